@@ -2,7 +2,7 @@
 
 use tablehold::SaveMode::{Append, Overwrite};
 use tablehold::arrow::array::{Array, Float64Array, Int8Array, RecordBatch, StringArray};
-use tablehold::{Database, Error, Isolation, Scan, col, lit, parse_assignments};
+use tablehold::{Isolation, Scan, col, lit, parse_assignments};
 
 use crate::support::*;
 
@@ -174,24 +174,4 @@ fn a_load_id_commits_once_even_in_a_race() {
     let unread = std::iter::once_with(|| -> RecordBatch { panic!("it was read") });
     assert!(db.reopen().write("t").load_id("monday").save(unread).unwrap().skipped);
     assert!(!db.write("u").load_id("monday").save([numbers(0..1)]).unwrap().skipped);
-}
-
-#[test]
-fn many_processes_stage_and_one_commits() {
-    let db = Scratch::new();
-    let job = db.start_job().unwrap();
-    let writer =
-        |db: &'_ Database, rows| db.write("t").mode(Overwrite).shards(2).stage(job.id(), [rows]);
-    let receipts = [0..3, 3..100_000].map(|rows| writer(&db.reopen(), numbers(rows)).unwrap());
-    assert!(matches!(db.scan("t").count(), Err(Error::NoSuchTable(_))));
-    assert_eq!(db.vacuum().retain(Default::default()).run().unwrap().files, []);
-    assert_fails(db.write("u").save_staged(&receipts), &["staged for the table \"t\""]);
-    assert_fails(Scratch::new().write("t").save_staged(&receipts), &["in this database"]);
-    assert_fails(db.write("t").save_staged([&receipts[0][1..]]), &["in this database"]);
-
-    let result = db.write("t").mode(Overwrite).save_staged(&receipts).unwrap();
-    assert_eq!((result.rows, result.version.0), (100_000, 1));
-    assert_eq!(sorted(read_numbers(db.scan("t"))), Vec::from_iter(0..100_000));
-    std::fs::remove_file(&db.data_files()[0]).unwrap();
-    assert_fails(db.write("t").mode(Append).save_staged(&receipts), &["missing"]);
 }

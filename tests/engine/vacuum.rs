@@ -53,8 +53,9 @@ fn it_spares_snapshots_scans_transactions_and_jobs_until_they_end() {
     let tx = other.begin(Isolation::RepeatableRead).unwrap();
     tx.write("new").save([numbers(7..8)]).unwrap();
     overwrite(&db, 3);
-    let job = db.start_job().unwrap();
-    let receipt = other.write("t").mode(Append).stage(job.id(), [numbers(4..5)]).unwrap();
+    let job = other.write("t").mode(Append).start_job().unwrap();
+    let remote = Database::options().remote(db.path()).unwrap();
+    let receipt = remote.stage(&job.ticket().unwrap(), 0, [numbers(4..5)]).unwrap();
 
     assert_eq!((removed(), read_numbers(snapshot.scan("t"))), (0, vec![0]));
     drop(snapshot);
@@ -62,8 +63,7 @@ fn it_spares_snapshots_scans_transactions_and_jobs_until_they_end() {
     drop(scan);
     assert_eq!((removed(), read_numbers(tx.scan("t"))), (1, vec![2]));
     tx.commit().unwrap();
-    db.write("t").mode(Append).save_staged([receipt]).unwrap();
-    drop(job);
+    job.commit([receipt]).unwrap();
     assert_eq!(removed(), 1);
     assert_eq!(
         [sorted(read_numbers(db.scan("t"))), read_numbers(db.scan("new"))].concat(),
@@ -194,17 +194,6 @@ fn exportable(n: i64) -> RecordBatch {
 
 fn open_for_files(disk: &Disk) -> Database {
     Database::options().file_system(disk.process()).inline_bytes(0).open("/db").unwrap()
-}
-
-#[test]
-fn an_export_has_both_copies_of_a_receipt_that_was_committed_twice() {
-    let disk = Disk::new(0);
-    let db = open_for_files(&disk);
-    let job = db.start_job().unwrap();
-    let receipt = db.write("t").stage(job.id(), [exportable(1)]).unwrap();
-    db.write("t").save_staged([&receipt, &receipt]).unwrap();
-    db.publish("t").unwrap();
-    assert_eq!(read_export(&disk, "/db/t").unwrap(), Some(vec![1, 1]));
 }
 
 #[test]

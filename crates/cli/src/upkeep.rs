@@ -60,7 +60,7 @@ pub(crate) fn compact(
         let compact = with(compact, resources.memory(), tablehold::Compact::memory);
         let compact = with(compact, resources.threads(), tablehold::Compact::threads);
         let Compacted { version, files_removed, files_added, rows_purged, .. } =
-            with(compact, resources.compression(), tablehold::Compact::compression).run()?;
+            with(compact, resources.compression, tablehold::Compact::compression).run()?;
         if !output.json {
             let (table, old, purged) = (escape(&table), files(files_removed), rows(rows_purged));
             report_commit(format!(

@@ -1,5 +1,7 @@
 //! Compressing pages, where that is worth its time.
 
+use std::fmt;
+
 use parquet::basic::{self, ZstdLevel};
 use parquet::errors::Result;
 
@@ -22,7 +24,17 @@ pub enum Compression {
     Zstd,
 }
 
+impl fmt::Display for Compression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_uppercase())
+    }
+}
+
 impl Compression {
+    /// Every codec, in order.
+    pub const ALL: &[Compression] =
+        &[Compression::None, Compression::Snappy, Compression::Lz4, Compression::Zstd];
+
     pub(crate) fn codec(self) -> basic::Compression {
         match self {
             Compression::None => basic::Compression::UNCOMPRESSED,

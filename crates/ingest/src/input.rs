@@ -20,7 +20,7 @@ pub struct Input<'a> {
 
 enum Origin<'a> {
     File(PathBuf),
-    Stream(Box<dyn Read + 'a>),
+    Stream(Box<dyn Read + Send + 'a>),
 }
 
 impl<'a> Input<'a> {
@@ -31,7 +31,7 @@ impl<'a> Input<'a> {
     }
 
     /// Any reader. Messages call it `name`, whose ending counts as a file's does.
-    pub fn reader(name: impl Into<String>, reader: impl Read + 'a) -> Input<'a> {
+    pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'a) -> Input<'a> {
         Input { name: name.into(), origin: Origin::Stream(Box::new(reader)) }
     }
 
@@ -114,7 +114,7 @@ impl fmt::Debug for Input<'_> {
     }
 }
 
-impl<'a, R: Read + 'a> From<R> for Input<'a> {
+impl<'a, R: Read + Send + 'a> From<R> for Input<'a> {
     fn from(reader: R) -> Input<'a> {
         Input::reader("", reader)
     }

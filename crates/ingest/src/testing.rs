@@ -12,7 +12,7 @@ use crate::{Columns, Flaw, Input, KnownColumns, ReadOptions, Result, Source};
 /// The columns, then a line for each row, with strings in brackets. If `keeps_going`, a line for
 /// each reject follows. Otherwise the first is the error.
 pub(crate) fn read_in_chunks(
-    text: impl Read,
+    text: impl Read + Send,
     schema: Option<&SchemaRef>,
     options: &ReadOptions,
     chunk: usize,

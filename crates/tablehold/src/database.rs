@@ -2,19 +2,14 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use tablehold_vfs::{FileSystem, Folder, RealDisk};
-use tablehold_wal as wal;
-
-use crate::address::folder_at;
 use crate::store::Store;
 use crate::transaction::Session;
 use crate::upkeep::flush;
 use crate::write::Resources;
 use crate::{
-    Alter, CopyOptions, CopyStream, DiscardedTail, Expr, Isolation, Result, SaveMode, Scalar, Scan,
-    Snapshot, Transaction, WriteResult, Writer, copy, modify,
+    Alter, CopyOptions, CopyStream, DiscardedTail, Expr, Isolation, OpenOptions, Result, SaveMode,
+    Scalar, Scan, Snapshot, Transaction, WriteResult, Writer, copy, modify,
 };
 
 /// An open database. Clones share one handle, and threads can use them at once.
@@ -33,14 +28,7 @@ impl Database {
 
     /// Other ways to open a database.
     pub fn options() -> OpenOptions {
-        OpenOptions {
-            system: Arc::new(RealDisk),
-            create: true,
-            read_only: false,
-            log_bytes: 4 << 20,
-            inline_bytes: 256 << 10,
-            lock_timeout: Duration::from_secs(60),
-        }
+        OpenOptions::new()
     }
 
     /// Starts a write to a table.
@@ -138,72 +126,5 @@ impl Database {
 
     fn session(&self) -> Session {
         Session::lone(&self.store)
-    }
-}
-
-/// How to open a database. See [`Database::options`].
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct OpenOptions {
-    system: Arc<dyn FileSystem>,
-    pub(crate) create: bool,
-    pub(crate) read_only: bool,
-    log_bytes: u64,
-    pub(crate) inline_bytes: u64,
-    lock_timeout: Duration,
-}
-
-impl OpenOptions {
-    /// Whether to create a database that does not exist. The default is to.
-    pub fn create(self, create: bool) -> Self {
-        OpenOptions { create, ..self }
-    }
-
-    /// Whether to change no byte in the folder, not even to recover it.
-    pub fn read_only(self, read_only: bool) -> Self {
-        OpenOptions { read_only, ..self }
-    }
-
-    /// How long to wait for another writer before [`Error::Busy`](crate::Error::Busy). The
-    /// default is a minute. Writers hold the lock only while they commit.
-    pub fn lock_timeout(self, lock_timeout: Duration) -> Self {
-        OpenOptions { lock_timeout, ..self }
-    }
-
-    /// The size of a log segment, and how far the log grows between checkpoints. The default is
-    /// 4 MiB. Crash tests make it small, to reach those steps in few commits.
-    pub fn log_bytes(self, log_bytes: u64) -> Self {
-        OpenOptions { log_bytes: log_bytes.min(1 << 30), ..self }
-    }
-
-    /// The most bytes of rows that a write keeps in the log, where they cost one sync and no new
-    /// file. The default is 256 KiB, and the most is 4 MiB. With 0, every write makes files.
-    ///
-    /// A database holds at most 256 times this much of such rows, in every process's memory.
-    pub fn inline_bytes(self, inline_bytes: u64) -> Self {
-        OpenOptions { inline_bytes: inline_bytes.min(4 << 20), ..self }
-    }
-
-    /// The disk to use in place of the real one.
-    pub fn file_system(self, system: impl FileSystem + 'static) -> Self {
-        OpenOptions { system: Arc::new(system), ..self }
-    }
-
-    /// Opens the database in a folder.
-    pub fn open(&self, path: impl AsRef<Path>) -> Result<Database> {
-        Ok(Database { store: Arc::new(Store::open(&self.folder(path.as_ref())?, self)?) })
-    }
-
-    pub(crate) fn folder(&self, path: &Path) -> Result<Folder> {
-        Ok(Folder::new(self.system.clone(), folder_at(path)?))
-    }
-
-    pub(crate) fn log_options(&self) -> wal::Options {
-        wal::Options {
-            segment_bytes: self.log_bytes,
-            checkpoint_bytes: self.log_bytes,
-            history_file_bytes: self.log_bytes * 4,
-            lock_timeout: self.lock_timeout,
-        }
     }
 }

@@ -55,6 +55,9 @@ pub enum Error {
     /// The caller's own stream of batches returned this error.
     #[error("the source of the rows failed: {0}")]
     Source(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The caller's [`interrupt`](crate::OpenOptions::interrupt) function said to stop.
+    #[error("the call was interrupted")]
+    Interrupted,
 
     /// Another commit got in the way. Run the transaction again.
     #[error("the transaction conflicts with another in {table:?}: {cause}")]

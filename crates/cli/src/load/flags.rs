@@ -132,9 +132,9 @@ pub(crate) struct Resources {
     /// The threads that parse and encode [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// How to compress the Parquet files [default: snappy]
-    #[arg(long, ignore_case = true)]
-    compression: Option<Codec>,
+    /// How to compress the Parquet files: none, snappy, lz4 or zstd [default: snappy]
+    #[arg(long, value_name = "CODEC", value_parser = |text: &str| choose(text, Compression::ALL))]
+    pub(crate) compression: Option<Compression>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -145,14 +145,6 @@ enum Format {
     Jsonl,
     Parquet,
     Arrow,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Codec {
-    None,
-    Snappy,
-    Lz4,
-    Zstd,
 }
 
 impl Committing {
@@ -219,7 +211,7 @@ impl Resources {
     pub(super) fn apply<'a>(&self, writer: Writer<'a>) -> Writer<'a> {
         let writer =
             with(with(writer, self.memory(), Writer::memory), self.threads(), Writer::threads);
-        with(writer, self.compression(), Writer::compression)
+        with(writer, self.compression, Writer::compression)
     }
 
     pub(crate) fn memory(&self) -> Option<usize> {
@@ -228,15 +220,6 @@ impl Resources {
 
     pub(crate) fn threads(&self) -> Option<usize> {
         self.threads.map(NonZeroUsize::get)
-    }
-
-    pub(crate) fn compression(&self) -> Option<Compression> {
-        self.compression.map(|codec| match codec {
-            Codec::None => Compression::None,
-            Codec::Snappy => Compression::Snappy,
-            Codec::Lz4 => Compression::Lz4,
-            Codec::Zstd => Compression::Zstd,
-        })
     }
 }
 

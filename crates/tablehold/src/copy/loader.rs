@@ -283,6 +283,7 @@ impl Loader {
 
     /// Widens the inferred types to fit every value of every input.
     fn learn_types(&mut self, streams: Vec<Stream>) -> Result<()> {
+        let store = self.sink.plan.store().clone();
         let mut workers =
             Workers::new(self.sink.plan.options.resources.threads.unwrap_or_else(cores));
         for stream in streams {
@@ -298,6 +299,7 @@ impl Loader {
             let Some(sampler) = columns.sampler(&reader)?.map(Arc::new) else { continue };
             let mut tasks = VecDeque::new();
             while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
+                store.options().check_interrupt()?;
                 let sampler = sampler.clone();
                 tasks.push_back(workers.spawn(chunk.bytes(), move || sampler.guess(&chunk)));
                 let excess = tasks.len().saturating_sub(workers.window());

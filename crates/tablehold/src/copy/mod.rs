@@ -150,6 +150,11 @@ impl<'a> CopyStream<'a> {
         self.result().map_or(0, |result| result.rows)
     }
 
+    /// Whether it has neither finished nor failed.
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, State::Open(_))
+    }
+
     /// What it did, once it has finished.
     pub fn result(&self) -> Option<&WriteResult> {
         match &self.state {

@@ -4,6 +4,8 @@
 //! 2. `units`: the files and the inline rows that the selection does not rule out.
 //! 3. `decode`: a row group or some inline rows, less those deleted or not selected.
 //! 4. `reading`: those, decoded ahead on several threads and handed out in order.
+//!
+//! A `share` stops after step 2, so that other threads or machines can each go on with some units.
 
 mod batches;
 mod decode;
@@ -13,6 +15,7 @@ mod prune;
 mod query;
 mod reading;
 mod scan;
+mod share;
 mod snapshot;
 mod units;
 
@@ -24,6 +27,7 @@ pub use prune::Pruning;
 pub(crate) use query::{Query, Selection};
 pub(crate) use reading::Reading;
 pub use scan::Scan;
+pub(crate) use share::Share;
 pub use snapshot::Snapshot;
 use tablehold_datafile::{FileReader, Seal};
 use tablehold_manifest::DataFile;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use tablehold_manifest::{Column, Definition, Place, RowIds, ShardId, Table};
 
-use super::Keys;
 use super::prune::TableFilter;
 use super::reading::Reading;
-use crate::store::Store;
+use super::{Keys, units};
+use crate::store::Site;
 use crate::workers::cores;
 use crate::{Expr, Result};
 
@@ -41,7 +41,7 @@ impl Selection {
 
 /// A read of one table's live rows.
 pub(crate) struct Query<'a> {
-    pub(crate) store: &'a Arc<Store>,
+    pub(crate) site: Site,
     pub(crate) table: &'a Table,
     pub(crate) columns: Vec<Column>,
     pub(crate) selection: Arc<Selection>,
@@ -56,9 +56,9 @@ pub(crate) struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// Locates every row, and reads no column.
-    pub(crate) fn new(store: &'a Arc<Store>, table: &'a Table) -> Query<'a> {
+    pub(crate) fn new(site: impl Into<Site>, table: &'a Table) -> Query<'a> {
         Query {
-            store,
+            site: site.into(),
             table,
             columns: Vec::new(),
             selection: Arc::default(),
@@ -74,7 +74,8 @@ impl<'a> Query<'a> {
     }
 
     pub(crate) fn run(self) -> Reading {
-        Reading::new(self)
+        let chosen = units::choose(&self);
+        Reading::new(self, chosen)
     }
 
     /// The IDs of the rows in each place.

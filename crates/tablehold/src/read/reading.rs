@@ -9,15 +9,17 @@ use tablehold_datafile::FileReader;
 use tablehold_manifest::DataFile;
 
 use super::decode::{Decoder, Found};
-use super::units::{self, Chosen, Unit};
+use super::units::{Chosen, Unit};
 use super::{Pruning, Query, open_data_file};
 use crate::Result;
-use crate::store::Store;
+use crate::store::Site;
 use crate::workers::{Task, Workers};
 
 /// It holds a few row groups at a time.
 pub(crate) struct Reading {
-    store: Arc<Store>,
+    site: Site,
+    /// Whether the caller may interrupt it. A commit's leader reads for other threads too.
+    pub(super) is_interruptible: bool,
     decoder: Arc<Decoder>,
     units: vec::IntoIter<Unit>,
     current: Option<OpenFile>,
@@ -35,12 +37,12 @@ struct OpenFile {
 }
 
 impl Reading {
-    pub(super) fn new(query: Query) -> Reading {
-        let Chosen { units, hidden, pruning } = units::choose(&query);
-        let (store, threads, enough) = (query.store.clone(), query.threads, query.enough);
+    pub(super) fn new(query: Query, Chosen { units, hidden, pruning }: Chosen) -> Reading {
+        let (site, threads, enough) = (query.site.clone(), query.threads, query.enough);
         let decoder = Arc::new(Decoder::new(query, hidden));
         Reading {
-            store,
+            site,
+            is_interruptible: false,
             // Otherwise nobody knows how many rows it takes to have enough.
             rows_to_start: if decoder.keeps_all() { enough } else { u64::MAX },
             decoder,
@@ -58,10 +60,13 @@ impl Reading {
     }
 
     fn next_found(&mut self) -> Result<Option<Found>> {
-        self.store.log().check_process()?;
+        self.site.check_process()?;
         loop {
             if let Some(found) = self.decoded.next() {
                 return Ok(Some(found));
+            }
+            if self.is_interruptible {
+                self.site.check_interrupt()?;
             }
             while self.decoding.len() < self.workers.window()
                 && let Some(task) = self.start_next()
@@ -89,8 +94,7 @@ impl Reading {
             }
             let unit = self.units.next()?;
             let Some(file) = unit.pieces[0].content.file().cloned() else {
-                let rows = unit.pieces.iter().map(|piece| piece.content.rows()).sum();
-                self.rows_to_start = self.rows_to_start.saturating_sub(rows);
+                self.rows_to_start = self.rows_to_start.saturating_sub(unit.rows());
                 // Most of the figure is the pieces' upkeep, which costs little to decode.
                 let bytes = unit.inline_bytes as usize / 8;
                 return Some(self.workers.spawn(bytes, move || decoder.inline(&unit)));
@@ -104,13 +108,15 @@ impl Reading {
     }
 
     fn open(&mut self, unit: Unit, file: &DataFile) -> Result<OpenFile> {
-        let reader = open_data_file(self.store.root(), file)?;
+        let reader = open_data_file(self.site.root(), file)?;
         let (mut groups, mut rows_before) = (Vec::new(), 0);
         for group in 0..reader.row_groups() {
             let (first, rows) =
                 (unit.pieces[0].first.0 + rows_before, reader.row_group_size(group).0);
             let among = self.decoder.among.as_ref().filter(|_| !file.stores_ids);
-            if among.is_none_or(|ids| ids.range_cardinality(first..first + rows) > 0) {
+            if unit.starts.contains(&rows_before)
+                && among.is_none_or(|ids| ids.range_cardinality(first..first + rows) > 0)
+            {
                 groups.push((group, rows_before));
             }
             rows_before += rows;

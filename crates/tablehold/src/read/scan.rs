@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tablehold_manifest::{Catalog, Definition, ShardId, Table};
+use tablehold_manifest::{Catalog, Column, Definition, RowId, ShardId, Table};
 
 use super::prune::TableFilter;
-use super::{Query, Selection};
+use super::{Query, Reading, Selection, Share, units};
 use crate::store::Pin;
 use crate::transaction::{Holds, Session};
 use crate::workers::cores;
@@ -17,10 +17,7 @@ use crate::{Batches, Error, Expr, Result};
 #[derive(Clone, Debug)]
 #[must_use = "a scan does nothing until it is run"]
 pub struct Scan {
-    session: Session,
-    /// `None` for whatever the session sees when the scan is run.
-    catalog: Option<(Catalog, Arc<Pin>)>,
-    table: String,
+    source: Source,
     columns: Option<Vec<String>>,
     condition: Option<Expr>,
     prunes: bool,
@@ -29,16 +26,36 @@ pub struct Scan {
     threads: Option<usize>,
 }
 
+#[derive(Clone, Debug)]
+enum Source {
+    Table(Named),
+    Share(Arc<Share>),
+}
+
+#[derive(Clone, Debug)]
+struct Named {
+    session: Session,
+    /// `None` for whatever the session sees when the scan is run.
+    catalog: Option<(Catalog, Arc<Pin>)>,
+    table: String,
+}
+
 impl Scan {
     pub(crate) fn new(
         session: Session,
         catalog: Option<(Catalog, Arc<Pin>)>,
         table: String,
     ) -> Scan {
+        Scan::of(Source::Table(Named { session, catalog, table }))
+    }
+
+    pub(crate) fn of_share(share: Share) -> Scan {
+        Scan::of(Source::Share(share.into()))
+    }
+
+    fn of(source: Source) -> Scan {
         Scan {
-            session,
-            catalog,
-            table,
+            source,
             columns: None,
             condition: None,
             prunes: true,
@@ -97,49 +114,104 @@ impl Scan {
 
     /// Takes a snapshot and starts reading it.
     pub fn run(self) -> Result<Batches> {
-        let (table, selection, holds) = self.start()?;
-        let definition = table.definition();
-        let columns = match &self.columns {
-            None => definition.shown_columns(),
-            Some(names) => {
-                names.iter().map(|it| definition.shown_column(it)).collect::<Result<_, _>>()?
-            }
-        };
+        let (Share { site, definition, chosen, holds }, selection) = self.choose()?;
+        let empty = Table::new(definition, RowId(0));
         let query = Query {
-            columns,
+            columns: self.shown(empty.definition())?,
             selection,
             locates: false,
             threads: self.threads.unwrap_or_else(cores),
             enough: self.limit,
-            ..Query::new(self.session.store(), &table)
+            ..Query::new(site, &empty)
         };
-        Ok(Batches { reading: query.run(), rows_to_give: self.limit, _holds: holds })
+        let mut reading = Reading::new(query, chosen);
+        reading.is_interruptible = true;
+        Ok(Batches { reading, rows_to_give: self.limit, _holds: holds })
     }
 
-    /// How many rows [`run`](Self::run) would give. Without a filter it reads no data file.
+    /// How many rows [`run`](Self::run) would give. That of a whole table or shard reads no file.
     pub fn count(self) -> Result<u64> {
-        if self.condition.is_some() {
+        let (Source::Table(named), None) = (&self.source, &self.condition) else {
             let batches = Scan { columns: Some(Vec::new()), ..self }.run()?;
             return batches.map(|batch| Ok(batch?.num_rows() as u64)).sum();
-        }
-        let (table, ..) = self.start()?;
+        };
+        let (table, ..) = self.start(named)?;
         let rows = self.shard.map_or(table.rows(), |shard| table.shard_rows()[shard.0 as usize]);
         Ok(rows.min(self.limit))
     }
 
-    fn start(&self) -> Result<(Table, Arc<Selection>, Holds)> {
-        self.session.read(self.catalog.as_ref(), |work| {
-            let table = work.view(&self.table)?;
+    /// Takes a snapshot now, and divides its rows among one to `most` scans, in order. Each has
+    /// this one's settings, its limit too, and gives the same rows however often it is run.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// let parts = db.scan("owls").split(8)?;
+    /// db.drop_table("owls")?;
+    /// assert_eq!(parts.into_iter().map(|part| part.count()).sum::<Result<u64, _>>()?, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn split(self, most: usize) -> Result<Vec<Scan>> {
+        let (whole, _) = self.choose()?;
+        self.shown(&whole.definition)?;
+        let part = |share: Share| Scan {
+            source: Source::Share(share.into()),
+            shard: None,
+            ..self.clone()
+        };
+        Ok(whole.split(most).into_iter().map(part).collect())
+    }
+
+    /// What [`Remote::scan`](crate::Remote::scan) needs to read this part of a
+    /// [`split`](Self::split). Keep the part meanwhile: it keeps its files from vacuum.
+    ///
+    /// The ticket says which rows to consider. Set the columns, filter and limit again there.
+    pub fn ticket(&self) -> Result<Vec<u8>> {
+        match &self.source {
+            Source::Share(share) => share.ticket(),
+            Source::Table(_) => Err(Error::invalid("only a part of a split scan has a ticket")),
+        }
+    }
+
+    /// The rows that its selection does not rule out.
+    fn choose(&self) -> Result<(Share, Arc<Selection>)> {
+        match &self.source {
+            Source::Share(_) if self.shard.is_some() => {
+                Err(Error::invalid("a scan must name its shard before it is split"))
+            }
+            Source::Share(it) => Ok((Share::clone(it), self.selection(&it.definition)?.into())),
+            Source::Table(named) => {
+                let (table, selection, holds) = self.start(named)?;
+                let query = Query { locates: false, ..Query::new(named.session.store(), &table) };
+                let query = query.select(&selection);
+                let (chosen, definition) = (units::choose(&query), table.definition().clone());
+                Ok((Share { site: query.site, definition, chosen, holds }, selection))
+            }
+        }
+    }
+
+    fn start(&self, named: &Named) -> Result<(Table, Arc<Selection>, Holds)> {
+        named.session.read(named.catalog.as_ref(), |work| {
+            let table = work.view(&named.table)?;
             let selection = Arc::new(self.selection(table.definition())?);
-            work.note_read(&self.table, Some(&selection));
+            work.note_read(&named.table, Some(&selection));
             Ok((table, selection, work.holds()))
         })
+    }
+
+    fn shown(&self, table: &Definition) -> Result<Vec<Column>> {
+        match &self.columns {
+            None => Ok(table.shown_columns()),
+            Some(names) => names.iter().map(|name| Ok(table.shown_column(name)?)).collect(),
+        }
     }
 
     fn selection(&self, table: &Definition) -> Result<Selection> {
         let last = table.sharding.count() - 1;
         if let Some(ShardId(shard)) = self.shard.filter(|shard| shard.0 > last) {
-            let reason = format!("{:?} has no shard {shard}; its last is {last}", self.table);
+            let reason = format!("{:?} has no shard {shard}; its last is {last}", table.name);
             return Err(Error::Invalid(reason));
         }
         let filter = self.condition.as_ref().map(|it| TableFilter::new(it, table, self.prunes));

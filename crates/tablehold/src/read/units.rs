@@ -1,5 +1,7 @@
 //! Choosing what a query has to decode.
 
+use std::ops::Range;
+
 use tablehold_manifest::{Content, Piece, Place, RowId, RowIds};
 
 use super::{Pruning, Query};
@@ -8,14 +10,29 @@ use super::{Pruning, Query};
 const INLINE_UNIT_BYTES: u64 = 1 << 20;
 
 /// One file, or inline pieces that follow each other.
+#[derive(Clone)]
 pub(super) struct Unit {
     /// That of the first piece, and of all if the query locates.
     pub(super) place: Place,
     pub(super) pieces: Vec<Piece>,
     pub(super) inline_bytes: u64,
+    /// Of a file, only the row groups that start at these of its rows are read.
+    pub(super) starts: Range<u64>,
 }
 
-#[derive(Default)]
+impl Unit {
+    pub(super) fn new(place: Place, pieces: Vec<Piece>) -> Unit {
+        let inline_bytes = pieces.iter().map(|piece| piece.content.inline_bytes()).sum();
+        Unit { place, pieces, inline_bytes, starts: 0..u64::MAX }
+    }
+
+    /// Deleted ones included.
+    pub(super) fn rows(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.content.rows()).sum()
+    }
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Chosen {
     pub(super) units: Vec<Unit>,
     /// The deleted rows among the units'.
@@ -68,10 +85,7 @@ pub(super) fn choose(query: &Query) -> Chosen {
                 unit.pieces.push(piece.clone());
                 unit.inline_bytes += inline_bytes;
             }
-            _ => {
-                let (place, pieces) = (place.clone(), vec![piece.clone()]);
-                chosen.units.push(Unit { place, pieces, inline_bytes });
-            }
+            _ => chosen.units.push(Unit::new(place.clone(), vec![piece.clone()])),
         }
     }
     chosen

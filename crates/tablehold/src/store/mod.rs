@@ -6,6 +6,7 @@ mod copy;
 mod create;
 mod format;
 mod pins;
+mod site;
 
 use std::io::ErrorKind;
 
@@ -17,6 +18,7 @@ use tablehold_wal::{self as wal, Access, Follower, Log, LogId, Queue};
 pub use self::audit::Verification;
 pub(crate) use self::commit::Outcome;
 pub(crate) use self::pins::{Pin, Unpinned, WriterId};
+pub(crate) use self::site::Site;
 use crate::{Error, OpenOptions, Result};
 
 /// The folder, inside a database's own, of everything but the data files.

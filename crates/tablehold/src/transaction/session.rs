@@ -108,6 +108,7 @@ impl Session {
         for _ in 0..OPTIMISTIC_TRIES {
             let mut work = first.take().map_or_else(|| self.start(), Ok)?;
             let result = statement(&mut work)?;
+            self.store.options().check_interrupt()?;
             match work.try_commit() {
                 Ok(Some(version)) => return Ok(WriteResult { version, ..result }),
                 Ok(None) => {}

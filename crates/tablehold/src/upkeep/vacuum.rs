@@ -137,7 +137,7 @@ impl Vacuum {
         }
         for name in names.iter().filter(|name| !name.starts_with(['_', '.']) || !path.is_empty()) {
             let inner = if path.is_empty() { name.clone() } else { format!("{path}/{name}") };
-            match writer_of(&self.store, &inner) {
+            match writer_of(self.store.id(), &inner) {
                 Some(writer) => found.push((writer, inner)),
                 None => self.list(&inner, found)?,
             }

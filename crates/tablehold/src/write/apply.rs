@@ -6,7 +6,7 @@ use tablehold_expr::type_name;
 use tablehold_manifest::{Column, Definition, Sharding};
 
 use super::Staged;
-use super::options::{Options, Replace};
+use super::options::{Options, Placement, Replace};
 use super::partitions::{self, check_partitioned};
 use super::plan::merged;
 use crate::read::{Keys, Query, Selection};
@@ -73,7 +73,8 @@ pub(super) fn apply(
     options.load_id.iter().for_each(|id| work.draft(table).note_load(id));
     let mut notices = found.map(|found| options.notices(&found)).unwrap_or_default();
     let has_system_key = matches!(definition.sharding, Sharding::System(_));
-    notices.extend((options.is_unbalanced && !has_system_key).then_some(Notice::NoSystemKey));
+    let is_unbalanced = options.placement != Placement::Balanced;
+    notices.extend((is_unbalanced && !has_system_key).then_some(Notice::NoSystemKey));
     Ok(WriteResult { notices, ..WriteResult::of(parts.iter().map(Staged::rows).sum(), deleted) })
 }
 

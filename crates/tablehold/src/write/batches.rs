@@ -11,8 +11,9 @@ use super::sink::Sink;
 use super::size::batch_bytes;
 use crate::{Error, Progress, Result};
 
-/// Large batches are sliced and small ones joined, so that each job has about this much to do.
+/// About how much a thread is given to do at a time.
 const PIECE_BYTES: usize = 1 << 20;
+pub(super) const LEAST_PIECE_BYTES: usize = PIECE_BYTES / 2;
 
 /// What an array costs to hold, apart from its values.
 const ARRAY_OVERHEAD_BYTES: usize = 256;
@@ -67,41 +68,58 @@ pub(crate) fn pour(
     report: &mut dyn FnMut(Progress),
 ) -> Result<()> {
     // Rows that commit in batches must not wait for more of a slow source.
-    let least_bytes = if sink.plan.batch_size().is_some() { 0 } else { PIECE_BYTES / 2 };
-    let (mut small, mut small_bytes) = (Vec::new(), 0);
+    let least_bytes = if sink.plan.batch_size().is_some() { 0 } else { LEAST_PIECE_BYTES };
+    cut(source, least_bytes, &mut |piece| {
+        let schema = schema.clone();
+        sink.push(piece.bytes, move || piece.conform(&schema))?;
+        report(Progress { rows: sink.rows(), ..Progress::default() });
+        Ok(())
+    })
+}
+
+/// Some of the input, for one thread to make rows of.
+#[derive(Default)]
+pub(super) struct Piece {
+    batches: Vec<RecordBatch>,
+    pub(super) bytes: usize,
+}
+
+impl Piece {
+    pub(super) fn conform(&self, schema: &SchemaRef) -> Result<RecordBatch> {
+        match &self.batches[..] {
+            [batch] => conform(batch, schema),
+            batches => {
+                let batches = batches.iter().map(|batch| conform(batch, schema));
+                concat_batches(schema, &batches.collect::<Result<Vec<_>>>()?)
+                    .map_err(Error::invalid)
+            }
+        }
+    }
+}
+
+/// Slices large batches, and joins small ones until they have `least_bytes`.
+pub(super) fn cut(
+    source: &mut dyn Iterator<Item = Result<RecordBatch>>,
+    least_bytes: usize,
+    take: &mut dyn FnMut(Piece) -> Result<()>,
+) -> Result<()> {
+    let mut piece = Piece::default();
     for batch in source {
         let batch = batch?;
         let (rows, bytes) = (batch.num_rows(), batch_bytes(&batch));
         let step = rows.div_ceil(bytes.div_ceil(PIECE_BYTES).max(1)).max(1);
         // A batch with no rows still has columns to check.
         for start in (0..rows.max(1)).step_by(step) {
-            small.push(if step >= rows {
+            piece.batches.push(if step >= rows {
                 batch.clone()
             } else {
                 batch.slice(start, step.min(rows - start))
             });
-            small_bytes += bytes * step / rows.max(1) + batch.num_columns() * ARRAY_OVERHEAD_BYTES;
-            if small_bytes >= least_bytes {
-                push(sink, schema, mem::take(&mut small), mem::take(&mut small_bytes))?;
-                report(Progress { rows: sink.rows(), ..Progress::default() });
+            piece.bytes += bytes * step / rows.max(1) + batch.num_columns() * ARRAY_OVERHEAD_BYTES;
+            if piece.bytes >= least_bytes {
+                take(mem::take(&mut piece))?;
             }
         }
     }
-    if small.is_empty() { Ok(()) } else { push(sink, schema, small, small_bytes) }
-}
-
-fn push(
-    sink: &mut Sink,
-    schema: &SchemaRef,
-    batches: Vec<RecordBatch>,
-    bytes: usize,
-) -> Result<()> {
-    let schema = schema.clone();
-    sink.push(bytes, move || match &batches[..] {
-        [batch] => conform(batch, &schema),
-        _ => {
-            let batches = batches.iter().map(|batch| conform(batch, &schema));
-            concat_batches(&schema, &batches.collect::<Result<Vec<_>>>()?).map_err(Error::invalid)
-        }
-    })
+    if piece.batches.is_empty() { Ok(()) } else { take(piece) }
 }

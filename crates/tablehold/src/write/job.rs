@@ -1,27 +1,104 @@
-//! A write that many processes share.
+//! A write that many processes share, as seen by the one that commits.
 
-use crate::store::{Pin, WriterId};
-use crate::{Database, Result};
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
 
-/// Keeps from vacuum the files that any process [stages](crate::Writer::stage) under its ID, until
-/// it is dropped. Whoever is to commit them holds it.
-#[derive(Debug)]
+use tablehold_manifest::Definition;
+
+use super::plan::Plan;
+use super::task::{Order, Receipt};
+use super::{Claim, Sink, Staged};
+use crate::read::open_data_file;
+use crate::store::Site;
+use crate::{Error, Result, WriteResult, Writer};
+
+/// A write whose rows are staged by other processes, on any machine that mounts the folder, and
+/// committed here as one. See [`Writer::start_job`].
+///
+/// Until it ends, vacuum leaves its tasks' files alone. Dropping it abandons them.
+///
+/// ```
+/// use tablehold::arrow::array::record_batch;
+/// use tablehold::{Database, parse_schema};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path();
+/// let db = Database::open(path)?;
+/// let job = db.write("owls").schema(parse_schema("ring int64")?).start_job()?;
+/// let ticket = job.ticket().expect("the mode is not `Ignore`");
+///
+/// // In another process:
+/// let remote = Database::options().remote(path)?;
+/// let receipt = remote.stage(&ticket, 0, [record_batch!(("ring", Int64, [1, 2]))?])?;
+///
+/// assert_eq!(job.commit([receipt])?.rows, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "a job commits nothing until it is told to"]
 pub struct Job {
-    id: u64,
-    _pin: Pin,
+    plan: Plan,
+    /// `None` if the write is skipped.
+    definition: Option<Arc<Definition>>,
+    claim: Claim,
 }
 
-impl Job {
-    /// What to tell the processes that stage rows.
-    pub fn id(&self) -> u64 {
-        self.id
+impl Writer<'_> {
+    /// Starts this write as a job. A new table needs its [`schema`](Self::schema).
+    ///
+    /// A job is atomic at every isolation level. Its memory and threads are those of each task.
+    pub fn start_job(self) -> Result<Job> {
+        if self.options.partitioner.is_some() {
+            return Err(Error::invalid("a job cannot send a partitioner to its tasks"));
+        }
+        let (Sink { plan, .. }, _) = self.start()?;
+        let definition = || plan.definition(plan.options.schema.as_ref());
+        let definition = plan.skipped().is_none().then(definition).transpose()?;
+        Ok(Job { definition, claim: Claim::of_job(&plan.store().into())?, plan })
     }
 }
 
-impl Database {
-    /// Starts a job.
-    pub fn start_job(&self) -> Result<Job> {
-        let id = (self.store.root().unique()? >> 64) as u64;
-        Ok(Job { id, _pin: self.store.pin_writer(WriterId(id))? })
+impl Job {
+    /// What each task passes to [`Remote::stage`](crate::Remote::stage). It is `None` if the
+    /// write is skipped, and so needs no rows.
+    pub fn ticket(&self) -> Option<Vec<u8>> {
+        let order = Order::new(self.claim.writer(), &self.plan);
+        Some(order.seal(self.plan.store().id(), self.definition.as_ref()?))
+    }
+
+    /// Commits the rows of these receipts, in their order, as one write. Of a task that ran more
+    /// than once, give only one receipt: the files of the others are left to vacuum.
+    pub fn commit(
+        self,
+        receipts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<WriteResult> {
+        let Job { plan, definition, mut claim } = self;
+        let Some(definition) = definition else {
+            return Ok(plan.skipped().expect("that is why it has no definition"));
+        };
+        let (site, mut tasks, mut pieces) = (Site::from(plan.store()), BTreeSet::new(), Vec::new());
+        for receipt in receipts {
+            let Receipt { task, files } = Receipt::open(&site, claim.writer(), receipt.as_ref())?;
+            files.iter().filter_map(|it| it.1.file()).for_each(|file| claim.adopt(file));
+            if !tasks.insert(task) {
+                return Err(Error::Invalid(format!(
+                    "the job was given two receipts of task {task}"
+                )));
+            }
+            pieces.extend(files);
+        }
+        let resources = plan.options.resources;
+        let staged = Staged { definition, pieces, claim: Some(claim.into()), resources };
+        // A task may have written to a copy of the folder, or to a mount that lost its files.
+        staged.table()?.files().try_for_each(|file| open_data_file(site.root(), file).map(drop))?;
+        let mut result = plan.commit(&mut [staged])?;
+        result.notices.splice(..0, plan.notices());
+        Ok(result)
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job").field("options", &self.plan.options).finish_non_exhaustive()
     }
 }

@@ -5,6 +5,8 @@
 //! 3. `sink`: those pieces, passed on, and committed when the isolation level says.
 //! 4. `pipeline`: the rows, routed, and packed inline or written to durable files.
 //! 5. `apply`: the `staged` rows, added to a transaction by the save mode's rules.
+//!
+//! A `job` has each `task` do step 4, in any process, and does step 5 for them all.
 
 mod apply;
 mod batches;
@@ -22,6 +24,7 @@ mod staged;
 mod strings;
 #[cfg(feature = "serde")]
 mod structs;
+mod task;
 mod writer;
 
 pub use batches::IntoBatch;
@@ -36,4 +39,5 @@ pub(crate) use sink::Sink;
 pub(crate) use size::batch_bytes;
 pub(crate) use staged::{Staged, Staging};
 pub use strings::choose;
+pub(crate) use task::stage_task;
 pub use writer::Writer;

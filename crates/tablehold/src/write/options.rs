@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
 use tablehold_expr::fold_name;
 use tablehold_manifest::{Definition, Metadata, PartitionKey, Sharding};
 
 use super::Resources;
 use super::partitions::{Partitioner, parse_field};
-use crate::store::WriterId;
 use crate::{Error, Expr, Isolation, Notice, PartitionMode, Result, SaveMode, ShardId};
 
 /// A table keeps each in memory for a week.
@@ -28,9 +28,7 @@ pub(crate) struct Options {
     pub(super) partition_mode: Option<PartitionMode>,
     pub(super) partition_metadata: Metadata,
     pub(super) sharding: Option<Option<(Vec<String>, u32)>>,
-    pub(super) is_unbalanced: bool,
-    /// The shard of all the rows.
-    pub(super) shard: Option<ShardId>,
+    pub(super) placement: Placement,
     pub(super) description: Option<String>,
     pub(super) public_row_id: Option<bool>,
     pub(super) replace: Option<Replace>,
@@ -41,12 +39,43 @@ pub(crate) struct Options {
     pub(super) batch_size: Option<usize>,
     pub(crate) resources: Resources,
     pub(super) merges_schema: bool,
-    pub(super) job: Option<WriterId>,
     pub(super) has_credentials: bool,
     /// Whether it has committed before, and so has replaced all that it was to.
     pub(super) is_resumed: bool,
     /// The partitions that it has created or overwritten in those commits.
     pub(super) own_partitions: BTreeSet<PartitionKey>,
+}
+
+/// How rows find their shards on a system key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Placement {
+    #[default]
+    Balanced,
+    /// Each input goes whole to the shard of its index.
+    ByInput,
+    Shard(u32),
+}
+
+impl Placement {
+    /// The shard that an input goes to whole, if there is one. The input may have `named` its own.
+    pub(super) fn shard(
+        self,
+        table: &Definition,
+        index: usize,
+        named: Option<ShardId>,
+    ) -> Result<Option<ShardId>> {
+        let Sharding::System(count) = table.sharding else { return Ok(None) };
+        match named.map_or(self, |shard| Placement::Shard(shard.0)) {
+            Placement::Balanced => Ok(None),
+            Placement::ByInput => Ok(Some(ShardId((index % count as usize) as u32))),
+            Placement::Shard(shard) if shard < count => Ok(Some(ShardId(shard))),
+            Placement::Shard(shard) => Err(Error::Invalid(format!(
+                "{:?} has no shard {shard}; its last is {}",
+                table.name,
+                count - 1
+            ))),
+        }
+    }
 }
 
 /// Which of the table's rows an append takes the place of.

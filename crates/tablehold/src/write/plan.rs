@@ -136,7 +136,6 @@ impl Plan {
 
     pub(super) fn staging(&self) -> Staging {
         let mut staging = self.work.staging(&self.options.table, self.options.resources);
-        staging.job = self.options.job;
         if self.appends_to().is_none() {
             staging.shard_rows.clear();
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{BadInput, Version};
 
 /// The caller's function for progress.
-pub(crate) type Report<'a> = dyn FnMut(Progress) + 'a;
+pub(crate) type Report<'a> = dyn FnMut(Progress) + Send + 'a;
 
 /// What a write did.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use tablehold_manifest::{Definition, ShardId, Sharding};
+use tablehold_manifest::{Definition, ShardId};
 
 use super::plan::Plan;
 use super::{Pipeline, Staged, batch_bytes};
@@ -60,7 +60,8 @@ impl Sink {
         make: impl FnOnce() -> Result<RecordBatch> + Send + 'static,
     ) -> Result<()> {
         let (definition, pipeline) = self.open.as_ref().expect("the input has opened it");
-        let shard = self.shard(definition)?;
+        let (index, named) = self.stream;
+        let shard = self.plan.options.placement.shard(definition, index, named)?;
         let partitioner =
             self.plan.options.partitioner.clone().map(|it| (it, pipeline.schema().clone()));
         let make = move || match partitioner {
@@ -90,7 +91,7 @@ impl Sink {
     }
 
     /// Takes the rows so far, uncommitted.
-    pub(super) fn stage(&mut self) -> Result<Staged> {
+    fn stage(&mut self) -> Result<Staged> {
         self.open.take().expect("the input has opened it").1.finish()
     }
 
@@ -137,25 +138,6 @@ impl Sink {
                 })
             }
             None => self.plan.commit(parts),
-        }
-    }
-
-    /// The shard of a system key that the current input goes to whole, if there is one.
-    fn shard(&self, table: &Definition) -> Result<Option<ShardId>> {
-        let Sharding::System(count) = table.sharding else { return Ok(None) };
-        let (index, named) = self.stream;
-        match named.or(self.plan.options.shard) {
-            Some(ShardId(shard)) if shard >= count => Err(Error::Invalid(format!(
-                "{:?} has no shard {shard}; its last is {}",
-                table.name,
-                count - 1
-            ))),
-            Some(shard) => Ok(Some(shard)),
-            None => Ok(self
-                .plan
-                .options
-                .is_unbalanced
-                .then_some(ShardId((index % count as usize) as u32))),
         }
     }
 

@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 
 use super::Report;
-use super::options::{Options, Replace};
+use super::options::{Options, Placement, Replace};
 use super::partitions::Partitioner;
 use crate::transaction::Session;
 use crate::{Compression, Error, Expr, Isolation, PartitionMode, Progress, SaveMode, ShardId};
@@ -127,15 +127,18 @@ impl<'a> Writer<'a> {
     /// Whether this write spreads its rows evenly over the shards of a system key, which is the
     /// default. If not, each input goes whole to the shard of its index modulo their number.
     pub fn autobalance(mut self, autobalance: bool) -> Self {
-        self.options.is_unbalanced = !autobalance;
-        self.options.shard.take_if(|_| autobalance);
+        self.options.placement = match self.options.placement {
+            _ if autobalance => Placement::Balanced,
+            Placement::Balanced => Placement::ByInput,
+            unbalanced => unbalanced,
+        };
         self
     }
 
     /// Turns `autobalance` off, and sends the rows to this shard.
     pub fn shard(mut self, shard: ShardId) -> Self {
-        self.options.shard = Some(shard);
-        self.autobalance(false)
+        self.options.placement = Placement::Shard(shard.0);
+        self
     }
 
     /// Describes the table.
@@ -206,7 +209,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Calls `report` as the input is read, on the thread that runs the write.
-    pub fn on_progress(mut self, report: impl FnMut(Progress) + 'a) -> Self {
+    pub fn on_progress(mut self, report: impl FnMut(Progress) + Send + 'a) -> Self {
         self.on_progress = Box::new(report);
         self
     }

@@ -6,11 +6,10 @@
 mod actions;
 mod record;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
 use serde_json::Value;
-use tablehold_manifest::{Piece, Place, Table};
 use tablehold_vfs::Folder;
 
 use self::record::Record;
@@ -55,19 +54,14 @@ impl Database {
         let log = store.root().join(&folder).join(LOG_FOLDER);
         let old = resume(store, &folder, &log)?;
 
-        let repeated = repeated_paths(table);
-        let needs_rewrite = |place: &Place, piece: &Piece| {
-            is_untidy(table, place, piece)
-                || piece.content.file().is_some_and(|file| repeated.contains(file.path.as_str()))
-        };
         let untidy = table.buckets().flat_map(|(place, bucket)| {
-            runs(place, bucket.pieces(), |piece| needs_rewrite(place, piece))
+            runs(place, bucket.pieces(), |piece| is_untidy(table, place, piece))
         });
         let mut rewriting =
             Rewriting::write(store, table, untidy.collect(), Resources::default(), &[])?;
         let new: Vec<_> = added_files(&rewriting.done).cloned().collect();
         let kept = table.buckets().flat_map(|(place, bucket)| {
-            bucket.pieces().filter(|piece| !needs_rewrite(place, piece))
+            bucket.pieces().filter(|piece| !is_untidy(table, place, piece))
         });
         let files = kept.filter_map(|piece| piece.content.file()).chain(&new);
         let files: BTreeMap<_, _> = files.map(|file| (file.path.as_str(), &**file)).collect();
@@ -96,12 +90,6 @@ impl Database {
             files_removed: count("remove"),
         })
     }
-}
-
-/// A receipt that is committed twice adds its files twice, and a Delta log can name each only once.
-fn repeated_paths(table: &Table) -> HashSet<&str> {
-    let mut seen = HashSet::new();
-    table.files().map(|file| file.path.as_str()).filter(|path| !seen.insert(*path)).collect()
 }
 
 /// The record of the export as it stands, once any publish that was cut off has been finished.

@@ -11,34 +11,43 @@ use tablehold_vfs::{File, Folder, OpenMode};
 
 use super::paths;
 use crate::Result;
-use crate::store::{Pin, Store, WriterId};
+use crate::store::{Pin, Site, WriterId};
 
 /// Those of one transaction.
 pub(crate) type Claims = rpds::ListSync<Arc<Claim>>;
 
 /// Keeps its files from vacuum, and removes them when dropped, except those that the log may name.
 pub(crate) struct Claim {
-    store: Arc<Store>,
+    site: Site,
     /// The write's ID, which is in the name of each file.
     id: u128,
     paths: Vec<String>,
     spared: Mutex<Arc<HashSet<String>>>,
-    _pin: Pin,
+    _pin: Option<Pin>,
 }
 
 impl Claim {
     /// The upper half of its ID is that of its writer, which is the `job` if it is part of one.
-    pub(super) fn new(store: &Arc<Store>, job: Option<WriterId>) -> Result<Claim> {
-        let unique = store.root().unique()?;
+    pub(super) fn new(site: &Site, job: Option<WriterId>) -> Result<Claim> {
+        let unique = site.root().unique()?;
         let writer = job.unwrap_or(WriterId((unique >> 64) as u64));
         let id = u128::from(writer.0) << 64 | u128::from(unique as u64);
-        let _pin = store.pin_writer(writer)?;
-        Ok(Claim { store: store.clone(), id, paths: Vec::new(), spared: Mutex::default(), _pin })
+        let _pin = site.pin_writer(writer)?;
+        Ok(Claim { site: site.clone(), id, paths: Vec::new(), spared: Mutex::default(), _pin })
     }
 
-    /// Keeps someone else's files from vacuum, and never removes them.
-    pub(in crate::write) fn borrow(store: &Arc<Store>, writer: WriterId) -> Result<Claim> {
-        Claim::new(store, Some(writer))
+    /// That of a new job, which has no files until it adopts its tasks'.
+    pub(in crate::write) fn of_job(site: &Site) -> Result<Claim> {
+        Claim::new(site, None)
+    }
+
+    pub(in crate::write) fn writer(&self) -> WriterId {
+        WriterId((self.id >> 64) as u64)
+    }
+
+    /// Takes over a file that another process wrote under this claim's writer.
+    pub(in crate::write) fn adopt(&mut self, file: &DataFile) {
+        self.paths.push(file.path.clone());
     }
 
     /// Says that the log may name exactly these of the claims' files.
@@ -55,8 +64,8 @@ impl Claim {
         /// Another write that fails removes the empty folders above its files, ours among them.
         const ATTEMPTS: usize = 16;
         let (root, path) =
-            (self.store.root(), paths::file(&self.store, folder, self.id, self.paths.len()));
-        self.store.log().check_writable()?;
+            (self.site.root(), paths::file(self.site.id(), folder, self.id, self.paths.len()));
+        self.site.check_writable()?;
         self.paths.push(path.clone());
         let mut attempts = 0;
         loop {
@@ -75,7 +84,7 @@ impl Claim {
     /// Every folder above one of the files, deepest first, the database's own last.
     pub(super) fn folders(&self) -> Vec<Folder> {
         let above: BTreeSet<_> = self.paths.iter().flat_map(|path| folders_above(path)).collect();
-        let root = self.store.root();
+        let root = self.site.root();
         let own = (!above.is_empty()).then(|| root.clone());
         above.into_iter().rev().map(|path| root.join(path)).chain(own).collect()
     }
@@ -86,11 +95,11 @@ impl Drop for Claim {
     fn drop(&mut self) {
         let spared = self.spared.get_mut();
         self.paths.retain(|path| !spared.contains(path));
-        if self.store.log().check_writable().is_err() {
+        if self.site.check_writable().is_err() {
             return;
         }
         for path in &self.paths {
-            let _ = self.store.root().remove_file(path);
+            let _ = self.site.root().remove_file(path);
         }
         for folder in self.folders().iter().rev().skip(1).rev() {
             let _ = folder.remove();

@@ -99,7 +99,8 @@ impl Pipeline {
         make: impl FnOnce() -> Result<RecordBatch> + Send + 'static,
     ) -> Result<()> {
         // The source may have forked, and the child must not touch the parent's open files.
-        self.staging.store.log().check_process()?;
+        self.staging.site.check_process()?;
+        self.staging.site.check_interrupt()?;
         self.intake.push(&mut self.workers, bytes, shard, make);
         self.gather(false)?;
         while self.draining.front().is_some_and(|(_, task)| task.is_done()) {
@@ -179,9 +180,10 @@ impl Pipeline {
             } else {
                 let spill = match &self.spill {
                     Some(spill) => spill.clone(),
-                    None => {
-                        self.spill.insert(Spill::create(&self.staging.store, &self.schema)?).clone()
-                    }
+                    None => self
+                        .spill
+                        .insert(Spill::create(self.staging.site.root(), &self.schema)?)
+                        .clone(),
                 };
                 let (parts, previous) = self.destinations.take_rows(id);
                 let bytes = parts.iter().map(Part::bytes).sum();
@@ -219,6 +221,7 @@ impl Pipeline {
         bytes: usize,
         job: impl FnOnce() -> Result<Drained> + Send + 'static,
     ) -> Result<()> {
+        self.staging.site.check_interrupt()?;
         if self.draining.len() >= self.workers.window() {
             self.store_next()?;
         }

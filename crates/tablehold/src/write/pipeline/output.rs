@@ -62,7 +62,7 @@ impl Output {
             syncers: Workers::new(if budget.threads > 1 { SYNC_THREADS } else { 1 }),
             syncing: VecDeque::new(),
             done: Vec::new(),
-            claim: Claim::new(&staging.store, staging.job)?,
+            claim: Claim::new(&staging.site, staging.job)?,
         })
     }
 

@@ -7,8 +7,9 @@ use std::fmt::Write;
 
 use tablehold_expr::Scalar;
 use tablehold_manifest::{Definition, PartitionField, Place, Sharding};
+use tablehold_wal::LogId;
 
-use crate::store::{Store, WriterId};
+use crate::store::WriterId;
 
 /// Two of these and an `=` fit a file system's 255 bytes.
 const MAX_ESCAPED_BYTES: usize = 120;
@@ -18,18 +19,18 @@ const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The path of a write's file. Its check covers the folder, so that vacuum never takes a copy that
 /// someone made elsewhere for a file that a dead writer left.
-pub(super) fn file(store: &Store, folder: &str, write: u128, number: usize) -> String {
-    let stem = format!("{folder}/{:08x}-{write:032x}-{number}", store.id().0 as u32);
+pub(super) fn file(database: LogId, folder: &str, write: u128, number: usize) -> String {
+    let stem = format!("{folder}/{:08x}-{write:032x}-{number}", database.0 as u32);
     // A file system that ignores case may list a folder under another spelling.
     format!("{stem}-{:08x}.parquet", crc32fast::hash(stem.to_lowercase().as_bytes()))
 }
 
 /// Whose file this is, if this database wrote it at this path.
-pub(crate) fn writer_of(store: &Store, path: &str) -> Option<WriterId> {
+pub(crate) fn writer_of(database: LogId, path: &str) -> Option<WriterId> {
     let (folder, name) = path.rsplit_once('/')?;
     let [_, write, number, _] = name.split('-').collect::<Vec<_>>()[..] else { return None };
     let write = u128::from_str_radix(write, 16).ok()?;
-    (file(store, folder, write, number.parse().ok()?) == path)
+    (file(database, folder, write, number.parse().ok()?) == path)
         .then_some(WriterId((write >> 64) as u64))
 }
 

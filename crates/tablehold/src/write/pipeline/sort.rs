@@ -95,7 +95,7 @@ impl Sorter {
 
     fn add_run(&mut self, fill: impl FnOnce(&Sorter, &mut Take) -> Result<()>) -> Result<()> {
         let spill =
-            self.spill.take().map_or_else(|| Spill::create(&self.store, &self.schema), Ok)?;
+            self.spill.take().map_or_else(|| Spill::create(self.store.root(), &self.schema), Ok)?;
         let (spill, mut run) = (self.spill.insert(spill).clone(), VecDeque::new());
         fill(self, &mut |rows| spill.write(&[rows], None, 0).map(|block| run.push_back(block)))?;
         self.runs.push_back(run);

@@ -17,9 +17,9 @@ use arrow_ipc::MetadataVersion;
 use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
 use arrow_schema::{ArrowError, SchemaRef};
 use arrow_select::concat::concat_batches;
-use tablehold_vfs::{File, OpenMode};
+use tablehold_vfs::{File, Folder, OpenMode};
 
-use crate::store::{CONTROL_FOLDER, Store};
+use crate::store::CONTROL_FOLDER;
 use crate::{Error, Result};
 
 /// A block's four numbers, and their checksum.
@@ -43,8 +43,8 @@ pub(super) struct Block {
 }
 
 impl Spill {
-    pub(super) fn create(store: &Store, schema: &SchemaRef) -> Result<Arc<Spill>> {
-        let folder = store.root().join(CONTROL_FOLDER);
+    pub(super) fn create(root: &Folder, schema: &SchemaRef) -> Result<Arc<Spill>> {
+        let folder = root.join(CONTROL_FOLDER);
         let name = format!("spill-{:032x}.tmp", folder.unique()?);
         let file = folder.open(&name, OpenMode::CreateNew)?;
         match folder.remove_file(&name) {
