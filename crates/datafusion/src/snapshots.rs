@@ -1,0 +1,48 @@
+//! One snapshot for each query, although DataFusion plans each of its scans apart.
+
+use std::sync::{Arc, Weak};
+
+use datafusion::catalog::Session;
+use parking_lot::Mutex;
+use tablehold::{Database, Result, Snapshot};
+
+/// A query is known by its session, and the nanosecond at which it started.
+#[derive(Debug, PartialEq)]
+pub(crate) struct QueryId(String, i64);
+
+impl QueryId {
+    pub(crate) fn of(state: &dyn Session) -> Option<QueryId> {
+        let start = state.execution_props().query_execution_start_time?.timestamp_nanos_opt()?;
+        Some(QueryId(state.session_id().to_owned(), start))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Snapshots {
+    db: Database,
+    /// Each lives as long as a plan that reads it.
+    taken: Mutex<Vec<(QueryId, Weak<Snapshot>)>>,
+}
+
+impl Snapshots {
+    pub(crate) fn of(db: &Database) -> Arc<Snapshots> {
+        Arc::new(Snapshots { db: db.clone(), taken: Mutex::default() })
+    }
+
+    pub(crate) fn db(&self) -> &Database {
+        &self.db
+    }
+
+    /// The one that the query's other scans read, or else the latest.
+    pub(crate) fn for_query(&self, query: Option<QueryId>) -> Result<Arc<Snapshot>> {
+        let latest = Arc::new(self.db.snapshot()?);
+        let Some(query) = query else { return Ok(latest) };
+        let mut taken = self.taken.lock();
+        taken.retain(|(_, snapshot)| snapshot.strong_count() > 0);
+        let earlier = taken.iter().filter(|it| it.0 == query).find_map(|it| it.1.upgrade());
+        Ok(earlier.unwrap_or_else(|| {
+            taken.push((query, Arc::downgrade(&latest)));
+            latest
+        }))
+    }
+}

@@ -1,0 +1,61 @@
+//! Calling the engine: without the GIL, and yet in reach of Ctrl-C.
+//!
+//! Python only notes a signal, and runs its handler when next it has the main thread. So the engine
+//! lends it the thread now and then, and stops if the handler raises.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use tablehold::{Database, OpenOptions};
+
+use crate::errors::raise;
+
+/// Taking the GIL can mean waiting 5 ms for a busy thread.
+const PERIOD: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+enum Watch {
+    /// No call of ours is running on this thread: another library is reading a stream.
+    #[default]
+    Off,
+    Since(Instant),
+    Raised(PyErr),
+}
+
+thread_local! {
+    static WATCH: Cell<Watch> = const { Cell::new(Watch::Off) };
+}
+
+/// The options of every database that Python opens.
+pub(crate) fn open_options() -> OpenOptions {
+    Database::options().interrupt(is_interrupted)
+}
+
+pub(crate) fn call<T: Send>(
+    py: Python<'_>,
+    engine: impl FnOnce() -> tablehold::Result<T> + Send,
+) -> PyResult<T> {
+    // A source of rows may itself call the engine.
+    let outer = WATCH.replace(Watch::Since(Instant::now()));
+    let outcome = py.detach(engine);
+    match WATCH.replace(outer) {
+        Watch::Raised(signal) => Err(crate::errors::interrupted(py, signal, outcome.err())),
+        Watch::Off | Watch::Since(_) => outcome.map_err(|error| raise(py, error)),
+    }
+}
+
+fn is_interrupted() -> bool {
+    let watch = match WATCH.take() {
+        Watch::Since(last) if last.elapsed() >= PERIOD => {
+            match Python::try_attach(|py| py.check_signals()) {
+                Some(Err(signal)) => Watch::Raised(signal),
+                Some(Ok(())) | None => Watch::Since(Instant::now()),
+            }
+        }
+        watch => watch,
+    };
+    let is_raised = matches!(watch, Watch::Raised(_));
+    WATCH.set(watch);
+    is_raised
+}

@@ -1,0 +1,90 @@
+//! The engine's errors as the exceptions of `tablehold.errors`.
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tablehold::Error;
+
+pub(crate) fn invalid(py: Python<'_>, reason: impl ToString) -> PyErr {
+    raise(py, Error::Invalid(reason.to_string()))
+}
+
+pub(crate) fn raise(py: Python<'_>, error: Error) -> PyErr {
+    exception(py, error).unwrap_or_else(|failure| failure)
+}
+
+/// What a signal's handler raised, and what the call had done by then. It had not failed if it
+/// was only tidying up after its commit.
+pub(crate) fn interrupted(py: Python<'_>, signal: PyErr, error: Option<Error>) -> PyErr {
+    let note = match error {
+        Some(Error::Partial { rows, .. }) => format!("the first {rows} rows are committed"),
+        Some(error @ Error::OutcomeUnknown(_)) => error.to_string(),
+        Some(_) => return signal,
+        None => "the call had already done its work".to_owned(),
+    };
+    signal.add_note(py, note).err().unwrap_or(signal)
+}
+
+/// An exception that the caller's own code raised stays what it is.
+fn exception(py: Python<'_>, error: Error) -> PyResult<PyErr> {
+    let (message, facts, mut cause) = (error.to_string(), PyDict::new(py), None);
+    let class = match error {
+        Error::Invalid(_) => "InvalidError",
+        Error::NoSuchDatabase(_) => "NoSuchDatabaseError",
+        Error::NoSuchTable(_) => "NoSuchTableError",
+        Error::TableExists(_) => "TableExistsError",
+        Error::PartitionExists { .. } => "PartitionExistsError",
+        Error::Expired { oldest, .. } => {
+            facts.set_item("oldest", oldest.0)?;
+            "ExpiredError"
+        }
+        Error::BadInput(bad) => {
+            facts.set_item("input", bad.input)?;
+            facts.set_item("line", bad.line)?;
+            facts.set_item("column", bad.column)?;
+            facts.set_item("reason", bad.reason)?;
+            "BadInputError"
+        }
+        Error::Source(source) => match source.downcast::<PyErr>() {
+            Ok(own) => return Ok(*own),
+            Err(_) => "SourceError",
+        },
+        Error::Conflict { table, .. } => {
+            facts.set_item("table", table)?;
+            "ConflictError"
+        }
+        Error::Partial { rows, source, .. } => {
+            let source = raise(py, *source);
+            if !source.is_instance_of::<PyException>(py) {
+                source.add_note(py, format!("the first {rows} rows are committed"))?;
+                return Ok(source);
+            }
+            cause = Some(source);
+            facts.set_item("rows", rows)?;
+            "PartialError"
+        }
+        Error::Busy { .. } => "BusyError",
+        Error::Io { source, path, .. } => {
+            facts.set_item("errno", source.raw_os_error())?;
+            facts.set_item("path", path)?;
+            match source.downcast::<PyErr>() {
+                Ok(own) => return Ok(own),
+                Err(_) => "IoError",
+            }
+        }
+        Error::ReadOnly => "ReadOnlyError",
+        Error::OutcomeUnknown(_) => "OutcomeUnknownError",
+        Error::MustReopen(_) => "MustReopenError",
+        Error::Damaged(damage) => {
+            facts.set_item("path", damage.path)?;
+            facts.set_item("offset", damage.offset)?;
+            "DamagedError"
+        }
+        Error::Unsupported { .. } => "UnsupportedError",
+        _ => "Error",
+    };
+    let class = py.import("tablehold.errors")?.getattr(class)?;
+    let raised = PyErr::from_value(class.call((message,), Some(&facts))?);
+    raised.set_cause(py, cause);
+    Ok(raised)
+}

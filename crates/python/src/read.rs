@@ -1,0 +1,222 @@
+//! Snapshots, what they say of tables, and rows on their way out.
+
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pyo3_arrow::{PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
+use tablehold::arrow::array::cast::AsArray;
+use tablehold::arrow::array::types::Int64Type;
+use tablehold::arrow::array::{RecordBatch, RecordBatchIterator};
+use tablehold::arrow::schema::{ArrowError, SchemaRef};
+use tablehold::{Result, ShardId, TableInfo, Version, type_name};
+
+use crate::call::call;
+use crate::options::Keyword;
+use crate::session::Session;
+use crate::values::{from_batch, from_scalar};
+
+#[pyclass(frozen, module = "tablehold._native")]
+pub(crate) struct Snapshot(tablehold::Snapshot);
+
+#[pymethods]
+impl Snapshot {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        session: &Session,
+        version: Option<Bound<'_, PyAny>>,
+        as_of: Option<SystemTime>,
+    ) -> PyResult<Snapshot> {
+        let version = version.map(|it| Keyword("version", &it).number()).transpose()?;
+        let snapshot = session.call(py, |door| match (version, as_of) {
+            (Some(version), _) => door.db.snapshot_at(Version(version)),
+            (None, Some(time)) => door.db.snapshot_as_of(time),
+            (None, None) => door.db.snapshot(),
+        });
+        snapshot.map(Snapshot)
+    }
+
+    fn version(&self) -> u64 {
+        self.0.version().0
+    }
+
+    fn tables(&self) -> Vec<String> {
+        self.0.tables().iter().map(|table| table.name().to_owned()).collect()
+    }
+
+    fn table(&self, py: Python<'_>, name: &str) -> PyResult<Table> {
+        call(py, || self.0.table(name).map(Table))
+    }
+
+    fn scan(&self, table: &str) -> Scan {
+        Scan(self.0.scan(table))
+    }
+}
+
+#[pyclass(frozen, module = "tablehold._native")]
+pub(crate) struct Table(pub(crate) TableInfo);
+
+/// The fields of `tablehold.TableInfo`, in order, but for its columns and files.
+type Facts<'a> = (&'a str, &'a str, u64, u64, Vec<String>, Vec<&'a str>, &'a [u64], bool);
+type Column = (String, String, bool);
+type File = (String, u64, u64, u32);
+
+#[pymethods]
+impl Table {
+    fn describe(&self) -> (Facts<'_>, Vec<Column>, Vec<File>) {
+        let (it, schema) = (&self.0, self.0.schema());
+        let facts = (
+            it.name(),
+            it.description(),
+            it.rows(),
+            it.inline_rows(),
+            it.partition_by(),
+            it.shard_by(),
+            it.shard_rows(),
+            it.public_row_id(),
+        );
+        let columns = schema
+            .fields()
+            .iter()
+            .map(|it| (it.name().clone(), type_name(it.data_type()), it.is_nullable()));
+        let files = it.files().into_iter().map(|it| (it.path, it.rows, it.bytes, it.shard.0));
+        (facts, columns.collect(), files.collect())
+    }
+
+    fn partitions<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let names = self.0.partition_by();
+        let partitions = self.0.partitions().into_iter().map(|it| {
+            let values = names
+                .iter()
+                .zip(&it.values)
+                .map(|(name, value)| Ok((name, from_scalar(py, value)?)));
+            Ok((values.collect::<PyResult<Vec<_>>>()?, it.rows, it.files, it.metadata)
+                .into_pyobject(py)?
+                .into_any())
+        });
+        partitions.collect()
+    }
+}
+
+#[pyclass(frozen, module = "tablehold._native")]
+pub(crate) struct Scan(pub(crate) tablehold::Scan);
+
+#[pymethods]
+impl Scan {
+    fn refine(
+        &self,
+        columns: Option<&Bound<'_, PyAny>>,
+        condition: Option<&Bound<'_, PyAny>>,
+        shard: Option<&Bound<'_, PyAny>>,
+        limit: Option<&Bound<'_, PyAny>>,
+        threads: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Scan> {
+        let mut scan = self.0.clone();
+        if let Some(columns) = columns {
+            scan = scan.columns(Keyword("columns", columns).names()?);
+        }
+        if let Some(condition) = condition {
+            scan = scan.filter(Keyword("where", condition).sql()?);
+        }
+        if let Some(shard) = shard {
+            scan = scan.shard(ShardId(Keyword("shard", shard).number()?));
+        }
+        if let Some(limit) = limit {
+            scan = scan.limit(Keyword("limit", limit).number()?);
+        }
+        if let Some(threads) = threads {
+            scan = scan.threads(Keyword("threads", threads).number()?);
+        }
+        Ok(Scan(scan))
+    }
+
+    fn split(&self, py: Python<'_>, most: usize) -> PyResult<Vec<Scan>> {
+        call(py, || Ok(self.0.clone().split(most)?.into_iter().map(Scan).collect()))
+    }
+
+    fn ticket<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &call(py, || self.0.ticket())?))
+    }
+
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        call(py, || self.0.clone().count())
+    }
+
+    fn run(&self, py: Python<'_>) -> PyResult<Batches> {
+        call(py, || self.0.clone().run().map(|batches| Batches::new(batches.schema(), batches)))
+    }
+}
+
+/// The changes up to the version `until`, or else the latest, and that version.
+#[pyfunction]
+pub(crate) fn changes(
+    py: Python<'_>,
+    session: &Session,
+    table: &str,
+    since: u64,
+    until: Option<u64>,
+) -> PyResult<(Batches, u64)> {
+    let changes = session.call(py, |door| door.db.changes(table, Version(since)))?;
+    let (schema, until) = (changes.schema(), until.unwrap_or(changes.version().0));
+    let is_later = move |batch: &RecordBatch| {
+        let versions = batch.column(batch.num_columns() - 1).as_primitive::<Int64Type>();
+        versions.values().first().is_some_and(|version| *version as u64 > until)
+    };
+    let wanted = changes.take_while(move |batch| !batch.as_ref().is_ok_and(is_later));
+    Ok((Batches::new(schema, wanted), until))
+}
+
+type Source = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Python lends it to one thread at a time, so the lock is never taken: it only makes it `Sync`.
+#[pyclass(module = "tablehold._native")]
+pub(crate) struct Batches {
+    schema: SchemaRef,
+    source: Mutex<Source>,
+}
+
+impl Batches {
+    fn new(
+        schema: SchemaRef,
+        source: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    ) -> Batches {
+        Batches { schema, source: Mutex::new(Box::new(source)) }
+    }
+
+    fn next(&mut self, py: Python<'_>) -> PyResult<Option<RecordBatch>> {
+        let source = self.source.get_mut();
+        call(py, || source.next().transpose())
+    }
+}
+
+#[pymethods]
+impl Batches {
+    fn schema(&self) -> PySchema {
+        PySchema::new(self.schema.clone())
+    }
+
+    fn next_batch(&mut self, py: Python<'_>) -> PyResult<Option<PyRecordBatch>> {
+        Ok(self.next(py)?.map(PyRecordBatch::new))
+    }
+
+    fn next_rows<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        self.next(py)?.map(|batch| from_batch(py, batch)).transpose()
+    }
+
+    fn read_all(&mut self, py: Python<'_>) -> PyResult<PyTable> {
+        let source = self.source.get_mut();
+        PyTable::try_new(call(py, || source.collect())?, self.schema.clone())
+    }
+
+    /// Gives the rest to another library, which can be told only the text of an error.
+    fn export(&mut self) -> PyRecordBatchReader {
+        let source = std::mem::replace(self.source.get_mut(), Box::new(std::iter::empty()));
+        let as_c_string = |error: tablehold::Error| error.to_string().replace('\0', "\\0");
+        let source = source.map(move |batch| {
+            batch.map_err(|it| ArrowError::ExternalError(as_c_string(it).into()))
+        });
+        PyRecordBatchReader::new(Box::new(RecordBatchIterator::new(source, self.schema.clone())))
+    }
+}

@@ -1,0 +1,252 @@
+//! A database or a transaction, and the statements that both take.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tablehold::{Database, Error, Expr, Isolation, SaveMode, Transaction, WriteResult, Writer};
+
+use crate::call::{call, open_options};
+use crate::copy::CopyStream;
+use crate::errors::invalid;
+use crate::options::{self, Keyword};
+use crate::read::{Scan, Table};
+use crate::source::{File, Rows};
+use crate::values::to_scalar;
+
+/// The lock is held only with the GIL, so a fork never finds it taken.
+#[pyclass(frozen, module = "tablehold._native")]
+pub(crate) struct Session {
+    /// `None` once it has ended.
+    door: Mutex<Option<Arc<Door>>>,
+    is_transaction: bool,
+}
+
+pub(crate) struct Door {
+    pub(crate) db: Database,
+    transaction: Option<Transaction>,
+}
+
+/// The fields of `tablehold.WriteResult`.
+pub(crate) type Written = (u64, u64, u64, u64, bool, Vec<String>);
+
+/// Calls the method that a database and a transaction both have.
+macro_rules! either {
+    ($door:expr, $($call:tt)+) => {
+        match &$door.transaction {
+            Some(transaction) => transaction.$($call)+,
+            None => $door.db.$($call)+,
+        }
+    };
+}
+
+pub(crate) fn written(result: WriteResult) -> Written {
+    let WriteResult { version, rows, rejected, deleted, skipped, notices, .. } = result;
+    (version.0, rows, rejected, deleted, skipped, notices.iter().map(ToString::to_string).collect())
+}
+
+impl Door {
+    pub(crate) fn write(&self, table: &str) -> Writer<'_> {
+        either!(self, write(table))
+    }
+}
+
+impl Session {
+    fn of(db: Database, transaction: Option<Transaction>) -> Session {
+        let is_transaction = transaction.is_some();
+        Session { door: Mutex::new(Some(Arc::new(Door { db, transaction }))), is_transaction }
+    }
+
+    pub(crate) fn door(&self, py: Python<'_>) -> PyResult<Arc<Door>> {
+        let door = self.door.lock().clone();
+        let ended = if self.is_transaction {
+            "the transaction has ended"
+        } else {
+            "the database is closed"
+        };
+        door.ok_or_else(|| invalid(py, ended))
+    }
+
+    pub(crate) fn call<T: Send>(
+        &self,
+        py: Python<'_>,
+        engine: impl FnOnce(&Door) -> tablehold::Result<T> + Send,
+    ) -> PyResult<T> {
+        let door = self.door(py)?;
+        call(py, move || engine(&door))
+    }
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn open(
+        py: Python<'_>,
+        path: PathBuf,
+        create: bool,
+        read_only: bool,
+        lock_timeout: Duration,
+    ) -> PyResult<Session> {
+        let options = open_options().create(create).read_only(read_only).lock_timeout(lock_timeout);
+        Ok(Session::of(call(py, || options.open(path))?, None))
+    }
+
+    fn path(&self, py: Python<'_>) -> PyResult<PathBuf> {
+        Ok(self.door(py)?.db.path().to_owned())
+    }
+
+    fn discarded_tail(&self, py: Python<'_>) -> PyResult<Option<(PathBuf, u64, u64)>> {
+        Ok(self.door(py)?.db.discarded_tail().map(|tail| (tail.path, tail.offset, tail.bytes)))
+    }
+
+    fn begin(&self, py: Python<'_>, isolation: &Bound<'_, PyAny>) -> PyResult<Session> {
+        let isolation = Keyword("isolation", isolation).choice(Isolation::ALL)?;
+        self.call(py, |door| Ok(Session::of(door.db.clone(), Some(door.db.begin(isolation)?))))
+    }
+
+    /// The transaction ends whether or not this succeeds.
+    fn commit(&self, py: Python<'_>) -> PyResult<u64> {
+        let door = self.door(py)?;
+        *self.door.lock() = None;
+        let unfinished =
+            "a copy stream or a statement is unfinished, so the transaction is rolled back";
+        call(py, || match Arc::into_inner(door).and_then(|door| door.transaction) {
+            Some(transaction) => Ok(transaction.commit()?.0),
+            None => Err(Error::Invalid(unfinished.to_owned())),
+        })
+    }
+
+    /// Closes a database, or rolls a transaction back.
+    fn end(&self, py: Python<'_>) {
+        let door = self.door.lock().take();
+        py.detach(|| drop(door));
+    }
+
+    fn write(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        data: &Bound<'_, PyAny>,
+        keywords: &Bound<'_, PyDict>,
+    ) -> PyResult<Written> {
+        let door = self.door(py)?;
+        let writer = options::writer(door.write(table), keywords)?;
+        let schema = keywords.get_item(pyo3::intern!(py, "schema"))?.filter(|it| !it.is_none());
+        let schema = schema.map(|it| Keyword("schema", &it).schema()).transpose()?;
+        let hint = || {
+            schema.clone().or_else(|| Some(door.db.snapshot().ok()?.table(table).ok()?.schema()))
+        };
+        let rows = Rows::new(data, &hint)?;
+        call(py, || writer.save(rows).map(written))
+    }
+
+    fn load(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        files: Vec<File>,
+        keywords: &Bound<'_, PyDict>,
+    ) -> PyResult<Written> {
+        let door = self.door(py)?;
+        let (writer, copy) = options::loader(door.write(table), keywords)?;
+        call(py, || writer.load(files.into_iter().map(Into::into), copy).map(written))
+    }
+
+    fn copy_stream(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        keywords: &Bound<'_, PyDict>,
+    ) -> PyResult<CopyStream> {
+        CopyStream::new(self.door(py)?, |door| {
+            let (writer, copy) =
+                options::loader(door.write(table).mode(SaveMode::Append), keywords)?;
+            call(py, || writer.copy_stream(copy))
+        })
+    }
+
+    fn copy(&self, py: Python<'_>, statement: &str) -> PyResult<CopyStream> {
+        CopyStream::new(self.door(py)?, |door| call(py, || either!(door, copy(statement))))
+    }
+
+    fn scan(&self, py: Python<'_>, table: &str) -> PyResult<Scan> {
+        let door = self.door(py)?;
+        Ok(Scan(either!(door, scan(table))))
+    }
+
+    fn table(&self, py: Python<'_>, name: &str) -> PyResult<Table> {
+        let table = self.call(py, |door| match &door.transaction {
+            Some(transaction) => transaction.table(name),
+            None => door.db.snapshot()?.table(name),
+        });
+        table.map(Table)
+    }
+
+    fn delete(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        condition: &Bound<'_, PyAny>,
+    ) -> PyResult<Written> {
+        let condition = Keyword("where", condition).sql()?;
+        self.call(py, |door| either!(door, delete(table, condition)).map(written))
+    }
+
+    fn update(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        set: Vec<(String, Bound<'_, PyAny>)>,
+        condition: &Bound<'_, PyAny>,
+    ) -> PyResult<Written> {
+        let set = set.iter().map(|(name, value)| Ok((name, Keyword("set", value).sql()?)));
+        let set = set.collect::<PyResult<Vec<(_, Expr)>>>()?;
+        let condition = Keyword("where", condition).sql()?;
+        self.call(py, |door| either!(door, update(table, set, condition)).map(written))
+    }
+
+    fn alter(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        drop: &Bound<'_, PyAny>,
+        rename: Vec<(String, String)>,
+        add: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Written> {
+        let door = self.door(py)?;
+        let mut alter = either!(door, alter(table));
+        alter =
+            Keyword("drop", drop).names()?.into_iter().fold(alter, |it, name| it.drop_column(name));
+        alter = rename.into_iter().fold(alter, |it, (old, new)| it.rename_column(old, new));
+        let added = add.map(|it| Keyword("add", it).schema()).transpose()?;
+        for field in added.iter().flat_map(|schema| schema.fields()) {
+            if !field.is_nullable() {
+                let name = field.name();
+                return Err(invalid(
+                    py,
+                    format!("{name:?} cannot be not null: a new column starts out null"),
+                ));
+            }
+            alter = alter.add_column(field.name(), field.data_type().clone());
+        }
+        call(py, || alter.run().map(written))
+    }
+
+    fn drop(&self, py: Python<'_>, table: &str) -> PyResult<Written> {
+        self.call(py, |door| either!(door, drop_table(table)).map(written))
+    }
+
+    fn drop_partitions(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        values: Vec<(String, Bound<'_, PyAny>)>,
+    ) -> PyResult<Written> {
+        let values = values.iter().map(|(name, value)| Ok((name, to_scalar(value)?)));
+        let values = values.collect::<Result<Vec<_>, String>>().map_err(|it| invalid(py, it))?;
+        self.call(py, |door| either!(door, drop_partitions(table, values)).map(written))
+    }
+}

@@ -1,0 +1,119 @@
+//! History and upkeep. Each tuple has the fields of its class in `_results.py`, in order.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use pyo3::prelude::*;
+use tablehold::{Compression, Verification, Version};
+
+use crate::call::{call, open_options};
+use crate::errors::invalid;
+use crate::options::Keyword;
+use crate::session::{Session, Written, written};
+
+type Entry = (u64, SystemTime, String, String, u64, u64, u64);
+type Verified = (Option<u64>, Option<u64>, u64, Vec<(PathBuf, u64, String)>);
+
+#[pyfunction]
+pub(crate) fn history(
+    py: Python<'_>,
+    session: &Session,
+    table: Option<&str>,
+    limit: Option<usize>,
+) -> PyResult<Vec<Entry>> {
+    let commits = session.call(py, |door| door.db.history(table, limit.unwrap_or(usize::MAX)))?;
+    let entries = commits.into_iter().flat_map(|commit| {
+        let (version, time) = (commit.version.0, commit.time);
+        commit.tables.into_iter().map(move |it| {
+            (version, time, it.table, it.operation.to_string(), it.inserted, it.deleted, it.rows)
+        })
+    });
+    Ok(entries.collect())
+}
+
+#[pyfunction]
+pub(crate) fn restore(
+    py: Python<'_>,
+    session: &Session,
+    table: &str,
+    version: u64,
+) -> PyResult<Written> {
+    session.call(py, |door| door.db.restore(table, Version(version)).map(written))
+}
+
+#[pyfunction]
+pub(crate) fn flush(py: Python<'_>, session: &Session, table: &str) -> PyResult<Written> {
+    session.call(py, |door| door.db.flush(table).map(written))
+}
+
+#[pyfunction]
+pub(crate) fn compact(
+    py: Python<'_>,
+    session: &Session,
+    table: &str,
+    sort_by: &Bound<'_, PyAny>,
+    memory: Option<&Bound<'_, PyAny>>,
+    threads: Option<usize>,
+    compression: Option<&Bound<'_, PyAny>>,
+) -> PyResult<(u64, u64, u64, u64)> {
+    let mut compact =
+        session.door(py)?.db.compact(table).sort_by(Keyword("sort_by", sort_by).names()?);
+    if let Some(memory) = memory {
+        compact = compact.memory(Keyword("memory", memory).bytes()?);
+    }
+    if let Some(threads) = threads {
+        compact = compact.threads(threads);
+    }
+    if let Some(compression) = compression {
+        compact =
+            compact.compression(Keyword("compression", compression).choice(Compression::ALL)?);
+    }
+    let done = call(py, || compact.run())?;
+    Ok((done.version.0, done.files_removed, done.files_added, done.rows_purged))
+}
+
+#[pyfunction]
+pub(crate) fn vacuum(
+    py: Python<'_>,
+    session: &Session,
+    retain: &Bound<'_, PyAny>,
+    dry_run: bool,
+) -> PyResult<(u64, Vec<String>, u64)> {
+    let as_text = || humantime::parse_duration(&retain.to_string()).ok();
+    let time = retain.extract::<Duration>().ok().or_else(as_text).ok_or_else(|| {
+        invalid(py, format!("retain cannot be {retain:?}; give a timedelta, 0, or such as '12h'"))
+    })?;
+    let done = session.call(py, |door| door.db.vacuum().retain(time).dry_run(dry_run).run())?;
+    let bytes = done.files.iter().map(|file| file.bytes).sum();
+    Ok((done.oldest_version.0, done.files.into_iter().map(|file| file.path).collect(), bytes))
+}
+
+#[pyfunction]
+pub(crate) fn backup(py: Python<'_>, session: &Session, destination: PathBuf) -> PyResult<u64> {
+    session.call(py, |door| Ok(door.db.backup(destination)?.0))
+}
+
+#[pyfunction]
+pub(crate) fn publish(
+    py: Python<'_>,
+    session: &Session,
+    table: &str,
+) -> PyResult<(u64, u64, PathBuf, u64, u64)> {
+    let done = session.call(py, |door| door.db.publish(table))?;
+    Ok((done.version.0, done.delta_version, done.path, done.files_added, done.files_removed))
+}
+
+#[pyfunction]
+pub(crate) fn verify(py: Python<'_>, path: PathBuf) -> PyResult<Verified> {
+    call(py, || open_options().verify(path).map(verified))
+}
+
+#[pyfunction]
+pub(crate) fn salvage(py: Python<'_>, path: PathBuf, destination: PathBuf) -> PyResult<Verified> {
+    call(py, || open_options().salvage(path, destination).map(verified))
+}
+
+fn verified(found: Verification) -> Verified {
+    let damaged = found.damaged.into_iter().map(|it| (it.path, it.offset, it.reason)).collect();
+    (found.version.map(|it| it.0), found.sound_version.map(|it| it.0), found.files, damaged)
+}
