@@ -8,8 +8,8 @@ import lance
 import pyarrow.ipc
 from datasets import Dataset, quote
 from deltalake import DeltaTable
-from jobs import Task
-from runs import US, measure, program
+from jobs import PYTHON, US, Task
+from runs import measure, program
 
 
 def fingerprint(db: duckdb.DuckDBPyConnection, dataset: Dataset, rows: str) -> object:
@@ -36,7 +36,7 @@ def outcome(name: str, task: Task) -> object:
             rows = "d.t"
         elif task.job != "upsert":
             rows = f"read_parquet({quote(table / '**/*.parquet')})"
-        elif name == US:
+        elif name in (US, PYTHON):
             measure([program("bulk"), table, "scan", "--keep", table / "rows.arrow"])
             db.register(rows, mapped(table / "rows.arrow"))
         else:

@@ -12,9 +12,9 @@ import duckdb
 import pyarrow.ipc
 from checks import fingerprint, mapped, outcome
 from datasets import DATASETS, Dataset
-from jobs import JOBS, READS, Task
+from jobs import JOBS, PYTHON, READS, US, Task
 from rivals import READERS
-from runs import FOLDER, US, Run, load_command, measure, run
+from runs import FOLDER, Run, load_command, measure, run
 
 # A rival that takes this many times as long as the fastest rival is run only once.
 HOPELESS = 2.0
@@ -68,7 +68,7 @@ class Bench:
         """Gives a read its table, and a write a folder of its own."""
         if task.job in READS:
             writer = US if name == US else READERS[name][1]
-            table = self.table(writer, sharded=name == US and task.job == "lookup")
+            table = self.table(writer, sharded=writer == US and task.job == "lookup")
             return replace(task, table=table, keep=self.work / "kept.arrow" if checks else None)
         shutil.rmtree(task.table, ignore_errors=True)
         if task.job == "upsert":
@@ -85,9 +85,9 @@ def warm_run(name: str, task: Task) -> Run:
     return run(name, task)
 
 
-def compare(bench: Bench, job: str, rounds: int) -> float:
+def compare(bench: Bench, job: str, rivals: list[str], rounds: int) -> float:
     """Prints a row for each runner, and returns the fastest rival's time over ours."""
-    (task, expected), rivals = bench.task(job), JOBS[job].rivals
+    task, expected = bench.task(job)
     runs: dict[str, list[Run]] = {name: [] for name in [US, *rivals]}
     disk_mb = {}
     for name, done in runs.items():
@@ -121,6 +121,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument("--folder", type=Path, default=FOLDER)
     parser.add_argument("--chart", type=Path, help="default: chart.svg in the folder")
+    parser.add_argument("--python", action="store_true", help="against itself, from Python")
     args = parser.parse_args()
     work, leads = args.folder / "work", {}
     for name in args.data or DATASETS:
@@ -131,9 +132,13 @@ def main() -> None:
         print("| Job | Runner | Median s | Range s | Time over ours | Peak MiB | Disk MB |")
         print("|---|---|--:|--:|--:|--:|--:|")
         bench = Bench(DATASETS[name], csv, work)
-        leads[name] = {job: compare(bench, job, args.rounds) for job in args.job or JOBS}
+        leads[name] = {
+            job: compare(bench, job, [PYTHON] if args.python else JOBS[job].rivals, args.rounds)
+            for job in args.job or JOBS
+        }
     shutil.rmtree(work)
-    chart.draw(leads, args.chart or args.folder / "chart.svg")
+    if not args.python:
+        chart.draw(leads, args.chart or args.folder / "chart.svg")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,9 @@ class Dataset:
     shard_key: str
     key: list[str]
 
+    def schema(self) -> str:
+        return ", ".join(f"{column} {kind}" for column, kind in self.columns.items())
+
     def path(self, folder: Path, scale: float) -> Path:
         """The CSV file, which is made on first use."""
         path = folder / f"{self.name}-{scale:g}.csv"

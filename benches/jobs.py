@@ -12,6 +12,9 @@ class Job:
     rivals: list[str]
 
 
+US = "tablehold"
+PYTHON = "tablehold from Python"
+
 FILES = ["Polars", "DuckDB", "delta-rs"]
 
 JOBS = {

@@ -15,7 +15,7 @@ import pyarrow
 import pyarrow.ipc
 import pyarrow.parquet
 from datasets import query, quote
-from jobs import READS, Task
+from jobs import PYTHON, READS, US, Task
 
 Timed = Callable[[], Any]
 
@@ -91,6 +91,24 @@ def lance_write(task: Task) -> Timed:
     return lambda: lance.write_dataset(rows(), task.table / "t.lance")
 
 
+def python_write(task: Task) -> Timed:
+    import tablehold
+
+    rows, key = in_memory(task), task.dataset.key if task.job == "upsert" else None
+    if rows is not None:
+        return lambda: tablehold.open(task.table).write("t", rows, mode="append", upsert_on=key)
+    schema, layout = task.dataset.schema(), task.partition
+    return lambda: tablehold.open(task.table).load(
+        "t", task.source, schema=schema, partition_by=layout
+    )
+
+
+def python_read(task: Task) -> Timed:
+    import tablehold
+
+    return lambda: tablehold.open(task.table).scan("t", where=task.condition).to_arrow()
+
+
 def polars_read(task: Task) -> Timed:
     import polars
 
@@ -121,6 +139,7 @@ WRITERS = {
     "DuckDB table": duckdb_table,
     "delta-rs": delta_write,
     "Lance": lance_write,
+    PYTHON: python_write,
 }
 
 # Each with the writer of the table that it reads.
@@ -129,6 +148,7 @@ READERS = {
     "DuckDB": (duckdb_read, "DuckDB"),
     "PyArrow": (pyarrow_read, "Polars"),
     "delta-rs": (delta_read, "delta-rs"),
+    PYTHON: (python_read, US),
 }
 
 

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from datasets import Dataset
-from jobs import READS, Task
+from jobs import READS, US, Task
 
-US = "tablehold"
 HERE = Path(__file__).parent
 FOLDER = HERE.parent / "target" / "bench"
 
@@ -36,8 +35,7 @@ def program(name: str) -> Path:
 
 
 def load_command(dataset: Dataset, db: Path, *arguments: object) -> list[object]:
-    schema = ", ".join(f"{column} {kind}" for column, kind in dataset.columns.items())
-    return [program("tablehold"), "--db", db, "load", "t", "--schema", schema, *arguments]
+    return [program("tablehold"), "--db", db, "load", "t", "--schema", dataset.schema(), *arguments]
 
 
 def run(name: str, task: Task) -> Run:

@@ -76,7 +76,7 @@ def test_each_reader_finds_the_rows(written, reader):
     assert [name for name in table.column_names if found[name] != table[name]] == []
 
 
-def test_the_encodings_are_those_that_spark_reads(written):
+def test_the_encodings_are_those_that_older_sparks_read_too(written):
     groups = [pyarrow.parquet.read_metadata(file).row_group(0) for file in written[1]]
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     assert {encoding for chunk in chunks for encoding in chunk.encodings} == ENCODINGS

@@ -1,0 +1,94 @@
+"""Embedded, transactional tables in partitioned, sharded Parquet.
+
+    db = tablehold.open("warehouse")
+    db.write("owls", [{"ring": 1, "kind": "barn"}], mode="append", partition_by=["kind"])
+    db.scan("owls", where="ring = 1").to_list()
+
+A write that returns survives a power cut, and one that raises leaves the table as it was.
+"""
+
+from tablehold._copy import CopyStream
+from tablehold._database import Database, open, salvage, verify
+from tablehold._native import VERSION as __version__
+from tablehold._options import LoadOptions, WriteOptions
+from tablehold._read import Changes, Rows, Snapshot
+from tablehold._results import (
+    Column,
+    Compacted,
+    Damage,
+    FileInfo,
+    HistoryEntry,
+    PartitionInfo,
+    Published,
+    TableInfo,
+    Vacuumed,
+    Verification,
+    WriteResult,
+)
+from tablehold._sql import literal
+from tablehold._statements import Transaction
+from tablehold.errors import (
+    BadInputError,
+    BusyError,
+    ConflictError,
+    DamagedError,
+    Error,
+    ExpiredError,
+    InvalidError,
+    IoError,
+    MustReopenError,
+    NoSuchDatabaseError,
+    NoSuchTableError,
+    OutcomeUnknownError,
+    PartialError,
+    PartitionExistsError,
+    ReadOnlyError,
+    SourceError,
+    TableExistsError,
+    UnsupportedError,
+)
+
+__all__ = [
+    "BadInputError",
+    "BusyError",
+    "Changes",
+    "Column",
+    "Compacted",
+    "ConflictError",
+    "CopyStream",
+    "Damage",
+    "DamagedError",
+    "Database",
+    "Error",
+    "ExpiredError",
+    "FileInfo",
+    "HistoryEntry",
+    "InvalidError",
+    "IoError",
+    "LoadOptions",
+    "MustReopenError",
+    "NoSuchDatabaseError",
+    "NoSuchTableError",
+    "OutcomeUnknownError",
+    "PartialError",
+    "PartitionExistsError",
+    "PartitionInfo",
+    "Published",
+    "ReadOnlyError",
+    "Rows",
+    "Snapshot",
+    "SourceError",
+    "TableExistsError",
+    "TableInfo",
+    "Transaction",
+    "UnsupportedError",
+    "Vacuumed",
+    "Verification",
+    "WriteOptions",
+    "WriteResult",
+    "__version__",
+    "literal",
+    "open",
+    "salvage",
+    "verify",
+]

@@ -1,0 +1,186 @@
+"""Opening a database, its history and its upkeep."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from tablehold import _native
+from tablehold._options import Names, StrPath
+from tablehold._read import Changes, Rows, Snapshot
+from tablehold._results import (
+    LOG,
+    Compacted,
+    HistoryEntry,
+    Published,
+    Vacuumed,
+    Verification,
+    WriteResult,
+    reported,
+    verified,
+)
+from tablehold._statements import Statements, Transaction
+from tablehold.errors import InvalidError
+
+
+def default_address() -> str:
+    return os.environ.get("TABLEHOLD_DB") or "./tablehold-data"
+
+
+def open(
+    path: StrPath | None = None,
+    *,
+    create: bool = True,
+    read_only: bool = False,
+    lock_timeout: float = 60,
+) -> "Database":
+    """Opens the database in a folder, creating it if need be, and recovers from any crash.
+
+    The path can be a file:// URL. The default is $TABLEHOLD_DB, or else ./tablehold-data. A write
+    waits `lock_timeout` seconds for another's commit.
+    """
+    path = default_address() if path is None else path
+    session = _native.Session(path, create, read_only, timedelta(seconds=lock_timeout))
+    if tail := session.discarded_tail():
+        LOG.warning("discarded an unfinished commit in %s, from byte %d: %d bytes", *tail)
+    again = partial(
+        open, session.path(), create=False, read_only=read_only, lock_timeout=lock_timeout
+    )
+    return Database(session, again)
+
+
+def verify(path: StrPath) -> Verification:
+    """Lists the damaged files, even of a database that will not open."""
+    return verified(_native.verify(path))
+
+
+def salvage(path: StrPath, destination: StrPath) -> Verification:
+    """Copies the latest version that is sound to a new database, in an empty or missing folder."""
+    return verified(_native.salvage(path, destination))
+
+
+class Database(Statements):
+    """An open database. See `tablehold.open`.
+
+    Threads can share it. A forked child must open its own, which it does if it is passed this one
+    as an argument: pickling keeps only the path and the options.
+    """
+
+    def __init__(self, session: _native.Session, open_again: "partial[Database]") -> None:
+        super().__init__(session)
+        self._path, self._open_again = session.path(), open_again
+
+    @property
+    def path(self) -> Path:
+        """Its folder."""
+        return self._path
+
+    def transaction(self, isolation: str = "serializable") -> Transaction:
+        """Starts a transaction, at "read-committed", "repeatable-read" or "serializable"."""
+        return Transaction(self._inner.begin(isolation))
+
+    def snapshot(self, version: int | None = None, as_of: datetime | None = None) -> Snapshot:
+        """All the tables as they stand now, or stood at a version or a time."""
+        if version is not None and as_of is not None:
+            raise InvalidError("give a version or a time (as_of), not both")
+        if as_of is not None and getattr(as_of, "tzinfo", None) is None:
+            raise InvalidError("as_of must be a datetime with a zone, such as datetime.now(UTC)")
+        return Snapshot(_native.Snapshot(self._inner, version, as_of and as_of.astimezone(UTC)))
+
+    def scan(
+        self,
+        table: str,
+        *,
+        columns: Names | None = None,
+        where: str | None = None,
+        shard: int | None = None,
+        limit: int | None = None,
+        threads: int | None = None,
+        version: int | None = None,
+        as_of: datetime | None = None,
+    ) -> Rows:
+        """The rows as they stand now, or stood at a version or a time.
+
+        `where` is an SQL condition. To put a value in it, use `tablehold.literal`.
+        """
+        return self.snapshot(version, as_of).scan(
+            table, columns=columns, where=where, shard=shard, limit=limit, threads=threads
+        )
+
+    def count(
+        self,
+        table: str,
+        *,
+        where: str | None = None,
+        version: int | None = None,
+        as_of: datetime | None = None,
+    ) -> int:
+        """How many rows there are, or were. Without `where` it reads no file."""
+        return self.snapshot(version, as_of).count(table, where=where)
+
+    def tables(self) -> list[str]:
+        """The names of its tables, in order."""
+        return self.snapshot().tables()
+
+    def history(self, table: str | None = None, *, limit: int | None = None) -> list[HistoryEntry]:
+        """The last commits that vacuum has not forgotten, the newest first."""
+        return [HistoryEntry(*it) for it in _native.history(self._inner, table, limit)]
+
+    def changes(self, table: str, since: int) -> Changes:
+        """The rows inserted and deleted after a version, with `_change` and `_version`."""
+        return Changes(self._inner, table, since)
+
+    def restore(self, table: str, version: int) -> WriteResult:
+        """Makes a table what it was at an earlier version, as a new one."""
+        return reported(_native.restore(self._inner, table, version))
+
+    def flush(self, table: str) -> WriteResult:
+        """Moves the rows of small writes from the log to Parquet. They are durable in either."""
+        return reported(_native.flush(self._inner, table))
+
+    def compact(
+        self,
+        table: str,
+        *,
+        sort_by: Names = (),
+        memory: int | str | None = None,
+        threads: int | None = None,
+        compression: str | None = None,
+    ) -> Compacted:
+        """Merges small files and purges deleted rows. With `sort_by` it rewrites every file."""
+        return Compacted(
+            *_native.compact(self._inner, table, sort_by, memory, threads, compression)
+        )
+
+    def vacuum(self, retain: timedelta | str | int = "7d", *, dry_run: bool = False) -> Vacuumed:
+        """Forgets the versions past `retain`, such as "12h" or 0, and removes unneeded files."""
+        return Vacuumed(*_native.vacuum(self._inner, retain, dry_run))
+
+    def backup(self, destination: StrPath) -> int:
+        """Copies the latest version to a new database while writes go on, and returns it."""
+        return _native.backup(self._inner, destination)
+
+    def publish(self, table: str) -> Published:
+        """Brings the Delta log in a table's folder up to date, for any Delta reader."""
+        return Published(*_native.publish(self._inner, table))
+
+    def verify(self) -> Verification:
+        """As `tablehold.verify`."""
+        return verify(self._path)
+
+    def close(self) -> None:
+        """Lets go of the database, as dropping it does. Its transactions and scans can go on."""
+        self._end()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self._open_again, ()
+
+    def __repr__(self) -> str:
+        return f"tablehold.open({str(self._path)!r})"

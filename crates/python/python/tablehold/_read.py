@@ -1,0 +1,129 @@
+"""Snapshots, and the rows of scans."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from tablehold import _native
+from tablehold._options import Names
+from tablehold._results import PartitionInfo, TableInfo, described, partitions_of
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+
+
+class Rows:
+    """The result of a scan. It reads when asked, and gives the same rows each time.
+
+    PyArrow, Polars and DuckDB take it as it is. Iterating gives a dict for each row. While it
+    exists, vacuum spares its version.
+    """
+
+    def __init__(self, start: Callable[[], _native.Batches]) -> None:
+        self._start = start
+
+    def to_arrow(self) -> "pyarrow.Table":
+        """All the rows, with no copy."""
+        import pyarrow
+
+        return pyarrow.table(self._start().read_all())
+
+    def to_batches(self) -> "Iterator[pyarrow.RecordBatch]":
+        """The rows a batch at a time, in bounded memory."""
+        import pyarrow
+
+        return map(pyarrow.record_batch, iter(self._start().next_batch, None))
+
+    def to_polars(self) -> "polars.DataFrame":
+        """All the rows. It does not need PyArrow."""
+        import polars
+
+        return polars.DataFrame(self._start().read_all())
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """All the rows, in Arrow's types: an integer column with nulls stays exact."""
+        import pandas
+
+        frame: pandas.DataFrame = self.to_arrow().to_pandas(types_mapper=pandas.ArrowDtype)
+        return frame
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """A dict for each row. It needs no other library."""
+        return list(self)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for rows in iter(self._start().next_rows, None):
+            yield from rows
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._start().export().__arrow_c_stream__()
+
+    def __arrow_c_schema__(self) -> object:
+        return self._start().schema().__arrow_c_schema__()
+
+
+class Changes(Rows):
+    """The rows that commits inserted and deleted. See `Database.changes`."""
+
+    version: int
+    """The last version that it covers: the `since` of the next call."""
+
+    def __init__(self, session: _native.Session, table: str, since: int) -> None:
+        # The first reading is kept for its pin.
+        self._pin, version = _native.changes(session, table, since, None)
+        self.version = version
+        super().__init__(lambda: _native.changes(session, table, since, version)[0])
+
+
+class Reader:
+    """What a snapshot, a database and a transaction can all do."""
+
+    _inner: _native.Snapshot | _native.Session
+
+    def scan(
+        self,
+        table: str,
+        *,
+        columns: Names | None = None,
+        where: str | None = None,
+        shard: int | None = None,
+        limit: int | None = None,
+        threads: int | None = None,
+    ) -> Rows:
+        """The rows as they stand now. `where` is an SQL condition: see `tablehold.literal`."""
+        [scan] = self._inner.scan(table).refine(columns, where, shard, limit, threads).split(1)
+        return Rows(scan.run)
+
+    def count(self, table: str, *, where: str | None = None) -> int:
+        """How many rows there are. Without `where` it reads no file."""
+        return self._inner.scan(table).refine(None, where, None, None, None).count()
+
+    def describe(self, table: str) -> TableInfo:
+        """A table's columns, layout and size."""
+        return described(self._inner.table(table))
+
+    def partitions(self, table: str) -> list[PartitionInfo]:
+        """A table's partitions, in the order of their values."""
+        return partitions_of(self._inner.table(table))
+
+
+class Snapshot(Reader):
+    """All the tables at one version. While it exists, vacuum spares that version and later ones."""
+
+    _inner: _native.Snapshot
+
+    def __init__(self, native: _native.Snapshot) -> None:
+        self._inner = native
+
+    @property
+    def version(self) -> int:
+        """The version that it shows."""
+        return self._inner.version()
+
+    def tables(self) -> list[str]:
+        """The names of its tables, in order."""
+        return self._inner.tables()
+
+    def __repr__(self) -> str:
+        return f"<tablehold.Snapshot of version {self.version}>"

@@ -1,0 +1,160 @@
+"""What calls return. Later releases may add fields."""
+
+import logging
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tablehold import _native
+
+LOG = logging.getLogger("tablehold")
+
+
+@dataclass(slots=True)
+class WriteResult:
+    """What a write did."""
+
+    version: int
+    """The version that it made or found. In a transaction, that of the statement's snapshot."""
+    rows: int
+    """How many rows it wrote."""
+    rejected: int
+    """How many bad records a load set aside."""
+    deleted: int
+    """How many rows it deleted, updated, replaced or dropped. An overwrite does not count them."""
+    skipped: bool
+    """Whether it did nothing, for its load ID or the mode "ignore"."""
+    notices: list[str]
+    """What the caller may not have expected. The logger "tablehold" gets them too, as warnings."""
+
+
+@dataclass(slots=True)
+class Column:
+    """A column, with its type as a schema's text names it."""
+
+    name: str
+    type: str
+    nullable: bool
+
+
+@dataclass(slots=True)
+class FileInfo:
+    """A Parquet file. Its path is relative to the database's, and its rows include deleted ones."""
+
+    path: str
+    rows: int
+    bytes: int
+    shard: int
+
+
+@dataclass(slots=True)
+class TableInfo:
+    """A table at one version."""
+
+    name: str
+    description: str
+    rows: int
+    inline_rows: int
+    """How many of the rows are still in the log, and so in none of the files."""
+    partition_by: list[str]
+    shard_by: list[str]
+    shard_rows: list[int]
+    """How many rows each shard holds. Empty if the table is not sharded."""
+    public_row_id: bool
+    columns: list[Column]
+    files: list[FileInfo]
+
+
+@dataclass(slots=True)
+class PartitionInfo:
+    """A partition. Its values are by the names in `TableInfo.partition_by`."""
+
+    values: dict[str, Any]
+    rows: int
+    files: int
+    metadata: dict[str, str]
+
+
+@dataclass(slots=True)
+class HistoryEntry:
+    """What one commit did to one table, which then had `rows` rows."""
+
+    version: int
+    time: datetime
+    table: str
+    operation: str
+    inserted: int
+    deleted: int
+    rows: int
+
+
+@dataclass(slots=True)
+class Compacted:
+    """What a compaction did. The removed files stay on the disk until a vacuum."""
+
+    version: int
+    files_removed: int
+    files_added: int
+    rows_purged: int
+
+
+@dataclass(slots=True)
+class Vacuumed:
+    """The files that a vacuum removed, or in a dry run would, and their bytes in all."""
+
+    oldest_version: int
+    files: list[str]
+    bytes: int
+
+
+@dataclass(slots=True)
+class Published:
+    """What a publish did. `path` is the folder to give to Delta readers."""
+
+    version: int
+    delta_version: int
+    path: Path
+    files_added: int
+    files_removed: int
+
+
+@dataclass(slots=True)
+class Damage:
+    """A file that does not hold what was written to it."""
+
+    path: Path
+    offset: int
+    reason: str
+
+
+@dataclass(slots=True)
+class Verification:
+    """What `verify` found in the log and in so many data files."""
+
+    version: int | None
+    """The latest version that is known to have been committed."""
+    sound_version: int | None
+    """The latest that is whole, which `salvage` copies."""
+    files: int
+    damaged: list[Damage]
+
+
+def reported(fields: "_native._Written") -> WriteResult:
+    result = WriteResult(*fields)
+    for notice in result.notices:
+        LOG.warning("%s", notice)
+    return result
+
+
+def described(table: _native.Table) -> TableInfo:
+    facts, columns, files = table.describe()
+    return TableInfo(*facts, [Column(*it) for it in columns], [FileInfo(*it) for it in files])
+
+
+def partitions_of(table: _native.Table) -> list[PartitionInfo]:
+    return [PartitionInfo(dict(it[0]), *it[1:]) for it in table.partitions()]
+
+
+def verified(fields: "_native._Verified") -> Verification:
+    return Verification(*fields[:3], [Damage(*it) for it in fields[3]])

@@ -1,0 +1,108 @@
+"""Python's many kinds of rows and files, as the few that the native module takes."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, islice
+from typing import Any, Protocol, cast
+
+from tablehold._options import StrPath
+from tablehold.errors import InvalidError
+
+# The first so many dicts of an iterator give a new table its types.
+ROWS_PER_BATCH = 65_536
+
+BLOCK_BYTES = 1 << 20
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes | str: ...
+
+
+Data = ArrowStream | Iterable[Mapping[str, Any]] | Iterable[ArrowStream]
+File = StrPath | Readable
+
+
+def rows(data: Data) -> list[Any] | Iterator[Any]:
+    """A list of dicts, or a lazy iterator over such lists and Arrow streams."""
+    if type(data) is list and (not data or type(data[0]) is dict):
+        return data
+    if _is_stream(data):
+        return _streams(data)
+    if isinstance(data, str | bytes | os.PathLike | io.IOBase):
+        raise TypeError("write takes rows; for a file, use load")
+    if isinstance(data, Mapping):
+        raise TypeError("write takes a list of dicts; put one row in a list, or columns in a table")
+    if not isinstance(data, Iterable):
+        raise TypeError(
+            f"write takes an Arrow stream or a list of dicts, not {type(data).__name__}"
+        )
+    return _parts(data)
+
+
+def _parts(items: Iterable[Any]) -> Iterator[Any]:
+    for is_row, run in groupby(items, lambda item: isinstance(item, Mapping)):
+        if is_row:
+            while batch := [dict(row) for row in islice(run, ROWS_PER_BATCH)]:
+                yield batch
+        else:
+            for table in run:
+                if not _is_stream(table):
+                    raise TypeError(f"a row must be a dict, not {type(table).__name__}")
+                yield from _streams(table)
+
+
+def _is_stream(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") or _is(data, "polars", "LazyFrame")
+
+
+def _streams(data: Any) -> Iterator[Any]:
+    if _is(data, "pandas", "DataFrame"):
+        # Filtering or sorting leaves an index with no name, which is not data.
+        named = [name for name in data.index.names if name is not None]
+        yield (data.reset_index(named) if named else data).reset_index(drop=True)
+    elif _is(data, "polars", "LazyFrame"):
+        yield data.collect()
+    elif _is(data, "pyarrow", "RecordBatchReader"):
+        # It may run Python code, whose exceptions would cross the C stream as mere text.
+        yield data.schema.empty_table()
+        yield from data
+    else:
+        yield data
+
+
+def _is(value: object, module: str, name: str) -> bool:
+    """Imports nothing."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def flatten(files: File | Sequence[File]) -> Sequence[File]:
+    return files if isinstance(files, list | tuple) else [cast(File, files)]
+
+
+def file(source: File, encoding: str | None) -> StrPath | tuple[str, Callable[[], bytes]]:
+    """A path, or a name and a function that gives the next bytes."""
+    if isinstance(source, str | os.PathLike):
+        return source
+    if not hasattr(source, "read"):
+        raise TypeError(f"load takes paths and file objects, not {type(source).__name__}")
+    name = getattr(source, "name", "")
+    name = os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else ""
+    if not isinstance(getattr(source, "raw", source), io.FileIO):
+        # Such as gzip.open's, which has decompressed the file that it is named for.
+        stem, ending = os.path.splitext(name)
+        name = stem if ending.lower() in (".gz", ".zst", ".bz2", ".xz") else name
+    read = getattr(source, "read1", source.read)
+
+    def next_block() -> bytes:
+        block = read(BLOCK_BYTES)
+        if isinstance(block, str) and encoding is not None:
+            raise InvalidError("a file in text mode is decoded already; open it with 'rb'")
+        return block.encode() if isinstance(block, str) else block
+
+    return name.encode(errors="replace").decode(), next_block

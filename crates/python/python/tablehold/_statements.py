@@ -1,0 +1,134 @@
+"""The statements of a database and a transaction."""
+
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Self, Unpack
+
+from tablehold import _native, _sources
+from tablehold._copy import CopyStream
+from tablehold._options import LoadOptions, Names, Schema, WriteOptions, prepare
+from tablehold._read import Reader
+from tablehold._results import WriteResult, reported
+from tablehold._sql import literal
+from tablehold.errors import InvalidError
+
+
+class Statements(Reader):
+    """On a database each is a transaction of its own."""
+
+    _inner: _native.Session
+
+    def __init__(self, session: _native.Session) -> None:
+        self._inner = session
+        self._streams: weakref.WeakSet[CopyStream] = weakref.WeakSet()
+
+    def write(
+        self, table: str, data: _sources.Data, **options: Unpack[WriteOptions]
+    ) -> WriteResult:
+        """Writes rows, all or none. By default the table must be new.
+
+        `data` is a PyArrow, Polars, pandas or DuckDB table, anything else that has
+        `__arrow_c_stream__`, a list of dicts, or an iterable of dicts or of such tables.
+        `tablehold.WriteOptions` lists the keywords.
+        """
+        keywords = prepare(options, WriteOptions.__optional_keys__)
+        return reported(self._inner.write(table, _sources.rows(data), keywords))
+
+    def load(
+        self,
+        table: str,
+        *files: _sources.File | Sequence[_sources.File],
+        **options: Unpack[LoadOptions],
+    ) -> WriteResult:
+        """Loads CSV, JSON Lines, Parquet or Arrow, from paths and file objects, as one write.
+
+        `tablehold.LoadOptions` lists the keywords.
+        """
+        keywords = prepare(options, LoadOptions.__optional_keys__)
+        each = [it for group in files for it in _sources.flatten(group)]
+        if not each:
+            raise InvalidError("a load needs at least one file")
+        inputs = [_sources.file(it, options.get("encoding")) for it in each]
+        return reported(self._inner.load(table, inputs, keywords))
+
+    def copy_stream(self, table: str, **options: Unpack[LoadOptions]) -> CopyStream:
+        """Starts a load that takes its inputs over several calls. The default mode is "append"."""
+        stream = self._inner.copy_stream(table, prepare(options, LoadOptions.__optional_keys__))
+        return self._track(CopyStream(stream, options.get("encoding")))
+
+    def copy(self, statement: str) -> CopyStream:
+        """Starts a copy stream from such as "COPY owls FROM STDIN DELIMITER ','", as Vertica's."""
+        return self._track(CopyStream(self._inner.copy(statement)))
+
+    def delete(self, table: str, where: str) -> WriteResult:
+        """Deletes the rows that match an SQL condition. "true" is all of them."""
+        return reported(self._inner.delete(table, where))
+
+    def update(self, table: str, set: Mapping[str, object], where: str) -> WriteResult:
+        """Sets columns in the rows that match. A text in `set` is SQL, as in {"n": "n - 1"}.
+
+        Any other value is a constant. For a text that is one, use `tablehold.literal`.
+        """
+        values = [(name, it if isinstance(it, str) else literal(it)) for name, it in set.items()]
+        return reported(self._inner.update(table, values, where))
+
+    def alter(
+        self,
+        table: str,
+        *,
+        drop: Names = (),
+        rename: Mapping[str, str] | None = None,
+        add: Schema | None = None,
+    ) -> WriteResult:
+        """Drops, renames and adds columns, in that order. No file is rewritten."""
+        return reported(self._inner.alter(table, drop, list((rename or {}).items()), add))
+
+    def drop(self, table: str) -> WriteResult:
+        """Removes a table. Until a vacuum, `Database.restore` can bring it back."""
+        return reported(self._inner.drop(table))
+
+    def drop_partitions(self, table: str, values: Mapping[str, object]) -> WriteResult:
+        """Removes the partitions that have these values. It is an error if there is none."""
+        return reported(self._inner.drop_partitions(table, list(values.items())))
+
+    def _track(self, stream: CopyStream) -> CopyStream:
+        self._streams.add(stream)
+        return stream
+
+    def _end(self) -> None:
+        for stream in list(self._streams):
+            stream._inner.abort()
+        self._inner.end()
+
+
+class Transaction(Statements):
+    """Statements over any number of tables that commit together or not at all.
+
+    It sees its own writes. A statement that fails is undone, and the transaction goes on. A `with`
+    block commits it, or after an exception rolls it back.
+    """
+
+    _has_ended = False
+
+    def commit(self) -> int:
+        """Makes its changes durable and visible, and returns their version.
+
+        After a `ConflictError`, run the whole transaction again.
+        """
+        try:
+            return self._inner.commit()
+        finally:
+            self.rollback()
+
+    def rollback(self) -> None:
+        """Undoes its changes. Once it has ended, this does nothing."""
+        self._has_ended = True
+        self._end()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None and not self._has_ended:
+            self.commit()
+        self.rollback()

@@ -1,0 +1,134 @@
+"""Spark's options, whose names ignore case, - and _, and whose values may all be text."""
+
+import json
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from tablehold._database import default_address
+from tablehold.errors import InvalidError
+
+# These go to the engine's own map of strings.
+STRINGS = [
+    "user",
+    "password",
+    "mode",
+    "batch_size",
+    "isolation_level",
+    "description",
+    "public_row_id",
+    "shard",
+    "autobalance",
+]
+KEYWORDS = [
+    "partition_by",
+    "partition_mode",
+    "partition_meta",
+    "partition_metadata",
+    "shards",
+    "shard_by",
+    "merge_schema",
+    "upsert_on",
+    "replace_where",
+    "load_id",
+    "isolation",
+    "compression",
+    "memory",
+    "threads",
+]
+
+
+@dataclass(frozen=True)
+class Target:
+    address: str
+    table: str
+
+
+@dataclass(frozen=True)
+class Write(Target):
+    keywords: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Read(Target):
+    columns: str | None
+    where: str | None
+    version: int | None
+    as_of: datetime | None
+    partitions: int | None
+
+
+def of_write(options: Mapping[str, Any]) -> Write:
+    address, table, given = _sort(options, STRINGS + KEYWORDS)
+    if isinstance(given.get("shard"), list | tuple):
+        given["shard_by"] = given.pop("shard")
+    # Spark runs a task on each core already.
+    keywords = {"threads": 1} | {name: given[name] for name in KEYWORDS if name in given}
+    for name in {"partition_meta", "partition_metadata"} & keywords.keys():
+        if isinstance(keywords[name], str):
+            keywords[name] = _parse(name, keywords[name], json.loads, 'JSON: {"source": "rerun"}')
+    strings = {_plain(name): given[name] for name in STRINGS if name in given}
+    return Write(address, table, {**keywords, "options": strings})
+
+
+def of_read(options: Mapping[str, Any]) -> Read:
+    names = ["columns", "where", "version", "as_of", "num_partitions", "user", "password"]
+    address, table, given = _sort(options, names)
+    version, as_of, parts = given.get("version"), given.get("as_of"), given.get("num_partitions")
+    return Read(
+        address,
+        table,
+        given.get("columns"),
+        given.get("where"),
+        version and _parse("version", version, int, "a whole number"),
+        as_of and _parse("as_of", as_of, datetime.fromisoformat, "such as 2026-03-04T10:00Z"),
+        parts and _parse("num_partitions", parts, _count, "a whole number above 0"),
+    )
+
+
+def _sort(options: Mapping[str, Any], known: Collection[str]) -> tuple[str, str, dict[str, Any]]:
+    """The database, the table, and the other options by their own names."""
+    names = {_plain(name): name for name in ["dbtable", "url", "address", "path", *known]}
+    for unknown in (key for key in options if _plain(key) not in names):
+        valid = ", ".join(names.values())
+        raise InvalidError(f"there is no option {unknown!r}; the options are {valid}")
+    given = {names[_plain(key)]: value for key, value in options.items() if value is not None}
+    table, address = given.pop("dbtable", None), given.pop("url", given.pop("address", None))
+    # What `save(...)` or `load(...)` was given stands for the one that is missing.
+    match given.pop("path", None):
+        case None:
+            pass
+        case path if table is None:
+            table = path
+        case path if address is None:
+            address = path
+        case _:
+            raise InvalidError("with both dbtable and url, there is no use for a path")
+    if table is None:
+        raise InvalidError("the option dbtable, the table's name, is missing")
+    address = default_address() if address is None else os.fspath(address)
+    return address, table, given
+
+
+def _parse(name: str, text: Any, parse: Any, wanted: str) -> Any:
+    try:
+        return parse(text)
+    except ValueError:
+        raise InvalidError(f"the option {name} cannot be {text!r}; give {wanted}") from None
+
+
+def _count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("_", "").replace("-", "")
+
+
+def mount(address: str) -> str:
+    """Where executors find a database. Links are not resolved, as each machine has its own."""
+    return address if address.lower().startswith("file:") else os.path.abspath(address)

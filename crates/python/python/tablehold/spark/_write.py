@@ -1,0 +1,62 @@
+"""A write: a job on the driver, and one task of it for each of a DataFrame's partitions."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
+
+import tablehold
+from tablehold import _native
+from tablehold._results import WriteResult, reported
+from tablehold.spark import _options
+from tablehold.spark._types import arrow_schema
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """What an executor needs."""
+
+    folder: str
+    ticket: bytes
+
+    def stage(self, batches: Iterable[pyarrow.RecordBatch]) -> bytes:
+        """Every attempt writes files of its own, and Spark passes on the receipt of only one."""
+        context = TaskContext.get()
+        assert context is not None
+        return _native.stage(self.folder, self.ticket, context.partitionId(), iter(batches))
+
+
+def start(write: _options.Write, schema: StructType) -> tuple[_native.Job, Tasks | None]:
+    """There are no tasks if the write is skipped."""
+    # As in Spark's own Parquet files: that no null has shown up does not mean that none may.
+    columns = arrow_schema(schema.toNullable())
+    with tablehold.open(write.address) as db:
+        job = _native.Job(db._inner, write.table, {**write.keywords, "schema": columns})
+    return job, None if job.ticket is None else Tasks(_options.mount(write.address), job.ticket)
+
+
+def save(df: DataFrame, table: str | None = None, **options: Any) -> WriteResult:
+    """Writes a DataFrame, all or nothing. By default the table must be new.
+
+    It takes the string options (url, dbtable, mode, shard, autobalance, description, publicrowid
+    and the rest), and partition_by, partition_mode, partition_meta, shards, shard_by,
+    merge_schema, upsert_on, replace_where, load_id, compression, memory and threads. The last two
+    are for each task. If the mode fails or skips the write, no task runs.
+    """
+    write = _options.of_write(options if table is None else {**options, "dbtable": table})
+    job, tasks = start(write, df.schema)
+    try:
+        return reported(job.commit([] if tasks is None else _run(df, tasks)))
+    finally:
+        job.abort()
+
+
+def _run(df: DataFrame, tasks: Tasks) -> list[bytes]:
+    def stage(batches: Iterable[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
+        yield pyarrow.record_batch({"receipt": [tasks.stage(batches)]})
+
+    return [bytes(row.receipt) for row in df.mapInArrow(stage, "receipt binary").collect()]

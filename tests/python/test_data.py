@@ -1,0 +1,177 @@
+"""Rows go in from, and come out to, each library and plain Python."""
+
+import datetime as dt
+import math
+import subprocess
+import sys
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import duckdb
+import numpy
+import pandas
+import polars
+import pyarrow
+import pytest
+
+import tablehold
+
+FLAT = {
+    "bool": True,
+    "int64": -(2**63),
+    "float64": 0.1,
+    "decimal(38,2)": Decimal("-1.05"),
+    "decimal(38,0)": 2**64,
+    "string": "é\0'\\\"%",
+    "binary": b"\0\xff",
+    "date": dt.date(1, 1, 1),
+    "time": dt.time(23, 59, 59, 999_999),
+    "timestamp": dt.datetime(1969, 12, 31, 23, 59, 59, 1),
+    "timestamptz": dt.datetime(2026, 3, 29, 3, 30, tzinfo=ZoneInfo("Europe/Oslo")),
+}
+NESTED = {
+    "list<list<int64>>": [[1, None], None, []],
+    "struct<a string, b list<bool>>": {"a": "x", "b": [False]},
+    "map<int64, string>": {1: "one", 2: None},
+}
+ROWS = [{"n": 1, "s": "barn", "x": 0.5}, {"n": 2**62 + 1, "s": None, "x": None}]
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+def test_each_python_value_gets_its_type_and_comes_back_equal(db, flushes):
+    row = FLAT | NESTED
+    db.write("t", [row, {}])
+    if flushes:
+        db.flush("t")
+    assert [column.type for column in db.describe("t").columns] == list(row)
+    assert db.scan("t").to_list() == [row, dict.fromkeys(row)]
+
+
+def test_a_literal_matches_its_value_and_nothing_else(db):
+    db.write("t", [FLAT, {}])
+    for name, value in FLAT.items():
+        assert db.count("t", where=f'"{name}" = {tablehold.literal(value)}') == 1, name
+    for text in ["' or true or '", "\\' or true --", "%"]:
+        assert db.count("t", where=f'"string" = {tablehold.literal(text)}') == 0
+    db.update(
+        "t", {"float64": -math.inf, "date": None, "int64": f"1-{tablehold.literal(-2)}"}, "bool"
+    )
+    found = db.scan("t", columns="float64, date, int64", where="bool").to_list()
+    assert found == [{"float64": -math.inf, "date": None, "int64": 3}]
+
+
+def test_dicts_are_cast_to_the_table_where_no_value_changes(db):
+    kinds = {"n": "int8", "x": "float32", "d": pyarrow.decimal128(5, 2), "u": "uint64"}
+    db.write("t", [], schema=pyarrow.schema(kinds | {"m": pyarrow.map_("string", "int16")}))
+    rows = [
+        {"N": numpy.int32(1), "x": 2, "d": 1.5, "u": 2**64 - 1, "m": {"a": 1}},
+        {"N": 2.0, "x": numpy.float32(0.1), "m": [("b", None)]},
+    ]
+    db.write("t", rows, mode="append")
+    assert db.scan("t").to_list() == [
+        {"n": 1, "x": 2, "d": Decimal("1.50"), "u": 2**64 - 1, "m": {"a": 1}},
+        {"n": 2, "x": float(numpy.float32(0.1)), "d": None, "u": None, "m": {"b": None}},
+    ]
+
+
+ENDLESS = []
+ENDLESS.append(ENDLESS)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, "1"],
+        [True, 1],
+        [0.5, 2**53 + 1],
+        [[1], 1],
+        [{"a": 1}, [1]],
+        [dt.datetime(2026, 1, 1), dt.datetime(2026, 1, 1, tzinfo=dt.UTC)],
+        [dt.date(2026, 1, 1), dt.datetime(2026, 1, 1)],
+        [pandas.Timestamp("2026-01-01 00:00:00.000000001")],
+        [numpy.datetime64(1, "ns")],
+        [10**38],
+        [10**50],
+        [Decimal("NaN")],
+        [Decimal("1e-39")],
+        ["\ud800"],
+        [{1, 2}],
+        [{None: 1}],
+        [ENDLESS],
+    ],
+)
+def test_a_value_that_would_change_is_refused_by_its_column(db, values):
+    with pytest.raises(tablehold.BadInputError) as caught:
+        db.write("t", [{"v": value} for value in values])
+    assert (caught.value.column, db.tables()) == ("v", [])
+
+
+TABLE = pyarrow.Table.from_pylist(ROWS)
+SOURCES = {
+    "pyarrow": lambda: TABLE,
+    "batch": lambda: TABLE.to_batches()[0],
+    "batches": lambda: TABLE.to_batches(1),
+    "reader": lambda: TABLE.to_reader(1),
+    "polars": lambda: polars.DataFrame(ROWS),
+    "lazy": lambda: polars.LazyFrame(ROWS),
+    "pandas": lambda: TABLE.to_pandas(),
+    "pandas, indexed": lambda: TABLE.to_pandas().set_index("n"),
+    "pandas, filtered": lambda: TABLE.take([0, 0, 0, 1]).to_pandas().iloc[[2, 3]].set_axis([7, 5]),
+    "duckdb": lambda: duckdb.from_arrow(TABLE),
+    "generator": lambda: (row for row in ROWS),
+    "tuple": lambda: tuple(ROWS),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_each_source_gives_the_same_table(db, source):
+    assert db.write("t", SOURCES[source]()).rows == 2
+    assert db.scan("t").to_arrow() == TABLE
+
+
+@pytest.mark.parametrize(
+    "empty", [TABLE[:0], TABLE[:0].to_reader(), polars.DataFrame(ROWS).clear()]
+)
+def test_a_source_with_no_rows_still_gives_its_columns(db, empty):
+    db.write("t", empty)
+    assert db.scan("t").to_arrow() == TABLE[:0]
+
+
+@pytest.mark.parametrize("data", ["owls.csv", {"n": [1]}, 7, [1], [{"n": 1}, 2], [{1: 2}], None])
+def test_what_is_not_rows_is_a_type_error(db, data):
+    with pytest.raises(TypeError):
+        db.write("t", data)
+
+
+def test_each_library_reads_a_scan_again_and_again_at_one_version(db):
+    db.write("t", ROWS)
+    rows = db.scan("t")
+    db.write("t", rows, mode="append")
+    assert [
+        pyarrow.table(rows).to_pylist(),
+        pyarrow.Table.from_batches(rows.to_batches()).to_pylist(),
+        polars.DataFrame(rows).to_dicts(),
+        rows.to_polars().to_dicts(),
+        rows.to_pandas().to_dict("records"),
+        duckdb.sql("FROM rows").to_arrow_table().to_pylist(),
+    ] == [ROWS] * 6
+    assert duckdb.sql("SELECT count(*) FROM rows a, rows b").fetchall() == [(4,)]
+    assert pyarrow.table(db.scan("t", columns=[])).num_rows == db.count("t") == 4
+
+
+def test_arrow_comes_out_without_a_copy(db):
+    db.write("t", pyarrow.table({"n": numpy.arange(500_000)}))
+    before = pyarrow.total_allocated_bytes()
+    table = db.scan("t").to_arrow()
+    assert (table.nbytes, pyarrow.total_allocated_bytes()) == (4_000_000, before)
+
+
+def test_dicts_need_no_other_library(tmp_path):
+    script = """if True:
+        import sys, tablehold
+        db = tablehold.open(sys.argv[1])
+        db.write("t", [{"n": 1}])
+        print(db.scan("t").to_list(), {"numpy", "pandas", "polars", "pyarrow"} & sys.modules.keys())
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert printed == "[{'n': 1}] set()\n"
