@@ -136,8 +136,7 @@ fn at_level_none_exactly_the_whole_batches_before_a_bad_record_are_in() {
     let db = created();
     let write = db.write("t").mode(SaveMode::Append).isolation(Isolation::None).batch_size(2);
     let text = "n\n1\nx\n2\n3\n4\n5\ny\n6\n7\n";
-    let error =
-        write.load([text.as_bytes().into()], CopyOptions::csv().max_rejects(1)).unwrap_err();
+    let error = write.load([text.as_bytes()], CopyOptions::csv().max_rejects(1)).unwrap_err();
     assert!(matches!(error, Error::Partial { rows: 4, .. }), "{error}");
     assert_eq!(read_numbers(db.scan("t")), [1, 2, 3, 4]);
 }
@@ -191,7 +190,7 @@ fn a_load_that_starts_again_for_a_wider_type_reports_each_reject_once() {
     let result = db.write("t").load([Input::file(&input)], lenient().rejected_data(&data)).unwrap();
     assert_eq!((result.rows, result.rejected), (200_001, 1));
     assert_eq!(fs::read_to_string(&data).unwrap(), "n,s\n1\n");
-    let piped = db.write("u").load([fs::File::open(&input).unwrap().into()], lenient());
+    let piped = db.write("u").load([fs::File::open(&input).unwrap()], lenient());
     assert_fails(piped, &["column \"n\"", "--schema"]);
 }
 
@@ -206,7 +205,7 @@ fn whenever_the_power_goes_a_commit_that_survives_has_its_reject_files() {
         disk.inject(disk.operations() + seed % 40, Fault::PowerCut);
         let options =
             lenient().rejected_data("/bad").exceptions("/db/why").autocommit(seed % 80 < 40);
-        let _ = db.write("t").mode(SaveMode::Append).load(["n\n1\nx\n".as_bytes().into()], options);
+        let _ = db.write("t").mode(SaveMode::Append).load(["n\n1\nx\n".as_bytes()], options);
         disk.repair();
         disk.cut_power();
         if open().scan("t").count().unwrap() == 1 {
@@ -243,6 +242,7 @@ fn a_statement_has_verticas_defaults_and_clauses() {
         [2]
     );
     assert_fails(copied("COPY t FROM STDIN REJECTMAX 1", "x\ny\n"), &["limit of 1"]);
+    assert_eq!(copied("COPY t FROM STDIN NULL '-'", "1|-\n").unwrap().0, texts([None]));
 }
 
 #[test]
@@ -294,4 +294,27 @@ fn a_rejected_data_file_outlives_a_mistyped_input_and_is_named_for_what_it_holds
     assert_eq!(fs::read_to_string(path("bad.csv")).unwrap(), "n\nx\n");
     assert_eq!(fs::read_to_string(path("bad.2.jsonl")).unwrap(), "{\"n\":[]}\n");
     assert_fails(load(vec![Input::file(path("bad.csv"))], "bad.csv.gz"), &["plain text"]);
+}
+
+#[test]
+fn either_file_alone_empties_the_list_of_rejects() {
+    let db = created();
+    let path = db.outside.path().join("bad");
+    for options in [lenient().rejected_data(&path), lenient().exceptions(&path)] {
+        let mut copy = db.copy_stream("t", options).unwrap();
+        add(&mut copy, "n\n1\nx\n");
+        assert_eq!((copy.finish().unwrap(), copy.rejects().len()), (1, 0));
+        assert_eq!(copy.result().unwrap().rejected, 1);
+    }
+}
+
+#[test]
+fn rejects_under_too_many_headers_name_the_limit() {
+    let db = Scratch::new();
+    let columns = Vec::from_iter((0..33).map(|n| format!("c{n} int64"))).join(",");
+    let write = db.write("t").schema(parse_schema(&columns).unwrap());
+    let mut copy =
+        write.copy_stream(lenient().rejected_data(db.outside.path().join("bad"))).unwrap();
+    (0..33).for_each(|n| add(&mut copy, &format!("c{n}\nx\n")));
+    assert_fails(copy.finish(), &["limit of 32"]);
 }

@@ -335,7 +335,8 @@ fn a_salvage_that_is_killed_or_overtaken_misleads_nobody() {
     let options = |disk: &Disk| Database::options().file_system(disk.process());
     let calm = world.disk().copy(0);
     options(&calm).salvage(DB, "/copy").unwrap();
-    let last = calm.operations() - 1;
+    // After its last sync it only releases its two pins.
+    let last = calm.operations() - 3;
 
     // Killed just before its last sync, it leaves a whole copy whose name is not yet durable.
     for disk in (0..20).map(|seed| world.disk().copy(seed)) {

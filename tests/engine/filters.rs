@@ -148,3 +148,12 @@ fn pruning_never_changes_the_rows() {
     }
     assert!(pruned.iter().all(|files| *files > 50), "{pruned:?}");
 }
+
+#[test]
+fn file_statistics_cover_the_first_32_columns() {
+    let db = Scratch::of_files();
+    let rows = RecordBatch::try_from_iter((1..=33).map(|n| (format!("c{n}"), ints([0]))));
+    db.write("t").save([rows.unwrap()]).unwrap();
+    let skipped = |name: &str| pruning(db.scan("t").filter(col(name).eq(1))).1.files_by_statistics;
+    assert_eq!([skipped("c32"), skipped("c33")], [1, 0]);
+}

@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
+use tablehold::vfs::{FileSystem, LockKind, OpenMode, RealDisk};
 use tablehold::{Database, Error, SaveMode};
 
 use crate::support::*;
@@ -77,4 +79,46 @@ fn checkpoints_keep_the_log_short_and_a_lagging_handle_catches_up() {
     for handle in [lagging, open()] {
         assert_eq!(read_numbers(handle.scan("t")), Vec::from_iter(0..100));
     }
+}
+
+#[test]
+fn a_commit_past_its_limit_is_refused_and_the_log_goes_on() {
+    let db = Scratch::new();
+    let write = db.write("t").description("x".repeat(512 << 20));
+    assert_fails(write.save([numbers(0..1)]), &["limit of 512 MiB"]);
+    assert_eq!(db.write("t").save([numbers(0..1)]).unwrap().version.0, 1);
+}
+
+#[test]
+fn a_handle_whose_folder_was_replaced_neither_commits_nor_harms_the_new_one() {
+    let scratch = Scratch::new();
+    let (db, path, backup) =
+        (scratch.reopen(), scratch.path(), scratch.outside.path().join("backup"));
+    db.write("t").save([numbers(0..1)]).unwrap();
+    db.backup(&backup).unwrap();
+    db.write("t").mode(SaveMode::Overwrite).save([numbers(1..2)]).unwrap();
+    fs::remove_dir_all(path).unwrap();
+    fs::rename(backup, path).unwrap();
+
+    let before = contents(path);
+    let late = db.write("t").mode(SaveMode::Append).save([numbers(2..3)]);
+    assert!(matches!(late, Err(Error::MustReopen(_))));
+    assert!(db.vacuum().retain(Duration::ZERO).run().is_err());
+    drop(db);
+    assert_eq!(contents(path).concat(), before.concat());
+    assert_eq!(read_numbers(scratch.reopen().scan("t")), [0]);
+}
+
+#[test]
+fn whoever_changes_the_format_can_tell_that_it_is_alone_and_keep_others_out() {
+    let (db, byte) = (Scratch::new(), (1 << 62) - 1..1 << 62);
+    let path = db.outside.path().join("other");
+    let open = || Database::options().read_only(true).lock_timeout(Duration::ZERO).open(&path);
+    db.backup(&path).unwrap();
+    let pins = RealDisk.open(&path.join("_tablehold/pins"), OpenMode::Write).unwrap();
+    let reader = open().unwrap();
+    assert!(!pins.try_lock_range(LockKind::Exclusive, byte.clone()).unwrap());
+    drop(reader);
+    assert!(pins.try_lock_range(LockKind::Exclusive, byte).unwrap());
+    assert!(matches!(open(), Err(Error::Busy { .. })));
 }

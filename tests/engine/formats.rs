@@ -26,7 +26,7 @@ fn a_late_key_or_type_widens_a_json_file_and_fails_a_pipe() {
     assert_eq!(columns(&db), "n int64, x float64, none bool, new string");
     let (pipe, options) =
         (fs::File::open(&path).unwrap(), CopyOptions::new().format(Format::JsonLines));
-    assert_fails(db.write("u").load([pipe.into()], options), &["line 50001", "\"x\"", "--schema"]);
+    assert_fails(db.write("u").load([pipe], options), &["line 50001", "\"x\"", "--schema"]);
 }
 
 #[test]
@@ -45,7 +45,10 @@ fn json_past_a_limit_names_it() {
     let load = |line: String| {
         db.write("t").load([Input::reader("a.jsonl", line.as_bytes())], CopyOptions::new())
     };
-    assert_fails(load(format!("{{\"a\":{}{}}}", "[".repeat(5000), "]".repeat(5000))), &["64"]);
+    assert_fails(
+        load(format!("{{\"a\":{}{}}}", "[".repeat(5000), "]".repeat(5000))),
+        &["limit of 64"],
+    );
     let keys = Vec::from_iter((0..20_000).map(|n| format!("\"k{n}\":1")));
     assert_fails(load(format!("{{{}}}", keys.join(","))), &["limit of 10000"]);
 }
@@ -98,4 +101,38 @@ fn a_name_ending_in_tsv_settles_the_separator() {
     assert_fails(db.write("t").load(input("a.txt"), CopyOptions::new()), &["--delimiter"]);
     db.write("t").load(input("a.TSV"), CopyOptions::new()).unwrap();
     assert_eq!(columns(&db), "name string, price, EUR string");
+}
+
+#[test]
+fn json_takes_the_types_of_existing_columns() {
+    let db = Scratch::new();
+    for (name, text) in [("a.csv", "zip\n00501\n"), ("b.jsonl", "{\"ZIP\":10001}\n")] {
+        let write = db.write("t").mode(SaveMode::Overwrite);
+        write.load([Input::reader(name, text.as_bytes())], CopyOptions::new()).unwrap();
+    }
+    assert_eq!(columns(&db), "ZIP string");
+}
+
+#[test]
+fn an_endless_record_names_the_limit_though_rejects_are_allowed() {
+    use std::io::Read;
+    let db = Scratch::new();
+    for (name, start) in [("a.csv", "s\na\n"), ("a.jsonl", "{\"s\":\"a\"}\n{\"s\":\"")] {
+        let input = Input::reader(name, start.as_bytes().chain(std::io::repeat(b'y')));
+        let outcome = db.write("t").load([input], CopyOptions::new().max_rejects(u64::MAX));
+        assert_fails(outcome, &[name, "limit of 64 MiB"]);
+    }
+}
+
+#[test]
+fn an_inner_object_of_over_1000_keys_is_text() {
+    for (count, start) in [(1000, "a struct<"), (1001, "a string")] {
+        let (db, keys) =
+            (Scratch::new(), Vec::from_iter((0..count).map(|n| format!("\"k{n}\":1"))));
+        let line = format!("{{\"a\":{{{}}}}}", keys.join(","));
+        db.write("t")
+            .load([Input::reader("a.jsonl", line.as_bytes())], CopyOptions::new())
+            .unwrap();
+        assert!(columns(&db).starts_with(start), "{count}");
+    }
 }

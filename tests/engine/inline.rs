@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use tablehold::SaveMode::{Append, Overwrite};
+use tablehold::vfs::{FileSystem, LockKind, OpenMode};
 use tablehold::{Database, Error, OpenOptions, Result, WriteResult, col};
 use tablehold_sim::{Disk, Fault};
 
@@ -192,4 +193,45 @@ fn threads_that_all_update_one_row_lose_no_update_and_see_no_error() {
         || (0..25).for_each(|_| drop(db.update("t", [("n", col("n") + 1)], true.into()).unwrap()));
     thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(add))));
     assert_eq!(read_numbers(db.scan("t")), [200]);
+}
+
+#[test]
+fn a_write_stays_in_the_log_up_to_256_kib() {
+    for (rows, files) in [(32_000, 0), (33_000, 1)] {
+        let db = Scratch::new();
+        db.write("t").save([numbers(0..rows)]).unwrap();
+        assert_eq!(db.data_files().len(), files);
+    }
+}
+
+#[test]
+fn an_opener_is_never_shown_a_commit_in_doubt_as_absent() {
+    let mut busy = 0;
+    for operation in 0..12 {
+        let disk = Disk::new(0);
+        let open = || Database::options().file_system(disk.process()).open("/db");
+        let (db, _other) = (open().unwrap(), open().unwrap());
+        db.write("t").save([numbers(0..1)]).unwrap();
+        disk.inject(disk.operations() + operation, Fault::IoError);
+        let outcome = db.write("t").mode(Append).save([numbers(1..2)]);
+        disk.repair();
+
+        // As someone would who is slow to recover it.
+        let lock =
+            disk.process().open("/db/_tablehold/write.lock".as_ref(), OpenMode::Read).unwrap();
+        assert!(lock.try_lock(LockKind::Exclusive).unwrap());
+        let meanwhile = open().map(|db| read_numbers(db.scan("t")));
+        drop(lock);
+        match meanwhile {
+            Ok(rows) => assert_eq!(rows, read_numbers(open().unwrap().scan("t")), "at {operation}"),
+            Err(error) => {
+                assert!(matches!(
+                    (error, outcome),
+                    (Error::Busy { .. }, Err(Error::OutcomeUnknown(_)))
+                ));
+                busy += 1;
+            }
+        }
+    }
+    assert!(busy > 0);
 }

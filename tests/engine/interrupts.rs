@@ -40,3 +40,31 @@ fn a_call_that_is_interrupted_at_any_point_changes_nothing() {
         left.store(i64::MAX, Ordering::Relaxed);
     }
 }
+
+#[test]
+fn a_lone_delete_or_replace_runs_again_wherever_a_rival_comes() {
+    type Call = fn(&Database) -> Result<tablehold::WriteResult>;
+    let calls: [(Call, &[i64]); 2] = [
+        (|db| db.delete("t", col("n").gt(0)), &[0]),
+        (|db| db.write("t").replace_where(col("n").gt(0)).save([numbers(9..10)]), &[0, 9]),
+    ];
+    for (call, expected) in calls {
+        for checks in 0.. {
+            let db = Scratch::new();
+            db.write("t").save([numbers(0..3)]).unwrap();
+            let (rival, left) = (db.reopen(), Arc::new(AtomicI64::new(checks)));
+            let countdown = left.clone();
+            let options = Database::options().interrupt(move || {
+                if countdown.fetch_sub(1, Ordering::Relaxed) == 0 {
+                    rival.update("t", [("n", 5)], col("n").eq(1)).unwrap();
+                }
+                false
+            });
+            call(&options.open(db.path()).unwrap()).unwrap();
+            assert_eq!(read_numbers(db.scan("t")), expected, "at {checks}");
+            if left.load(Ordering::Relaxed) >= 0 {
+                break;
+            }
+        }
+    }
+}

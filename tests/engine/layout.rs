@@ -151,3 +151,25 @@ fn rows_that_are_scattered_over_many_partitions_keep_their_order_in_one_file_eac
     }
     assert_eq!(db.data_files().len() as i64, 2 * PARTITIONS);
 }
+
+#[test]
+fn each_limit_of_a_write_is_named() {
+    let db = Scratch::new();
+    let (write, long) = (|| db.write("t"), |bytes| "x".repeat(bytes));
+    for (write, mention) in [
+        (write().shards(1025), "1 to 1024 shards"),
+        (write().load_id(long(1025)), "1 to 1024 bytes"),
+        (write().partition_by(["n"]).partition_metadata([("k", long(16 << 10))]), "of 16 KiB"),
+        (write().memory((16 << 20) - 1), "at least 16 MiB"),
+        (db.write(long(1025)), "1024 bytes"),
+    ] {
+        assert_fails(write.save([numbers(0..1)]), &[mention]);
+    }
+    let wide = batch([("s", array(StringArray::from(vec![long((16 << 10) + 1)])))]);
+    assert_fails(write().partition_by(["s"]).save([wide]), &["partition values", "of 16 KiB"]);
+
+    let widest = RecordBatch::try_from_iter((0..10_000).map(|n| (format!("c{n}"), ints([n]))));
+    write().save([widest.unwrap().slice(0, 0)]).unwrap();
+    let alter = db.alter("t").add_column("more", tablehold::arrow::schema::DataType::Int8);
+    assert_fails(alter.run(), &["limit of 10000"]);
+}

@@ -52,6 +52,8 @@ fn a_pipe_fails_on_a_late_value_and_names_the_remedy() {
     let outcome = load(&db, SaveMode::Error, &late_surprise("1,1.5,1,1,"));
     assert_fails(outcome, &["pipe, line 200002, column \"a\"", "--schema"]);
     assert!(db.snapshot().unwrap().tables().is_empty() && db.data_files().is_empty());
+    let outcome = load(&db, SaveMode::Error, &late_surprise("1,1,abc,1,"));
+    assert_fails(outcome, &["column \"b\"", "--schema"]);
 }
 
 #[test]
@@ -126,6 +128,8 @@ fn progress_ends_at_all_the_rows_and_bytes() {
 #[test]
 fn what_may_be_a_misreading_is_reported_with_its_remedy() {
     for (text, remedy) in [
+        ("a,\n1,2\n3,4\n", "is named \"column2\""),
+        ("n,m\n1,\"1,234\"\n", "--decimal-comma"),
         ("a;b\n1.234;1,5\n", "--decimal-comma"),
         ("a\n03/04/2026\n", "--date-format"),
         ("1,2\n3,4\n", "--no-header"),

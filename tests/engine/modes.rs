@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use tablehold::TableOption;
 use tablehold::arrow::array::{Date32Array, Int32Array, RecordBatch, RecordBatchIterator};
 use tablehold::{Error, Notice, SaveMode, Version, parse_schema};
 
@@ -79,7 +80,10 @@ fn overwrite_makes_a_new_table_and_says_which_options_went() {
         .unwrap();
     let rows = batch([("day", array(Date32Array::from(vec![1])))]);
     let result = db.write("owls").mode(SaveMode::Overwrite).shards(1).save([&rows]).unwrap();
-    assert_eq!(result.notices, ["partition_by", "description"].map(Notice::OptionReset));
+    assert_eq!(
+        result.notices,
+        [TableOption::PartitionBy, TableOption::Description].map(Notice::OptionReset)
+    );
     let table = db.snapshot().unwrap().table("owls").unwrap();
     assert_eq!((table.name(), table.description(), table.partition_by()), ("Owls", "", vec![]));
     assert_eq!(read(db.scan("owls")), rows);
@@ -92,7 +96,10 @@ fn append_keeps_the_layout_and_says_which_options_differed() {
     let write =
         db.write("t").mode(SaveMode::Append).partition_by(["N"]).shards(3).description("new");
     let notices = write.save([numbers(1..2)]).unwrap().notices;
-    assert_eq!(notices, ["sharding", "description"].map(Notice::OptionIgnored));
+    assert_eq!(
+        notices,
+        [TableOption::Sharding, TableOption::Description].map(Notice::OptionIgnored)
+    );
     let table = db.snapshot().unwrap().table("t").unwrap();
     assert_eq!((table.description(), table.shard_rows()), ("kept", &[][..]));
 }
@@ -207,4 +214,32 @@ fn threads_and_handles_append_at_once_through_checkpoints() {
     });
     assert_eq!(sorted(read_numbers(open().scan("t"))), Vec::from_iter(0..120));
     assert_eq!(open().snapshot().unwrap().version(), Version(120));
+}
+
+#[test]
+fn ignore_says_which_options_differed() {
+    let db = Scratch::new();
+    let ignore = || db.write("t").mode(SaveMode::Ignore).description("new");
+    let raced = ignore().save(after(numbers(1..2), || db.write("t").save([numbers(0..1)])));
+    for result in [raced, ignore().save(unread())] {
+        assert_eq!(result.unwrap().notices, [Notice::OptionIgnored(TableOption::Description)]);
+    }
+}
+
+#[test]
+fn the_row_id_and_the_layout_are_kept_by_an_append_and_reset_by_an_overwrite() {
+    let db = Scratch::new();
+    db.write("t").shards(2).public_row_id(true).save([numbers(0..1)]).unwrap();
+    let append = db.write("t").mode(SaveMode::Append).partition_by(["n"]).public_row_id(false);
+    let notices = append.save([numbers(1..2)]).unwrap().notices;
+    assert_eq!(
+        notices,
+        [TableOption::PartitionBy, TableOption::PublicRowId].map(Notice::OptionIgnored)
+    );
+    let table = || db.snapshot().unwrap().table("t").unwrap();
+    assert!(table().public_row_id() && table().partition_by().is_empty());
+
+    let notices = db.write("t").mode(SaveMode::Overwrite).save([numbers(2..3)]).unwrap().notices;
+    assert_eq!(notices, [TableOption::Sharding, TableOption::PublicRowId].map(Notice::OptionReset));
+    assert_eq!((read(db.scan("t")), table().shard_rows().len()), (numbers(2..3), 0));
 }

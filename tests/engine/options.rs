@@ -1,5 +1,6 @@
 //! Shard placement, addresses, and options as strings.
 
+use tablehold::TableOption;
 use tablehold::{CopyOptions, Database, Isolation, Notice, SaveMode, ShardId, Writer};
 
 use crate::support::*;
@@ -79,7 +80,7 @@ fn a_string_map_sets_every_option_and_keeps_no_password() {
     assert!(!files_under(db.path()).into_iter().any(holds_it));
 
     let ignored = write(&[("mode", "append"), ("shard", "false")]).unwrap().save([numbers(0..1)]);
-    assert_eq!(ignored.unwrap().notices, [Notice::OptionIgnored("sharding")]);
+    assert_eq!(ignored.unwrap().notices, [Notice::OptionIgnored(TableOption::Sharding)]);
     write(&[("mode", "overwrite"), ("shard", "n, id")]).unwrap().save([pairs([(1, 1)])]).unwrap();
     assert_eq!(db.snapshot().unwrap().table("t").unwrap().shard_by(), ["n", "id"]);
 
@@ -88,4 +89,6 @@ fn a_string_map_sets_every_option_and_keeps_no_password() {
     assert_fails(write(&[("autobalance", "yes")]), &["true, false"]);
     assert_fails(write(&[("batchsize", "0")]), &["above 0"]);
     assert_fails(Writer::from_options([("url", url)]), &["dbtable"]);
+    assert_fails(write(&[("mode", "upsert")]), &["error, ignore, append, overwrite"]);
+    assert_fails(write(&[("publicrowid", "1")]), &["true, false"]);
 }

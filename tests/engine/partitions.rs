@@ -218,3 +218,12 @@ fn partitions_are_dropped_by_any_of_their_values() {
     assert_eq!(db.drop_partitions("t", [("month(day)", "2026-04")]).unwrap().deleted, 2);
     assert_eq!(listed(&db), ["barn 2026-03: 1"]);
 }
+
+#[test]
+fn a_plain_append_merges_metadata() {
+    let db = Scratch::new();
+    by_id(db.write("t"), Create, &[("a", "1"), ("b", "1")]).save([pairs([(1, 10)])]).unwrap();
+    let append = db.write("t").mode(SaveMode::Append).partition_metadata([("b", "2")]);
+    append.save([pairs([(1, 11), (2, 20)])]).unwrap();
+    assert_eq!(listed(&db), ["1: 2 a=1 b=2", "2: 1 b=2"]);
+}

@@ -162,3 +162,15 @@ fn changes_know_a_column_by_its_id_across_a_restore() {
         assert_eq!(ids(&db, "new"), [None; 5]);
     }
 }
+
+#[test]
+fn a_load_id_lasts_a_week_whatever_vacuum_keeps() {
+    let disk = Disk::new(0);
+    let db = Database::options().file_system(disk.process()).open("/db").unwrap();
+    let skipped = [0, 6, 2].map(|days: u64| {
+        disk.pass_time(Duration::from_secs(days * 24 * 3600));
+        db.vacuum().retain(Duration::ZERO).run().unwrap();
+        db.write("t").mode(Append).load_id("x").save([numbers(0..1)]).unwrap().skipped
+    });
+    assert_eq!((skipped, read_numbers(db.scan("t"))), ([false, true, false], vec![0, 0]));
+}

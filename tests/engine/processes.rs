@@ -155,3 +155,23 @@ fn a_writer_that_is_stopped_with_the_lock_blocks_no_reader() {
     drop(writer);
     db.delete("t", true.into()).unwrap();
 }
+
+#[test]
+#[ignore = "the test below runs it"]
+fn default_writer() {
+    if env::var("JOB").is_ok() {
+        tablehold::write("t").save([numbers(0..1)]).unwrap();
+    }
+}
+
+#[test]
+fn a_write_with_no_address_goes_to_the_default_database() {
+    let folder = tempfile::tempdir().unwrap();
+    for (variable, path) in [("named", "named"), ("", "tablehold-data")] {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.args(["--exact", "processes::default_writer", "--ignored"]).env("JOB", "write");
+        let output = command.env("TABLEHOLD_DB", variable).current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        assert_eq!(read_numbers(open(folder.path().join(path)).scan("t")), [0]);
+    }
+}

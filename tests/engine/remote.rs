@@ -133,10 +133,22 @@ fn the_parts_of_a_split_give_each_row_once_and_in_order_here_and_by_ticket() {
         assert!(there.map(|scan| read_numbers(scan.filter(wanted.clone()))).eq(here.clone()));
         assert!(here.concat() == expected);
         assert!(here.len() == 1 || here[0].len() < 900_000, "the large file is not shared");
+        assert_fails(
+            remote(&db).scan(&parts[0].ticket().unwrap()).unwrap().run(),
+            &["filter again"],
+        );
         let again = parts.into_iter().flat_map(|part| part.split(2).unwrap());
         assert_eq!(again.map(|part| part.count().unwrap()).sum::<u64>(), expected.len() as u64);
     }
     assert_eq!(vacuum(&db), 2);
+}
+
+#[test]
+fn a_ticket_keeps_its_columns_and_limit() {
+    let db = Scratch::new();
+    db.write("t").save([pairs([(1, 10), (2, 20)])]).unwrap();
+    let parts = db.scan("t").columns(["n"]).limit(1).split(1).unwrap();
+    assert_eq!(read(remote(&db).scan(&parts[0].ticket().unwrap()).unwrap()), numbers(10..11));
 }
 
 #[test]

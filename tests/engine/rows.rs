@@ -175,3 +175,18 @@ fn a_load_id_commits_once_even_in_a_race() {
     assert!(db.reopen().write("t").load_id("monday").save(unread).unwrap().skipped);
     assert!(!db.write("u").load_id("monday").save([numbers(0..1)]).unwrap().skipped);
 }
+
+#[test]
+fn what_implies_an_append_takes_no_other_mode() {
+    let db = Scratch::new();
+    for mode in [tablehold::SaveMode::Error, tablehold::SaveMode::Ignore, Overwrite] {
+        let write = || db.write("t").mode(mode);
+        for write in [
+            write().replace_where(lit(true)),
+            write().upsert_on(["n"]),
+            write().partition_mode(tablehold::PartitionMode::CreateOrAppend),
+        ] {
+            assert_fails(write.save([numbers(0..1)]), &["implies the mode APPEND"]);
+        }
+    }
+}

@@ -118,7 +118,7 @@ fn at_every_level_a_row_goes_once_and_a_replaced_set_takes_no_newcomer() {
     let add = |id| move |db: &Database| db.write("t").mode(Append).save([pairs([(id, 5)])]);
     let delete = |id| move |db: &Database| db.delete("t", col("id").eq(id));
     let overwrite = |db: &Database| db.write("t").mode(Overwrite).save([pairs([(7, 7)])]);
-    for level in [ReadCommitted, RepeatableRead, Serializable] {
+    for level in [Isolation::ReadUncommitted, ReadCommitted, RepeatableRead, Serializable] {
         let ours = |tx: &Transaction| tx.update("t", [("n", 0)], col("id").eq(2));
         assert_eq!(race(level, ours, delete(2)), Some(Conflict::RowGone(RowId(1))));
         assert_eq!(race(level, ours, delete(1)), None);
@@ -240,5 +240,21 @@ fn levels_parse_exactly_what_they_print() {
     assert!(
         names.iter().map(|name| name.parse::<Isolation>().unwrap()).eq(Isolation::ALL.to_vec())
     );
-    assert_fails("serializable".parse::<Isolation>(), &["SERIALIZABLE"]);
+    assert!("serializable".parse::<Isolation>().unwrap_err().to_string().contains("SERIALIZABLE"));
+}
+
+#[test]
+fn at_level_none_a_write_that_replaces_rows_stays_atomic() {
+    let db = Scratch::new();
+    db.write("t").partition_by(["id"]).save([pairs([(1, 0)])]).unwrap();
+    let write = || db.write("t").isolation(Isolation::None).batch_size(2);
+    for write in [
+        write().upsert_on(["n"]),
+        write().replace_where(lit(true)),
+        write().partition_mode(tablehold::PartitionMode::CreateOrOverwrite),
+    ] {
+        let source = [Ok(pairs((0..9).map(|n| (1, n)))), Err("the feed broke")];
+        assert!(matches!(write.save(source), Err(Error::Source(_))));
+        assert_eq!(read_pairs(db.scan("t")), [(1, 0)]);
+    }
 }

@@ -223,3 +223,9 @@ fn columns_that_cannot_be_stored_are_refused_by_name() {
         RecordBatch::try_from_iter((0..10_001).map(|n| (format!("c{n}"), ints([n])))).unwrap();
     assert_fails(db.write("t").save([wide]), &["limit of 10000"]);
 }
+
+#[test]
+fn a_decimal_that_is_too_wide_names_the_limit() {
+    let wide = new_null_array(&DataType::Decimal256(39, 0), 1);
+    assert_fails(Scratch::new().write("t").save([batch([("x", wide)])]), &["\"x\"", "38"]);
+}

@@ -214,3 +214,17 @@ fn a_publish_that_finishes_a_killed_one_is_durable() {
         assert_eq!(read_export(&disk, "/db/t").unwrap(), Some(vec![1, 2]));
     }
 }
+
+#[test]
+fn out_of_space_it_removes_a_dead_writers_files_and_tries_again() {
+    let disk = Disk::new(0);
+    let db = open_for_files(&disk);
+    [0, 1].into_iter().for_each(|n| overwrite(&db, n));
+    let job = db.write("t").mode(Append).start_job().unwrap();
+    let worker = Database::options().file_system(disk.process()).remote("/db").unwrap();
+    worker.stage(&job.ticket().unwrap(), 0, [numbers(2..3)]).unwrap();
+    drop(job);
+    db.vacuum().dry_run(true).run().unwrap();
+    disk.inject_next(Fault::NoSpace);
+    assert_eq!((vacuum(&db).unwrap().files.len(), read_numbers(db.scan("t"))), (2, vec![1]));
+}

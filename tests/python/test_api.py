@@ -1,9 +1,11 @@
 """The Python API: keywords, loads, transactions, history, upkeep and exceptions."""
 
+import codecs
 import datetime as dt
 import gzip
 import inspect
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -292,3 +294,38 @@ def test_all_that_is_public_has_a_docstring_and_the_stub_is_true(tmp_path):
     stubtest = ["-m", "mypy.stubtest", "--mypy-config-file", "mypy.ini", "tablehold._native"]
     (tmp_path / "allowed").write_text("tablehold._native.__all__")
     subprocess.run([sys.executable, *stubtest, "--allowlist", "allowed"], cwd=tmp_path, check=True)
+
+
+def test_a_transaction_is_serializable_unless_it_says_otherwise(db):
+    db.write("t", numbers(1))
+    with pytest.raises(tablehold.ConflictError), db.transaction() as tx:
+        tx.write("copy", tx.scan("t").to_list())
+        db.write("t", numbers(2), mode="append")
+    assert db.tables() == ["t"]
+
+
+def test_the_remaining_keywords_have_their_effect(db, tmp_path):
+    def text(*texts):
+        return [io.StringIO(it) for it in texts]
+
+    db.load("t", text("n\n1\n2\n", "n\n3\n"), shards=2, no_autobalance=True, description="Owls")
+    assert (read(db, shard=0), db.describe("t").description) == ([1, 2], "Owls")
+    why = tmp_path / "why"
+    lines = text('{"n":4}\n{"n":"x"}\n')
+    db.load("t", lines, mode="append", format="jsonl", max_rejects=1, exceptions=why)
+    assert (read(db), json.loads(why.read_text())["record"]) == ([1, 2, 3, 4], 2)
+    db.write("u", numbers(1), shard_by=["n"])
+    assert len(db.describe("u").shard_rows) == 4
+
+
+def test_changes_stay_as_they_were_found(db):
+    db.write("t", numbers(1))
+    changes = db.changes("t", 0)
+    db.write("t", [{"z": "x"}], mode="overwrite")
+    db.close()
+    assert changes.to_list() == [{"n": 1, "_change": "insert", "_version": 1}]
+
+
+def test_a_file_object_that_decodes_is_read_through_its_decoder(db):
+    db.load("t", codecs.getreader("latin1")(io.BytesIO(b"s\n\xe9\n")))
+    assert db.scan("t").to_list() == [{"s": "é"}]

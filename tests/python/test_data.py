@@ -175,3 +175,58 @@ def test_dicts_need_no_other_library(tmp_path):
     """
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
     assert printed == "[{'n': 1}] set()\n"
+
+
+def test_the_first_65536_dicts_of_a_generator_decide_its_types(db):
+    def rows(whole):
+        return ({"n": 1 if at < whole else 0.5} for at in range(whole + 1))
+
+    db.write("t", rows(65_535))
+    assert db.describe("t").columns[0].type == "float64"
+    with pytest.raises(tablehold.BadInputError, match=r"0\.5"):
+        db.write("u", rows(65_536))
+
+
+def test_a_value_that_nests_too_deep_names_the_limit(db):
+    with pytest.raises(tablehold.BadInputError, match="limit of 64"):
+        db.write("t", [{"v": ENDLESS}])
+
+
+def test_a_column_of_only_nulls_fits_any_type(db):
+    db.write("t", [{"a": 1, "b": [1]}, {"a": pandas.NA}])
+    db.write("t", polars.DataFrame({"a": [None], "b": [[None]]}), mode="append")
+    assert [tuple(row.values()) for row in db.scan("t")] == [(1, [1]), (None, None), (None, [None])]
+
+
+def test_an_index_of_times_is_data(db):
+    db.write("t", pandas.DataFrame({"n": [1]}, pandas.to_datetime(["2026-03-04"])))
+    assert db.scan("t").to_list() == [{"index": dt.datetime(2026, 3, 4), "n": 1}]
+
+
+@pytest.mark.parametrize(
+    ("make", "mention"),
+    [
+        (
+            lambda: pandas.DataFrame({"v": pandas.period_range("2026-01", periods=2, freq="M")}),
+            "periods",
+        ),
+        (
+            lambda: polars.DataFrame({"v": polars.Series([object()], dtype=polars.Object)}),
+            "objects",
+        ),
+        (lambda: duckdb.sql("SELECT time '24:00:00' AS v"), "24:00"),
+        (lambda: pyarrow.chunked_array([[{"v": 1}, None]]), "one column"),
+        (lambda: pandas.Series([1]), "one column"),
+    ],
+)
+def test_a_table_whose_values_would_lose_their_meaning_is_refused(db, make, mention):
+    with pytest.raises((tablehold.Error, TypeError), match=mention):
+        db.write("t", make())
+
+
+def test_a_dict_is_a_map_only_for_the_table_that_the_write_keeps(db):
+    with db.transaction() as tx:
+        tx.write("t", [], schema=pyarrow.schema({"m": pyarrow.map_("string", "int64")}))
+        tx.write("t", [{"m": {"a": 1}}], mode="append")
+    db.write("t", [{"m": {"a": 1}}], mode="overwrite")
+    assert db.describe("t").columns[0].type == "struct<a int64>"

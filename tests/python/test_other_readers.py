@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import os
+import pty
 import subprocess
 from decimal import Decimal
 
@@ -129,3 +130,32 @@ def test_flushed_files_hold_the_rows_and_their_ids(tmp_path, reader):
     tablehold(tmp_path, "flush", "t")
     files = [str(path) for path in tmp_path.glob("t/*.parquet")]
     assert READERS[reader](files) == [{"_row_id": 0, "n": 7}, {"_row_id": 2, "n": 9}]
+
+
+@pytest.mark.parametrize(
+    ("options", "codec"),
+    [
+        ([], "SNAPPY"),
+        (["--compression", "zstd"], "ZSTD"),
+        (["--compression", "lz4"], "LZ4"),
+        (["--compression", "none"], "UNCOMPRESSED"),
+    ],
+)
+def test_the_files_have_the_codec_that_was_asked_for(tmp_path, options, codec):
+    group = pyarrow.parquet.read_metadata(load(tmp_path, *options)[0]).row_group(0)
+    found = {group.column(at).compression.removesuffix("_RAW") for at in range(group.num_columns)}
+    assert codec in found <= {codec, "UNCOMPRESSED"}
+
+
+def test_a_terminal_gets_the_first_200_rows_and_is_told_so(tmp_path):
+    tablehold(tmp_path, "load", "t", "-", stdin=b"s\n" + b"owl\n" * 201)
+    ours, theirs = pty.openpty()
+    command = [os.environ["TABLEHOLD"], "--db", tmp_path, "scan", "t"]
+    with subprocess.Popen(command, stdout=theirs, stderr=subprocess.PIPE) as scan:
+        shown = b""
+        while "┘".encode() not in shown:
+            shown += os.read(ours, 4096)
+        assert b"the first 200 of 201 rows" in scan.stderr.read()
+    os.close(ours)
+    os.close(theirs)
+    assert shown.count(b"owl") == 200

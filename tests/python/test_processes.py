@@ -1,7 +1,9 @@
 """Threads, signals and forks."""
 
+import datetime as dt
 import multiprocessing
 import os
+import resource
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -105,3 +107,24 @@ def test_a_child_can_neither_use_nor_harm_what_it_inherits(db):
     tx.commit()
     assert (process.exitcode, db.count("t", where="n > 0")) == (0, 600_000)
     assert len(first) + sum(map(len, batches)) == 300_000
+
+
+def test_a_write_to_many_large_partitions_needs_under_256_open_files(db):
+    def child():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        parts = (pyarrow.table({"p": pyarrow.repeat(p, 150_000)}) for p in range(300))
+        tablehold.open(db.path).write("t", parts, partition_by="p", memory="16MiB")
+
+    process = FORK.Process(target=child)
+    process.start()
+    process.join(120)
+    assert (process.exitcode, len(db.partitions("t"))) == (0, 300)
+
+
+def test_ctrl_c_while_dicts_are_converted_stays_ctrl_c(db):
+    class Zone(dt.tzinfo):
+        def utcoffset(self, _):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        db.write("t", [{"at": dt.datetime(2026, 1, 1, tzinfo=Zone())}])

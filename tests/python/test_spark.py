@@ -140,6 +140,8 @@ def test_the_data_source_appends_overwrites_and_partitions(db, spark, numbers):
     writer(numbers(0, 3), db).option("partitionBy", "n").mode("append").save("t")
     writer(numbers(3, 4), db).option("dbtable", "t").mode("append").save()
     assert (read(db), len(db.partitions("t"))) == ([0, 1, 2, 3], 4)
+    with pytest.raises(Exception, match="looks like a folder"):
+        numbers(0, 1).write.format("tablehold").mode("append").save(str(db.path))
     with pytest.raises(Exception, match="an owl bit it"):
         writer(throwing(numbers(0, 8)), db).mode("overwrite").save("t")
     doubled = reader(spark, db).load("t").selectExpr("n * 2 as n")
@@ -190,7 +192,7 @@ def test_each_type_goes_to_spark_and_back(db, spark):
         "ok": True,
         "x": 0.1,
         "money": Decimal("1.05"),
-        "s": "é",
+        "a.`b": "é",
         "raw": b"\0",
         "day": dt.date(1969, 12, 31),
         "clock": dt.datetime(2026, 3, 4, 10, 0, 0, 1),

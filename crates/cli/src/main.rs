@@ -94,13 +94,18 @@ enum Command {
     Salvage(audit::Salvage),
 }
 
+/// The flags make no sense, in a way that their parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct WrongCall(tablehold::Error);
+
 fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) if is_closed_pipe(&*failure) => ExitCode::SUCCESS,
         Err(failure) => {
             terminal::tell("error", &failure);
-            ExitCode::FAILURE
+            if failure.is::<WrongCall>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
 }

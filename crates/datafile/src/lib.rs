@@ -12,6 +12,8 @@
 //!
 //! Encoding a [`RowGroup`] is pure computation, and any number of threads can share an
 //! [`Encoder`]. A [`FileWriter`] then only copies bytes.
+//!
+//! This crate is a part of `tablehold`. What that does not export can change in any release.
 
 mod checksums;
 mod compress;

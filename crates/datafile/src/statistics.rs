@@ -42,8 +42,8 @@ pub(crate) fn of_row_groups(
         // Parquet's bounds leave NaN out. In SQL's order it is the greatest value.
         let max = match (maxes.data_type(), stored.nan_count_opt()) {
             (_, Some(0)) => bound(&maxes)?,
-            (DataType::Float32, _) => Scalar::Float32(f32::NAN.into()),
-            (DataType::Float64, _) => Scalar::Float64(f64::NAN.into()),
+            (DataType::Float32, _) => Scalar::Float32(f32::NAN),
+            (DataType::Float64, _) => Scalar::Float64(f64::NAN),
             _ => bound(&maxes)?,
         };
         Some(ColumnStatistics { nulls, bounds: Some((bound(&mins)?, max)) })

@@ -57,7 +57,7 @@ fn statistics_cover_all_row_groups_and_count_nan_as_greatest() {
     let expected = [
         (0, within(2, Scalar::Int(-2), Scalar::Int(5))),
         (1, within(0, Scalar::String("a".into()), Scalar::String("c".into()))),
-        (2, within(0, Scalar::Float64(0.5.into()), Scalar::Float64(f64::NAN.into()))),
+        (2, within(0, Scalar::Float64(0.5), Scalar::Float64(f64::NAN))),
     ];
     assert_eq!(write().2.statistics, expected);
 }

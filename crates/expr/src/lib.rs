@@ -1,4 +1,6 @@
 //! The values of a tablehold table: column types, scalars, statistics and filters.
+//!
+//! This crate is a part of `tablehold`. What that does not export can change in any release.
 
 mod filter;
 mod names;
@@ -12,7 +14,7 @@ mod types;
 pub use filter::{Expr, Filter, FilterError, Formula, col, in_sql_order, lit, parse_assignments};
 pub use names::{ROW_ID, fold_name, folded, list_names};
 pub use period::Period;
-pub use scalar::Scalar;
+pub use scalar::{Scalar, array_of};
 pub use schema_text::{SchemaTextError, parse_schema};
 pub use statistics::ColumnStatistics;
 pub use text::{Moment, Syntax};

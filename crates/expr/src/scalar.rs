@@ -1,7 +1,9 @@
 //! One value of any type that is not nested.
 
-use std::fmt;
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::{fmt, slice};
 
 use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::{date32_to_datetime, time64us_to_time};
@@ -14,7 +16,8 @@ use chrono::DateTime;
 use ordered_float::OrderedFloat;
 
 /// One value. Values of one type order as in SQL: NaN is greatest, and -0.0 equals 0.0.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Scalar {
     /// No value, of any type.
     Null,
@@ -23,9 +26,9 @@ pub enum Scalar {
     /// Any integer type, signed or not.
     Int(i128),
     /// A `float32`.
-    Float32(OrderedFloat<f32>),
+    Float32(f32),
     /// A `float64`.
-    Float64(OrderedFloat<f64>),
+    Float64(f64),
     /// A `decimal`: its digits, and how many of them follow the point.
     Decimal(i128, u8),
     /// A `string`.
@@ -62,8 +65,8 @@ impl Scalar {
             DataType::UInt16 => Scalar::Int(value!(UInt16Type)),
             DataType::UInt32 => Scalar::Int(value!(UInt32Type)),
             DataType::UInt64 => Scalar::Int(value!(UInt64Type)),
-            DataType::Float32 => Scalar::Float32(value!(Float32Type)),
-            DataType::Float64 => Scalar::Float64(value!(Float64Type)),
+            DataType::Float32 => Scalar::Float32(array.as_primitive::<Float32Type>().value(row)),
+            DataType::Float64 => Scalar::Float64(array.as_primitive::<Float64Type>().value(row)),
             DataType::Decimal128(_, scale) => Scalar::Decimal(value!(Decimal128Type), *scale as u8),
             DataType::Utf8 => Scalar::String(array.as_string::<i32>().value(row).to_owned()),
             DataType::Binary => Scalar::Binary(array.as_binary::<i32>().value(row).to_vec()),
@@ -75,48 +78,92 @@ impl Scalar {
         })
     }
 
-    /// An array of this one value, or `None` if it is not exactly a value of that stored type.
-    pub fn to_array(&self, data_type: &DataType) -> Option<ArrayRef> {
-        macro_rules! one {
-            ($type:ty, $value:expr) => {
-                Arc::new(
-                    PrimitiveArray::<$type>::from_value($value, 1)
-                        .with_data_type(data_type.clone()),
-                )
-            };
+    /// What it is compared by: its kind, and then whichever part holds its value.
+    fn key(&self) -> (u8, i128, OrderedFloat<f64>, &[u8]) {
+        let whole = |kind, number: i128| (kind, number, OrderedFloat(0.0), &[][..]);
+        match self {
+            Scalar::Null => whole(0, 0),
+            Scalar::Bool(value) => whole(1, (*value).into()),
+            Scalar::Int(value) => whole(2, *value),
+            Scalar::Float32(value) => (3, 0, OrderedFloat((*value).into()), &[]),
+            Scalar::Float64(value) => (4, 0, OrderedFloat(*value), &[]),
+            Scalar::Decimal(digits, scale) => {
+                (5, *digits, OrderedFloat(0.0), slice::from_ref(scale))
+            }
+            Scalar::String(value) => (6, 0, OrderedFloat(0.0), value.as_bytes()),
+            Scalar::Binary(value) => (7, 0, OrderedFloat(0.0), value),
+            Scalar::Date(value) => whole(8, (*value).into()),
+            Scalar::Time(value) => whole(9, (*value).into()),
+            Scalar::Timestamp(value) => whole(10, (*value).into()),
+            Scalar::TimestampTz(value) => whole(11, (*value).into()),
         }
-        Some(match (self, data_type) {
-            (Scalar::Null, _) => new_null_array(data_type, 1),
-            (Scalar::Bool(value), DataType::Boolean) => Arc::new(BooleanArray::from(vec![*value])),
-            (Scalar::Int(value), DataType::Int8) => one!(Int8Type, (*value).try_into().ok()?),
-            (Scalar::Int(value), DataType::Int16) => one!(Int16Type, (*value).try_into().ok()?),
-            (Scalar::Int(value), DataType::Int32) => one!(Int32Type, (*value).try_into().ok()?),
-            (Scalar::Int(value), DataType::Int64) => one!(Int64Type, (*value).try_into().ok()?),
-            (Scalar::Int(value), DataType::UInt8) => one!(UInt8Type, (*value).try_into().ok()?),
-            (Scalar::Int(value), DataType::UInt16) => one!(UInt16Type, (*value).try_into().ok()?),
-            (Scalar::Int(value), DataType::UInt32) => one!(UInt32Type, (*value).try_into().ok()?),
-            (Scalar::Int(value), DataType::UInt64) => one!(UInt64Type, (*value).try_into().ok()?),
-            (Scalar::Float32(value), DataType::Float32) => one!(Float32Type, value.0),
-            (Scalar::Float64(value), DataType::Float64) => one!(Float64Type, value.0),
-            (Scalar::Decimal(value, scale), DataType::Decimal128(precision, wanted))
-                if *scale as i8 == *wanted
-                    && Decimal128Type::is_valid_decimal_precision(*value, *precision) =>
-            {
-                one!(Decimal128Type, *value)
-            }
-            (Scalar::String(value), DataType::Utf8) => Arc::new(StringArray::from(vec![&**value])),
-            (Scalar::Binary(value), DataType::Binary) => {
-                Arc::new(BinaryArray::from(vec![&**value]))
-            }
-            (Scalar::Date(value), DataType::Date32) => one!(Date32Type, *value),
-            (Scalar::Time(value), DataType::Time64(_)) => one!(Time64MicrosecondType, *value),
-            (Scalar::Timestamp(value), DataType::Timestamp(_, None))
-            | (Scalar::TimestampTz(value), DataType::Timestamp(_, Some(_))) => {
-                one!(TimestampMicrosecondType, *value)
-            }
-            _ => return None,
-        })
     }
+}
+
+impl Ord for Scalar {
+    fn cmp(&self, other: &Scalar) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Scalar {
+    fn partial_cmp(&self, other: &Scalar) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Scalar {
+    fn eq(&self, other: &Scalar) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Scalar {}
+
+impl Hash for Scalar {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+/// An array of one value, or `None` if it is not exactly a value of that stored type.
+pub fn array_of(value: &Scalar, data_type: &DataType) -> Option<ArrayRef> {
+    macro_rules! one {
+        ($type:ty, $value:expr) => {
+            Arc::new(
+                PrimitiveArray::<$type>::from_value($value, 1).with_data_type(data_type.clone()),
+            )
+        };
+    }
+    Some(match (value, data_type) {
+        (Scalar::Null, _) => new_null_array(data_type, 1),
+        (Scalar::Bool(value), DataType::Boolean) => Arc::new(BooleanArray::from(vec![*value])),
+        (Scalar::Int(value), DataType::Int8) => one!(Int8Type, (*value).try_into().ok()?),
+        (Scalar::Int(value), DataType::Int16) => one!(Int16Type, (*value).try_into().ok()?),
+        (Scalar::Int(value), DataType::Int32) => one!(Int32Type, (*value).try_into().ok()?),
+        (Scalar::Int(value), DataType::Int64) => one!(Int64Type, (*value).try_into().ok()?),
+        (Scalar::Int(value), DataType::UInt8) => one!(UInt8Type, (*value).try_into().ok()?),
+        (Scalar::Int(value), DataType::UInt16) => one!(UInt16Type, (*value).try_into().ok()?),
+        (Scalar::Int(value), DataType::UInt32) => one!(UInt32Type, (*value).try_into().ok()?),
+        (Scalar::Int(value), DataType::UInt64) => one!(UInt64Type, (*value).try_into().ok()?),
+        (Scalar::Float32(value), DataType::Float32) => one!(Float32Type, *value),
+        (Scalar::Float64(value), DataType::Float64) => one!(Float64Type, *value),
+        (Scalar::Decimal(value, scale), DataType::Decimal128(precision, wanted))
+            if *scale as i8 == *wanted
+                && Decimal128Type::is_valid_decimal_precision(*value, *precision) =>
+        {
+            one!(Decimal128Type, *value)
+        }
+        (Scalar::String(value), DataType::Utf8) => Arc::new(StringArray::from(vec![&**value])),
+        (Scalar::Binary(value), DataType::Binary) => Arc::new(BinaryArray::from(vec![&**value])),
+        (Scalar::Date(value), DataType::Date32) => one!(Date32Type, *value),
+        (Scalar::Time(value), DataType::Time64(_)) => one!(Time64MicrosecondType, *value),
+        (Scalar::Timestamp(value), DataType::Timestamp(_, None))
+        | (Scalar::TimestampTz(value), DataType::Timestamp(_, Some(_))) => {
+            one!(TimestampMicrosecondType, *value)
+        }
+        _ => return None,
+    })
 }
 
 /// The text that CSV input reads back. A time too far off for a calendar prints as its number.
@@ -136,8 +183,8 @@ impl fmt::Display for Scalar {
             Scalar::Null => f.write_str("null"),
             Scalar::Bool(value) => write!(f, "{value}"),
             Scalar::Int(value) | Scalar::Decimal(value, 0) => write!(f, "{value}"),
-            Scalar::Float32(value) => write!(f, "{:?}", value.0),
-            Scalar::Float64(value) => write!(f, "{:?}", value.0),
+            Scalar::Float32(value) => write!(f, "{value:?}"),
+            Scalar::Float64(value) => write!(f, "{value:?}"),
             Scalar::Decimal(value, scale) => {
                 let scale = usize::from(*scale);
                 let digits = format!("{:01$}", value.unsigned_abs(), scale + 1);
@@ -169,7 +216,7 @@ mod tests {
     fn values_print_exactly() {
         for (value, text) in [
             (Scalar::Decimal(-5, 2), "-0.05"),
-            (Scalar::Float32(0.1.into()), "0.1"),
+            (Scalar::Float32(0.1), "0.1"),
             (Scalar::Binary(vec![0, 255]), "\\x00ff"),
             (Scalar::Date(-1), "1969-12-31"),
             (Scalar::Date(i32::MAX), "2147483647"),

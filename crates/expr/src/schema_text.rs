@@ -64,11 +64,15 @@ fn parse_type(text: &str) -> Result<DataType, String> {
         Some((name, arguments)) => (name.trim_end(), Some(arguments)),
         None => (text, None),
     };
+    // Times are kept to six places, which holds any fewer.
+    let is_coarse = |places: &&str| places.trim().parse::<u8>().is_ok_and(|places| places <= 6);
+    let is_time = name.starts_with("time") || name == "datetime";
+    let arguments = arguments.filter(|places| !(is_time && is_coarse(places)));
     Ok(match (name, arguments) {
         ("bool" | "boolean", None) => DataType::Boolean,
         ("int8" | "tinyint", None) => DataType::Int8,
-        ("int16" | "smallint", None) => DataType::Int16,
-        ("int32" | "int" | "integer", None) => DataType::Int32,
+        ("int16" | "smallint" | "int2", None) => DataType::Int16,
+        ("int32" | "int" | "integer" | "int4", None) => DataType::Int32,
         ("int64" | "bigint" | "long", None) => DataType::Int64,
         ("uint8", None) => DataType::UInt8,
         ("uint16", None) => DataType::UInt16,
@@ -80,10 +84,13 @@ fn parse_type(text: &str) -> Result<DataType, String> {
         ("decimal" | "numeric", arguments) => arguments.and_then(parse_decimal).ok_or(
             "write decimal(p,s), with a precision from 1 to 38 and a scale from 0 to the precision",
         )?,
-        ("string" | "text", None) | ("varchar" | "char" | "character varying", _) => DataType::Utf8,
-        ("binary" | "blob" | "bytea" | "varbinary", None) => DataType::Binary,
+        ("string" | "text", None)
+        | ("varchar" | "nvarchar" | "char" | "character" | "character varying", _) => {
+            DataType::Utf8
+        }
+        ("blob" | "bytea", None) | ("binary" | "varbinary", _) => DataType::Binary,
         ("date", None) => DataType::Date32,
-        ("time", None) => TIME,
+        ("time" | "time without time zone", None) => TIME,
         ("timestamp" | "datetime" | "timestamp without time zone", None) => TIMESTAMP,
         ("timestamptz" | "timestamp with time zone", None) => timestamptz(),
         _ => return Err(format!("{text:?} is not a type; the types are {TYPE_NAMES}")),
@@ -121,8 +128,28 @@ mod tests {
     }
 
     #[test]
+    fn types_go_by_their_sql_names() {
+        let pairs = "boolean=bool|tinyint=int8|smallint=int16|integer=int32|real=float32|\
+            float=float64|double precision=float64|varchar(9)=string|char(1)=string|blob=binary|\
+            bytea=binary|datetime=timestamp|timestamp without time zone=timestamp|\
+            time without time zone=time|character(3)=string|varbinary(8)=binary|\
+            int4=int32|timestamp(3)=timestamp";
+        for (sql, name) in pairs.split('|').map(|it| it.split_once('=').unwrap()) {
+            assert_eq!(type_name(&parse_type(sql).unwrap()), name, "{sql}");
+        }
+    }
+
+    #[test]
     fn mistakes_name_the_column() {
-        for text in ["b", "b integr", "b decimal", "b decimal(39,0)", "b decimal(2,3)", "\"b int"] {
+        for text in [
+            "b",
+            "b integr",
+            "b timestamp(9)",
+            "b decimal",
+            "b decimal(39,0)",
+            "b decimal(2,3)",
+            "\"b int",
+        ] {
             assert_eq!(parse_schema(&format!("a int, {text}")).unwrap_err().column, text);
         }
     }

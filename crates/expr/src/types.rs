@@ -42,6 +42,9 @@ pub enum TypeError {
     /// Past [`MAX_NESTING`].
     #[error("its type nests deeper than the limit of {MAX_NESTING}")]
     TooDeep,
+    /// Parquet's readers have no wider decimal, and none with another scale.
+    #[error("the type {0} is past the limit of 38 digits, or has a scale outside them")]
+    WideDecimal(DataType),
     /// Two fields of a struct would match one name.
     #[error("its struct has two fields named {0:?}")]
     RepeatedField(String),
@@ -70,6 +73,7 @@ fn stored_within(given: &DataType, depth: usize) -> Result<DataType, TypeError> 
         {
             Decimal128(*precision, *scale)
         }
+        wide if wide.is_decimal() => return Err(TypeError::WideDecimal(given.clone())),
         Null | Utf8 | LargeUtf8 | Utf8View => Utf8,
         Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Binary,
         Date32 | Date64 => Date32,

@@ -46,22 +46,6 @@ impl BadInput {
         BadInput { input: None, line: None, column, reason: reason.to_string() }
     }
 
-    /// A fault in a row that is known by its values. `fault` follows "the row with a = 1".
-    pub fn in_row(rows: &RecordBatch, row: usize, fault: &str) -> BadInput {
-        let values =
-            rows.schema_ref().fields().iter().zip(rows.columns()).filter_map(|(field, array)| {
-                Some(match Scalar::from_array(array, row)? {
-                    Scalar::String(text) => format!("{} = {text:?}", field.name()),
-                    value => format!("{} = {value}", field.name()),
-                })
-            });
-        let reason = match values.collect::<Vec<_>>().join(", ") {
-            values if values.is_empty() => format!("a row {fault}"),
-            values => format!("the row with {values} {fault}"),
-        };
-        BadInput { input: None, line: None, column: None, reason }
-    }
-
     pub(crate) fn in_input(input: &str, reason: impl ToString) -> BadInput {
         BadInput { line: None, ..BadInput::at(input, 0, None, reason) }
     }
@@ -74,6 +58,22 @@ impl BadInput {
             reason: reason.to_string(),
         }
     }
+}
+
+/// A fault in a row that is known by its values. `fault` follows "the row with a = 1".
+pub fn bad_row(rows: &RecordBatch, row: usize, fault: &str) -> BadInput {
+    let values =
+        rows.schema_ref().fields().iter().zip(rows.columns()).filter_map(|(field, array)| {
+            Some(match Scalar::from_array(array, row)? {
+                Scalar::String(text) => format!("{} = {text:?}", field.name()),
+                value => format!("{} = {value}", field.name()),
+            })
+        });
+    let reason = match values.collect::<Vec<_>>().join(", ") {
+        values if values.is_empty() => format!("a row {fault}"),
+        values => format!("the row with {values} {fault}"),
+    };
+    BadInput { input: None, line: None, column: None, reason }
 }
 
 impl fmt::Display for BadInput {

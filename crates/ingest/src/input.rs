@@ -40,10 +40,9 @@ impl<'a> Input<'a> {
         &self.name
     }
 
-    /// The same under this name, if it has none.
-    #[doc(hidden)]
-    pub fn or_named(self, name: String) -> Input<'a> {
-        if self.name.is_empty() { Input { name, ..self } } else { self }
+    /// Gives it another name, whose ending then says its format and compression.
+    pub fn named(self, name: impl Into<String>) -> Input<'a> {
+        Input { name: name.into(), ..self }
     }
 
     /// Its path, if it is a file.
@@ -55,18 +54,20 @@ impl<'a> Input<'a> {
     }
 
     /// Its length in bytes, if it is a regular file.
-    pub fn bytes(&self) -> Option<u64> {
+    pub fn size_bytes(&self) -> Option<u64> {
         fs::metadata(self.path()?).ok().filter(fs::Metadata::is_file).map(|metadata| metadata.len())
     }
 
     /// A second input with the same bytes, if it is a regular file and so can be read twice.
     pub fn try_clone(&self) -> Option<Input<'a>> {
-        self.bytes().and(self.path()).map(Input::file)
+        self.size_bytes().and(self.path()).map(|path| Input::file(path).named(&self.name))
     }
 
     /// Its path and length, if it is a regular file that is not compressed.
     pub(crate) fn plain_file(&self) -> Option<(&Path, u64)> {
-        self.path().zip(self.bytes()).filter(|_| !matches!(self.extension().as_str(), "gz" | "zst"))
+        self.path()
+            .zip(self.size_bytes())
+            .filter(|_| !matches!(self.extension().as_str(), "gz" | "zst"))
     }
 
     /// Opens it, decompressed.

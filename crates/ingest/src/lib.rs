@@ -4,6 +4,8 @@
 //! divided so that most of it can go to any thread: a [`TextReader`] cuts the input, in order,
 //! into [`Chunk`]s of whole records, and a [`Parser`], which threads share, turns each into rows
 //! and a [`Report`]. [`Columns`] decides their names and types beforehand.
+//!
+//! This crate is a part of `tablehold`. What that does not export can change in any release.
 
 mod batches;
 mod columns;
@@ -21,7 +23,7 @@ mod text;
 pub use batches::BatchReader;
 pub use columns::{Columns, Guesses, KnownColumns, Parser, Sampler, stored_schema};
 pub use csv::Chunk;
-pub use error::{BadInput, Error, Result};
+pub use error::{BadInput, Error, Result, bad_row};
 pub use input::Input;
 pub use options::{Format, ReadOptions};
 pub use rejects::{Flaw, Reject, Report};

@@ -3,6 +3,7 @@
 use std::iter;
 use std::sync::Arc;
 
+use crate::FIRST_PROVISIONAL_ID;
 use rpds::RedBlackTreeMapSync as Map;
 use tablehold_expr::{fold_name, folded};
 
@@ -146,7 +147,8 @@ impl Catalog {
         iter::once(start).chain(tables).map(|saved| wire::encode_saved(&saved))
     }
 
-    /// Takes in the next record of a checkpoint.
+    /// Takes in the next record of a checkpoint. Names are folded again, as a later version of
+    /// Unicode may give a letter a lower case.
     pub fn load(&mut self, record: &[u8]) -> Result<(), Invalid> {
         match wire::decode_saved(record)? {
             Saved::Start { version, time_micros, dropped_ids } => {
@@ -165,15 +167,14 @@ impl Catalog {
                 Ok(())
             }
             Saved::Pieces { table, place, pieces } => {
-                self.edit(&table, |table| table.insert(&place, pieces))
+                self.edit(&fold_name(&table), |table| table.insert(&place, pieces))
             }
-            Saved::Deleted { table, place, ids } => {
-                self.edit(&table, |table| table.edit(&place, |bucket| bucket.delete(&ids)))
-            }
+            Saved::Deleted { table, place, ids } => self
+                .edit(&fold_name(&table), |table| table.edit(&place, |bucket| bucket.delete(&ids))),
             Saved::Described { table, partition, metadata } => {
-                self.change(&table, &Change::Describe(partition, metadata))
+                self.change(&fold_name(&table), &Change::Describe(partition, metadata))
             }
-            Saved::Loads { table, loads } => self.edit(&table, |table| {
+            Saved::Loads { table, loads } => self.edit(&fold_name(&table), |table| {
                 loads.into_iter().for_each(|(time, id)| table.loads.insert(id, time));
                 Ok(())
             }),
@@ -250,7 +251,7 @@ fn in_records<T>(mut entries: impl Iterator<Item = T>) -> impl Iterator<Item = V
 }
 
 fn check_ids(next: RowId) -> Result<(), Invalid> {
-    Invalid::unless(next <= RowId::FIRST_PROVISIONAL, "a table has run out of row IDs")
+    Invalid::unless(next <= FIRST_PROVISIONAL_ID, "a table has run out of row IDs")
 }
 
 fn unknown(name: &str) -> Invalid {

@@ -30,24 +30,20 @@ pub enum Conflict {
     RowsDoNotFit(String),
 }
 
-impl Conflict {
-    /// How the table `after` is not the table `before`, if it is not.
-    #[doc(hidden)]
-    pub fn between(before: Option<&Table>, after: Option<&Table>) -> Option<Conflict> {
-        match (before.map(Table::created), after.map(Table::created)) {
-            (was, is) if was == is => None,
-            (None, _) => Some(Conflict::TableCreated),
-            (_, None) => Some(Conflict::TableDropped),
-            _ => Some(Conflict::TableReplaced),
-        }
+/// How the table `after` is not the table `before`, if it is not.
+pub fn table_conflict(before: Option<&Table>, after: Option<&Table>) -> Option<Conflict> {
+    match (before.map(Table::created), after.map(Table::created)) {
+        (was, is) if was == is => None,
+        (None, _) => Some(Conflict::TableCreated),
+        (_, None) => Some(Conflict::TableDropped),
+        _ => Some(Conflict::TableReplaced),
     }
+}
 
-    /// The same, or else that its columns differ.
-    #[doc(hidden)]
-    pub fn of_columns(before: Option<&Table>, after: Option<&Table>) -> Option<Conflict> {
-        let is_altered = || before.map(Table::definition) != after.map(Table::definition);
-        Conflict::between(before, after).or_else(|| is_altered().then_some(Conflict::TableAltered))
-    }
+/// The same, or else that its columns differ.
+pub fn column_conflict(before: Option<&Table>, after: Option<&Table>) -> Option<Conflict> {
+    let is_altered = || before.map(Table::definition) != after.map(Table::definition);
+    table_conflict(before, after).or_else(|| is_altered().then_some(Conflict::TableAltered))
 }
 
 impl fmt::Display for Conflict {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::ShardId;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tablehold_expr::{
     MAX_COLUMNS, Period, ROW_ID, Scalar, fold_name, list_names, stored_type, type_name,
@@ -11,7 +12,7 @@ use tablehold_expr::{
 use crate::{ColumnId, Invalid};
 
 /// The most shards that a table may have.
-pub const MAX_SHARDS: u32 = 1024;
+const MAX_SHARDS: u32 = 1024;
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -159,6 +160,16 @@ impl Definition {
     /// What people call a partition's values.
     pub fn partition_labels(&self, key: &[Scalar]) -> Vec<Scalar> {
         self.partition_by.iter().zip(key).map(|(field, value)| field.label(value)).collect()
+    }
+
+    /// This shard, if it has it.
+    pub fn shard(&self, shard: ShardId) -> Result<ShardId, Invalid> {
+        match self.sharding.count() - 1 {
+            last if shard.0 <= last => Ok(shard),
+            last => {
+                Err(Invalid(format!("{:?} has no shard {shard}; its last is {last}", self.name)))
+            }
+        }
     }
 
     /// The names of the shard key's columns.

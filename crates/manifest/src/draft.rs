@@ -8,11 +8,13 @@ use std::sync::Arc;
 
 use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 
+use crate::FIRST_PROVISIONAL_ID;
 use crate::partition::{PartitionEdits, merge};
 use crate::{
     Catalog, Change, Conflict, Content, Definition, Deleted, Invalid, Metadata, PartitionKey,
-    Place, RowId, RowIds, SaveMode, Table,
+    Place, RowIds, SaveMode, Table,
 };
+use crate::{column_conflict, table_conflict};
 
 /// Cloning it is cheap, which is how a statement is undone.
 #[derive(Clone, Debug)]
@@ -168,7 +170,7 @@ impl Draft {
     /// Deletes rows of the [`view`](Self::view).
     pub fn delete(&mut self, place: &Place, mut ids: RowIds) -> Result<(), Invalid> {
         let mut own = ids.clone();
-        own.remove_range(..RowId::FIRST_PROVISIONAL.0);
+        own.remove_range(..FIRST_PROVISIONAL_ID.0);
         ids -= &own;
         if !own.is_empty() {
             self.own_mut()?.delete(place, &own)?;
@@ -228,7 +230,7 @@ impl Draft {
         if self.is_altered
             && self.rests_on_base()
             && matches!(verdict, Verdict::Holds | Verdict::Restage)
-            && let Some(cause) = Conflict::of_columns(self.base(), latest)
+            && let Some(cause) = column_conflict(self.base(), latest)
         {
             return Verdict::Conflict(cause);
         }
@@ -236,7 +238,7 @@ impl Draft {
         if !is_open || self.partitions.is_empty() || !self.rests_on_base() {
             return verdict;
         }
-        match (Conflict::between(self.base(), latest), latest) {
+        match (table_conflict(self.base(), latest), latest) {
             // Only a racing creator with the same layout has the same partitions.
             (Some(cause), _) if self.base.is_some() || verdict == Verdict::Restage => {
                 Verdict::Conflict(cause)
@@ -260,7 +262,7 @@ impl Draft {
             return Verdict::Conflict(Conflict::LoadId(id.to_string()));
         }
         let guards_rows = first_wins && self.base.is_some() && !self.rests_on_base();
-        let Some(conflict) = Conflict::between(self.base(), latest) else {
+        let Some(conflict) = table_conflict(self.base(), latest) else {
             let is_changed = self.base.as_ref().map(Table::changed) != latest.map(Table::changed);
             return match guards_rows && is_changed {
                 true => Verdict::Conflict(Conflict::RowsChanged),
@@ -289,7 +291,7 @@ impl Draft {
         };
         own.buckets().all(|(_, bucket)| bucket.deleted().count() == 0)
             && self.only_adds()
-            && Conflict::of_columns(Some(base), latest.table(&base.definition.name)).is_none()
+            && column_conflict(Some(base), latest.table(&base.definition.name)).is_none()
     }
 
     /// Lays it over `latest`, where it holds.
@@ -298,7 +300,7 @@ impl Draft {
             *self = Draft::new(latest);
             return Ok(());
         }
-        let is_same_table = Conflict::between(self.base(), latest).is_none();
+        let is_same_table = table_conflict(self.base(), latest).is_none();
         match (self.origin, &mut self.own, latest) {
             // An append creates the table that it finds gone, and joins one that it finds made.
             (Origin::Kept, _, None) => self.origin = Origin::Created(SaveMode::Append),
@@ -377,5 +379,5 @@ impl Draft {
 }
 
 fn no_rows(definition: &Arc<Definition>) -> Table {
-    Table::new(definition.clone(), RowId::FIRST_PROVISIONAL)
+    Table::new(definition.clone(), FIRST_PROVISIONAL_ID)
 }

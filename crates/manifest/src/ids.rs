@@ -16,10 +16,8 @@ impl fmt::Display for Version {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RowId(pub u64);
 
-impl RowId {
-    /// From here up, IDs are those that a transaction gives its own rows until it commits.
-    pub const FIRST_PROVISIONAL: RowId = RowId(1 << 62);
-}
+/// From here up, IDs are those that a transaction gives its own rows until it commits.
+pub const FIRST_PROVISIONAL_ID: RowId = RowId(1 << 62);
 
 impl fmt::Display for RowId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -39,3 +37,9 @@ impl ColumnId {
 /// A shard, counted from 0. A table without sharding has only shard 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ShardId(pub u32);
+
+impl fmt::Display for ShardId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -9,10 +9,13 @@
 //! ```
 //!
 //! A [`Draft`] is what a transaction has done to one table, and knows when that conflicts.
+//!
+//! This crate is a part of `tablehold`. What that does not export can change in any release.
 
 mod alter;
 mod bucket;
 mod catalog;
+mod choice;
 mod commit;
 mod conflict;
 mod definition;
@@ -30,13 +33,14 @@ mod wire;
 
 pub use bucket::Bucket;
 pub use catalog::Catalog;
+pub use choice::{ChoiceError, parse_choice, parse_exactly};
 pub use commit::{Change, Commit, Restoration, Rewrite, TableChanges};
-pub use conflict::Conflict;
-pub use definition::{Column, Definition, MAX_SHARDS, PartitionField, Sharding};
+pub use conflict::{Conflict, column_conflict, table_conflict};
+pub use definition::{Column, Definition, PartitionField, Sharding};
 pub use deleted::{Deleted, RowIds, span};
 pub use draft::{Draft, Verdict};
-pub use ids::{ColumnId, RowId, ShardId, Version};
-pub use mode::{PartitionMode, SaveMode, parse_name};
+pub use ids::{ColumnId, FIRST_PROVISIONAL_ID, RowId, ShardId, Version};
+pub use mode::{PartitionMode, SaveMode};
 pub use partition::Metadata;
 pub use piece::{
     Content, DataFile, PackedRows, PackedStatistics, PartitionKey, Piece, Place, folders_above,

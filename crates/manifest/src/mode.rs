@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Invalid;
+use crate::{ChoiceError, parse_exactly};
 
 /// What a write does if its table exists. Every mode creates a table that does not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -38,11 +38,11 @@ impl fmt::Display for SaveMode {
 }
 
 impl FromStr for SaveMode {
-    type Err = Invalid;
+    type Err = ChoiceError;
 
     /// Takes exactly the names that `Display` prints.
-    fn from_str(name: &str) -> Result<SaveMode, Invalid> {
-        parse_name(name, SaveMode::ALL)
+    fn from_str(name: &str) -> Result<SaveMode, ChoiceError> {
+        parse_exactly(name, SaveMode::ALL)
     }
 }
 
@@ -77,17 +77,10 @@ impl fmt::Display for PartitionMode {
 }
 
 impl FromStr for PartitionMode {
-    type Err = Invalid;
+    type Err = ChoiceError;
 
     /// Takes exactly the names that `Display` prints.
-    fn from_str(name: &str) -> Result<PartitionMode, Invalid> {
-        parse_name(name, PartitionMode::ALL)
+    fn from_str(name: &str) -> Result<PartitionMode, ChoiceError> {
+        parse_exactly(name, PartitionMode::ALL)
     }
-}
-
-/// The one of `all` that prints as exactly `name`.
-pub fn parse_name<T: Copy + fmt::Display>(name: &str, all: &[T]) -> Result<T, Invalid> {
-    let names: Vec<_> = all.iter().map(T::to_string).collect();
-    let found = names.iter().position(|it| it == name).map(|at| all[at]);
-    found.ok_or_else(|| Invalid(format!("{name:?} is not one of {}", names.join(", "))))
 }

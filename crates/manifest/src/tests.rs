@@ -206,7 +206,7 @@ fn an_overwrite_yields_to_changed_rows_only_where_the_first_wins() {
 fn rows_that_a_transaction_adds_and_deletes_get_their_ids_at_its_commit() {
     let mut draft = Draft::new(ten_owls().table("owls"));
     (0..2).for_each(|_| draft.add(&place(2), inline()).unwrap());
-    let own = RowId::FIRST_PROVISIONAL.0;
+    let own = FIRST_PROVISIONAL_ID.0;
     draft.delete(&place(2), span(own..=own + 2)).unwrap();
     assert_eq!(draft.view().unwrap().unwrap().rows(), 11);
     draft.rebase(after(&ten_owls(), vec![add(0, 5)]).table("owls")).unwrap();
@@ -265,4 +265,12 @@ fn save_modes_parse_exactly_what_they_print() {
         assert_eq!(mode.to_string().parse::<SaveMode>().unwrap(), *mode);
     }
     assert!("append".parse::<SaveMode>().is_err());
+}
+
+#[test]
+fn a_checkpoint_loads_though_its_writer_folded_names_differently() {
+    let (mut catalog, loads) = (ten_owls(), vec![(1, "monday".into())]);
+    let saved = wire::Saved::Loads { table: "Owls".to_owned(), loads };
+    catalog.load(&wire::encode_saved(&saved)).unwrap();
+    assert_eq!(catalog.table("owls").unwrap().loads.iter().count(), 1);
 }

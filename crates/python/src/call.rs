@@ -36,6 +36,8 @@ pub(crate) fn call<T: Send>(
     py: Python<'_>,
     engine: impl FnOnce() -> tablehold::Result<T> + Send,
 ) -> PyResult<T> {
+    // One may have come while the arguments were converted.
+    py.check_signals()?;
     // A source of rows may itself call the engine.
     let outer = WATCH.replace(Watch::Since(Instant::now()));
     let outcome = py.detach(engine);

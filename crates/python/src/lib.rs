@@ -32,7 +32,7 @@ mod _native {
     #[pymodule_export]
     use crate::options::parse_schema;
     #[pymodule_export]
-    use crate::read::{Batches, Scan, Snapshot, Table, changes};
+    use crate::read::{Batches, Scan, Snapshot, Table};
     #[pymodule_export]
     use crate::session::Session;
     #[pymodule_export]

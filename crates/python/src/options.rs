@@ -14,7 +14,7 @@ use tablehold::arrow::array::RecordBatch;
 use tablehold::arrow::schema::SchemaRef;
 use tablehold::{
     Compression, CopyOptions, Expr, Format, Isolation, PartitionMode, SaveMode, ShardId, Writer,
-    choose,
+    parse_choice,
 };
 
 use crate::errors::{invalid, raise};
@@ -132,7 +132,8 @@ impl<'py> Keyword<'_, 'py> {
     }
 
     pub(crate) fn choice<T: Copy + Display>(&self, all: &[T]) -> PyResult<T> {
-        choose(self.as_text().unwrap_or_default(), all).map_err(|valid| self.refuse(&valid))
+        parse_choice(self.as_text().unwrap_or_default(), all)
+            .map_err(|valid| self.refuse(&valid.to_string()))
     }
 
     pub(crate) fn names(&self) -> PyResult<Vec<String>> {

@@ -6,8 +6,6 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3_arrow::{PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
-use tablehold::arrow::array::cast::AsArray;
-use tablehold::arrow::array::types::Int64Type;
 use tablehold::arrow::array::{RecordBatch, RecordBatchIterator};
 use tablehold::arrow::schema::{ArrowError, SchemaRef};
 use tablehold::{Result, ShardId, TableInfo, Version, type_name};
@@ -50,6 +48,11 @@ impl Snapshot {
         call(py, || self.0.table(name).map(Table))
     }
 
+    fn changes(&self, py: Python<'_>, table: &str, since: u64) -> PyResult<Batches> {
+        let changes = call(py, || self.0.changes(table, Version(since)))?;
+        Ok(Batches::new(changes.schema(), changes))
+    }
+
     fn scan(&self, table: &str) -> Scan {
         Scan(self.0.scan(table))
     }
@@ -59,7 +62,7 @@ impl Snapshot {
 pub(crate) struct Table(pub(crate) TableInfo);
 
 /// The fields of `tablehold.TableInfo`, in order, but for its columns and files.
-type Facts<'a> = (&'a str, &'a str, u64, u64, Vec<String>, Vec<&'a str>, &'a [u64], bool);
+type Facts<'a> = (&'a str, &'a str, u64, u64, Vec<String>, Vec<String>, &'a [u64], bool);
 type Column = (String, String, bool);
 type File = (String, u64, u64, u32);
 
@@ -147,25 +150,6 @@ impl Scan {
     fn run(&self, py: Python<'_>) -> PyResult<Batches> {
         call(py, || self.0.clone().run().map(|batches| Batches::new(batches.schema(), batches)))
     }
-}
-
-/// The changes up to the version `until`, or else the latest, and that version.
-#[pyfunction]
-pub(crate) fn changes(
-    py: Python<'_>,
-    session: &Session,
-    table: &str,
-    since: u64,
-    until: Option<u64>,
-) -> PyResult<(Batches, u64)> {
-    let changes = session.call(py, |door| door.db.changes(table, Version(since)))?;
-    let (schema, until) = (changes.schema(), until.unwrap_or(changes.version().0));
-    let is_later = move |batch: &RecordBatch| {
-        let versions = batch.column(batch.num_columns() - 1).as_primitive::<Int64Type>();
-        versions.values().first().is_some_and(|version| *version as u64 > until)
-    };
-    let wanted = changes.take_while(move |batch| !batch.as_ref().is_ok_and(is_later));
-    Ok((Batches::new(schema, wanted), until))
 }
 
 type Source = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;

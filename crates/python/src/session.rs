@@ -5,9 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tablehold::{Database, Error, Expr, Isolation, SaveMode, Transaction, WriteResult, Writer};
+use tablehold::arrow::schema::SchemaRef;
+use tablehold::{
+    Database, Error, Expr, Isolation, SaveMode, Transaction, WriteResult, Writer, lit,
+};
 
 use crate::call::{call, open_options};
 use crate::copy::CopyStream;
@@ -51,6 +55,11 @@ pub(crate) fn written(result: WriteResult) -> Written {
 impl Door {
     pub(crate) fn write(&self, table: &str) -> Writer<'_> {
         either!(self, write(table))
+    }
+
+    /// Asks in a way that counts as reading no row.
+    fn columns(&self, table: &str) -> Option<SchemaRef> {
+        Some(either!(self, scan(table)).filter(lit(false)).run().ok()?.schema())
     }
 }
 
@@ -134,11 +143,12 @@ impl Session {
     ) -> PyResult<Written> {
         let door = self.door(py)?;
         let writer = options::writer(door.write(table), keywords)?;
-        let schema = keywords.get_item(pyo3::intern!(py, "schema"))?.filter(|it| !it.is_none());
-        let schema = schema.map(|it| Keyword("schema", &it).schema()).transpose()?;
-        let hint = || {
-            schema.clone().or_else(|| Some(door.db.snapshot().ok()?.table(table).ok()?.schema()))
-        };
+        let given = |key| Ok::<_, PyErr>(keywords.get_item(key)?.filter(|it| !it.is_none()));
+        let schema =
+            given(intern!(py, "schema"))?.map(|it| Keyword("schema", &it).schema()).transpose()?;
+        let mode = given(intern!(py, "mode"))?.map(|it| Keyword("mode", &it).choice(SaveMode::ALL));
+        let keeps_columns = mode.transpose()? != Some(SaveMode::Overwrite);
+        let hint = || schema.clone().or_else(|| door.columns(table).filter(|_| keeps_columns));
         let rows = Rows::new(data, &hint)?;
         call(py, || writer.save(rows).map(written))
     }
@@ -152,7 +162,7 @@ impl Session {
     ) -> PyResult<Written> {
         let door = self.door(py)?;
         let (writer, copy) = options::loader(door.write(table), keywords)?;
-        call(py, || writer.load(files.into_iter().map(Into::into), copy).map(written))
+        call(py, || writer.load(files, copy).map(written))
     }
 
     fn copy_stream(
@@ -245,8 +255,9 @@ impl Session {
         table: &str,
         values: Vec<(String, Bound<'_, PyAny>)>,
     ) -> PyResult<Written> {
-        let values = values.iter().map(|(name, value)| Ok((name, to_scalar(value)?)));
-        let values = values.collect::<Result<Vec<_>, String>>().map_err(|it| invalid(py, it))?;
+        let scalar = |value| to_scalar(value)?.map_err(|reason| invalid(py, reason));
+        let values = values.iter().map(|(name, value)| Ok((name, scalar(value)?)));
+        let values = values.collect::<PyResult<Vec<_>>>()?;
         self.call(py, |door| either!(door, drop_partitions(table, values)).map(written))
     }
 }

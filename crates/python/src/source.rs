@@ -8,9 +8,10 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyIterator, PyList};
 use pyo3_arrow::PyRecordBatchReader;
 use tablehold::arrow::array::{RecordBatch, RecordBatchReader};
-use tablehold::arrow::schema::SchemaRef;
-use tablehold::{Error, Input, Result};
+use tablehold::arrow::schema::{FieldRef, SchemaRef};
+use tablehold::{BadInput, Error, Input, Result};
 
+use crate::errors::raise;
 use crate::values::to_batch;
 
 /// The columns that a write is for, if they are known. Only a dict in a row needs them.
@@ -52,6 +53,12 @@ impl Part {
             return to_batch(dicts, hint).map(Part::Batch);
         }
         let stream = part.extract::<PyRecordBatchReader>()?.into_reader()?;
+        // Its values are numbers that mean nothing without it.
+        let is_period = |it: &&FieldRef| it.extension_type_name() == Some("pandas.period");
+        if let Some(field) = stream.schema().fields().iter().find(is_period) {
+            let reason = "pandas' periods have no type here; convert them with to_timestamp()";
+            return Err(raise(part.py(), BadInput::in_column(field.name(), reason).into()));
+        }
         let columns = RecordBatch::new_empty(stream.schema());
         Ok(Part::Stream(stream, Some(columns)))
     }

@@ -193,6 +193,10 @@ impl RawFile for OpenFile {
         self.with_file(|file| Ok(file.cached.len() as u64))
     }
 
+    fn identity(&self) -> io::Result<u128> {
+        Ok(self.node.0 as u128)
+    }
+
     fn set_size(&self, bytes: u64) -> io::Result<()> {
         self.check_writable()?;
         self.with_file(|file| {

@@ -10,7 +10,7 @@ use crate::folder::{Change, Folder};
 
 /// A file or folder, whatever its names are: an inode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct NodeId(usize);
+pub(crate) struct NodeId(pub(crate) usize);
 
 const ROOT: NodeId = NodeId(0);
 

@@ -194,6 +194,7 @@ impl From<wal::Error> for Error {
             wal::Error::OutcomeUnknown(cause) => Error::OutcomeUnknown(Box::new(cause.into())),
             wal::Error::Stopped => Error::MustReopen("a commit's outcome is unknown"),
             wal::Error::Forked => Error::MustReopen("the handle was inherited across a fork"),
+            wal::Error::Replaced => Error::MustReopen("its folder or its lock file was replaced"),
             wal::Error::ReadOnly => Error::ReadOnly,
             wal::Error::TooLarge => Error::Invalid(format!(
                 "the commit's record is past the limit of {} MiB",

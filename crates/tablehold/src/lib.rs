@@ -21,6 +21,9 @@
 //! assert_eq!(rows, 3);
 //! # Ok(()) }
 //! ```
+//!
+//! A program keeps compiling, and a database keeps opening, in every later release. Name Arrow's
+//! types through [`arrow`], so that they are always those of this crate's version.
 
 mod address;
 mod alter;
@@ -34,6 +37,7 @@ mod read;
 mod remote;
 mod shard;
 mod store;
+mod ticket;
 mod transaction;
 mod upkeep;
 mod workers;
@@ -42,7 +46,9 @@ mod write;
 pub use tablehold_datafile::Compression;
 pub use tablehold_expr::{Expr, FilterError, Scalar, col, lit, parse_assignments, type_name};
 pub use tablehold_ingest::{BadInput, Format, Input};
-pub use tablehold_manifest::{Conflict, PartitionMode, RowId, SaveMode, ShardId, Version};
+pub use tablehold_manifest::{
+    ChoiceError, Conflict, PartitionMode, RowId, SaveMode, ShardId, Version, parse_choice,
+};
 pub use tablehold_wal::DiscardedTail;
 
 pub use crate::alter::Alter;
@@ -53,16 +59,26 @@ pub use crate::history::{Changes, HistoryEntry, Operation, TableChange};
 pub use crate::open::OpenOptions;
 pub use crate::read::{Batches, FileInfo, PartitionInfo, Pruning, Scan, Snapshot, TableInfo};
 pub use crate::remote::Remote;
-pub use crate::store::Verification;
 pub use crate::transaction::{Isolation, Transaction};
-pub use crate::upkeep::{Compact, Compacted, Published, RemovedFile, Vacuum, Vacuumed};
-pub use crate::write::{IntoBatch, Job, Notice, Progress, WriteResult, Writer, choose};
+pub use crate::upkeep::{
+    Compact, Compacted, Published, RemovedFile, Vacuum, Vacuumed, Verification,
+};
+pub use crate::write::{IntoBatch, Job, Notice, Progress, TableOption, WriteResult, Writer};
 
 /// The Arrow crates whose types appear in this API, at the version that it was built with.
 pub mod arrow {
     pub use {
         arrow_array as array, arrow_buffer as buffer, arrow_cast as cast, arrow_schema as schema,
     };
+}
+
+/// The crate whose dates and times convert to a [`Scalar`].
+pub use chrono;
+
+/// The disk's interface, for [`OpenOptions::file_system`]. A method that a later release adds will
+/// have a default.
+pub mod vfs {
+    pub use tablehold_vfs::{FileSystem, LockKind, OpenMode, RawFile, RealDisk};
 }
 
 /// Starts a write to the default database: `TABLEHOLD_DB`, or else `./tablehold-data`. It is

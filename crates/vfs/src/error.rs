@@ -68,6 +68,15 @@ impl Error {
         self.is(io::ErrorKind::PermissionDenied) || self.is(io::ErrorKind::ReadOnlyFilesystem)
     }
 
+    /// Whether a sync failed because that file system has none, or is not ours to write.
+    pub fn is_unsyncable(&self) -> bool {
+        let code = if let Error::Io { source, .. } = self { source.raw_os_error() } else { None };
+        // macOS gives these two where `F_FULLFSYNC` is lacking.
+        matches!(code, Some(libc::ENOTSUP | libc::ENOTTY))
+            || self.is(io::ErrorKind::InvalidInput)
+            || self.is_denied()
+    }
+
     /// Whether the path has links that lead in a circle.
     pub fn is_link_loop(&self) -> bool {
         matches!(self, Error::Io { source, .. } if source.raw_os_error() == Some(libc::ELOOP))

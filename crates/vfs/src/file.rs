@@ -48,6 +48,11 @@ impl File {
         self.raw.size().map_err(failed("measure", &self.path))
     }
 
+    /// What tells it from any other open file.
+    pub fn identity(&self) -> Result<u128> {
+        self.raw.identity().map_err(failed("identify", &self.path))
+    }
+
     /// Reports damage unless the file has exactly this length.
     pub fn check_size(&self, bytes: u64) -> Result<()> {
         match self.size()? {

@@ -70,6 +70,8 @@ pub trait RawFile: Debug + Send + Sync {
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     /// The length in bytes.
     fn size(&self) -> io::Result<u64>;
+    /// A number that two open files share only if they are one file, whatever became of its name.
+    fn identity(&self) -> io::Result<u128>;
     /// Cuts the file short, or extends it with zeros.
     fn set_size(&self, bytes: u64) -> io::Result<()>;
     /// Makes the bytes and the length durable.

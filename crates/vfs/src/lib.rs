@@ -5,6 +5,8 @@
 //!
 //! Every sync is `#[track_caller]`, so that a simulated disk can tell the engine's syncs apart
 //! and show, by skipping each in turn, that the crash tests depend on it.
+//!
+//! This crate is a part of `tablehold`. What that does not export can change in any release.
 
 mod error;
 mod file;

@@ -3,7 +3,7 @@
 use std::fs::{self, TryLockError};
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -93,6 +93,10 @@ impl RawFile for RealFile {
 
     fn size(&self) -> io::Result<u64> {
         Ok(self.0.metadata()?.len())
+    }
+
+    fn identity(&self) -> io::Result<u128> {
+        self.0.metadata().map(|it| u128::from(it.dev()) << 64 | u128::from(it.ino()))
     }
 
     fn set_size(&self, bytes: u64) -> io::Result<()> {

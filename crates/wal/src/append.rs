@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 use tablehold_vfs::{self as vfs, Lock, OpenMode};
 
 use crate::frame::{BLOCK_BYTES, Frame, MAX_RECORD_BYTES, padded, whole_blocks};
-use crate::head::Head;
+use crate::head::{Head, Mark};
 use crate::position::Cursor;
 use crate::recovery::Tail;
 use crate::segment::{SEAL, Segment};
@@ -34,7 +34,8 @@ impl<'a> Appender<'a> {
     ) -> Result<Appender<'a>> {
         let (mut segment, lock) = log.lock_for_writing(timeout)?;
         let head = log.head.read()?;
-        let trusted = head.filter(|head| !head.writing && !distrust_head).map(|head| head.durable);
+        let trusted =
+            head.filter(|head| head.mark == Mark::Clear && !distrust_head).map(|head| head.durable);
         if let Some(end) = trusted
             && is_end(log, &mut segment, end)?
         {
@@ -62,17 +63,21 @@ impl<'a> Appender<'a> {
         let room = self.make_room(records)?;
         // One block just past the head is its own mark: the next writer looks there.
         if room.left.is_some() || Frame::bytes_for(records) as u64 > BLOCK_BYTES {
-            log.head.write(Head { durable: before, writing: true })?;
+            log.head.write(Head { durable: before, mark: Mark::Writing })?;
         }
+        let mut durable = before;
         let published = room.write(before.records, records).and_then(|end| {
             room.segments().try_for_each(|segment| segment.file.sync())?;
-            log.head.write(Head { durable: end, writing: false })?;
-            Ok(end)
+            durable = end;
+            log.head.write(Head { durable, mark: Mark::Clear })
         });
-        self.end = published.map_err(|error| {
+        if let Err(error) = published {
             log.stop();
-            Error::OutcomeUnknown(error)
-        })?;
+            // Recovery does not need this mark. It makes openers wait for it.
+            let _ = log.head.write(Head { durable, mark: Mark::InDoubt });
+            return Err(Error::OutcomeUnknown(error));
+        }
+        self.end = durable;
         *self.segment = Some(room.segment);
         log.note_written();
         Ok(())
@@ -88,7 +93,7 @@ impl<'a> Appender<'a> {
         if let (Some(head), Some(_)) = (found, &tail.doubtful) {
             // If this recovery dies, the next writer must not take the head for the end. One that
             // is unreadable stays so: any that we could write now might be behind the lost one.
-            log.head.write(Head { writing: true, ..head })?;
+            log.head.write(Head { mark: Mark::InDoubt, ..head })?;
         }
         tail.erase_debris(&log.segments)?;
         log.note_discarded(tail.discarded(&log.segments));
@@ -109,7 +114,7 @@ impl<'a> Appender<'a> {
                 }
             }
         }
-        let head = Head { durable: self.end, writing: false };
+        let head = Head { durable: self.end, mark: Mark::Clear };
         if found != Some(head) {
             log.head.write(head)?;
             log.note_written();

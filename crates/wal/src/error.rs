@@ -21,6 +21,9 @@ pub enum Error {
     /// The handle was opened by the parent of this process.
     #[error("the handle was inherited across a fork")]
     Forked,
+    /// The log's path now leads to another log, or to another writer lock.
+    #[error("the log was replaced")]
+    Replaced,
     /// The records of one append exceed [`MAX_RECORD_BYTES`](crate::MAX_RECORD_BYTES).
     #[error("the records are too large")]
     TooLarge,

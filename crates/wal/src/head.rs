@@ -21,8 +21,17 @@ pub(crate) const WITNESS: &str = "witness";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Head {
     pub(crate) durable: Cursor,
-    /// Someone began to write past `durable`. If the writer lock is free, they did not finish.
-    pub(crate) writing: bool,
+    pub(crate) mark: Mark,
+}
+
+/// What is known of the bytes past the head.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mark {
+    Clear = 0,
+    /// Someone began to write there. If the writer lock is free, they did not finish.
+    Writing = 1,
+    /// An append did not finish, and recovery has yet to keep or drop it.
+    InDoubt = 2,
 }
 
 #[derive(Debug)]
@@ -49,15 +58,19 @@ impl HeadFile {
     /// `None` if it is damaged, or if this read overlapped a write.
     pub(crate) fn read(&self) -> Result<Option<Head>> {
         let words = Frame::read_words(&self.file, self.place)?;
-        Ok(words.and_then(|[cursor @ .., writing]: [u64; 4]| {
-            Some(Head { durable: Cursor::from_words(cursor)?, writing: writing != 0 })
+        Ok(words.and_then(|[cursor @ .., mark]: [u64; 4]| {
+            let mark = [Mark::Clear, Mark::Writing]
+                .into_iter()
+                .find(|it| *it as u64 == mark)
+                .unwrap_or(Mark::InDoubt);
+            Some(Head { durable: Cursor::from_words(cursor)?, mark })
         }))
     }
 
     /// For the head, the caller holds the writer lock.
     pub(crate) fn write(&self, head: Head) -> Result<()> {
         let [position, segment, records] = head.durable.to_words();
-        let words = [position, segment, records, head.writing.into()];
+        let words = [position, segment, records, head.mark as u64];
         self.file.write_at(&Frame::encode_words(self.place, &words), 0)
     }
 

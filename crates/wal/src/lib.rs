@@ -11,6 +11,8 @@
 //! | `checkpoint` | `checkpoint` | The state at some position |
 //! | `history/SEQUENCE.hist` | `history` | The records before the checkpoint, packed densely |
 //! | `*.lock`, `pins` | `log` | Nothing: they are only locked |
+//!
+//! This crate is a part of `tablehold`. What that does not export can change in any release.
 
 mod append;
 mod audit;

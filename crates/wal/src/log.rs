@@ -15,12 +15,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use tablehold_vfs::{self as vfs, Folder, Lock, OpenMode};
+use tablehold_vfs::{self as vfs, File, Folder, Lock, OpenMode};
 
 use crate::append::is_end;
 use crate::checkpoint::{CHECKPOINT, Checkpoint};
 use crate::frame::{BLOCK_BYTES, whole_blocks};
-use crate::head::{self, HEAD, Head, HeadFile, WITNESS};
+use crate::head::{self, HEAD, Head, HeadFile, Mark, WITNESS};
 use crate::history::{BASE, History, HistoryEnd};
 use crate::position::{Cursor, FIRST_POSITION, LogId, LogPosition};
 use crate::recovery::{DiscardedTail, Tail};
@@ -72,6 +72,9 @@ pub struct Log {
     pub(crate) segments: Segments,
     pub(crate) history: History,
     pub(crate) head: HeadFile,
+    /// The writer lock's file as it was at opening, and its identity. It is never locked: it stays
+    /// open so that no other file can get that identity.
+    landmark: Option<(File, u128)>,
     access: Access,
     process: u32,
     /// Queues this handle's threads for the writer lock, and holds their open segment.
@@ -101,7 +104,7 @@ impl Log {
         }
         let cursor = Cursor { position: FIRST_POSITION, segment: start, records };
         let head = HeadFile::open(root, HEAD, id, OpenMode::CreateNew)?;
-        head.write(Head { durable: cursor, writing: false })?;
+        head.write(Head { durable: cursor, mark: Mark::Clear })?;
         let (history, end) = (History::new(root, id), HistoryEnd { file: records, bytes: 0 });
         history.folder().create_all()?;
         Checkpoint::write(history.folder(), BASE, id, cursor, end, state)?;
@@ -115,7 +118,10 @@ impl Log {
             Access::ReadOnly => OpenMode::Read,
             Access::ReadWrite => OpenMode::WriteOrCreate,
         };
+        // First, so that whatever is opened after it is no older.
+        let landmark = (access == Access::ReadWrite).then(|| open_write_lock(root)).transpose()?;
         let log = Log {
+            landmark: landmark.map(|file| file.identity().map(|it| (file, it))).transpose()?,
             root: root.clone(),
             id,
             options,
@@ -151,21 +157,28 @@ impl Log {
     /// Recovers an append that was left unfinished while other handles stayed open. Whoever reopens
     /// the log to learn its outcome must not find it absent, and then have it turn up.
     ///
-    /// If the writer lock is taken, the append is under way, or its holder is recovering it. That
-    /// gets a moment and no more, as a writer that is stopped must not keep readers out.
+    /// If the writer lock is taken and the head does not say that an append is in doubt, one is
+    /// under way. That gets a moment and no more, as a writer that is stopped must not keep
+    /// readers out.
     fn settle_doubt(&self) -> Result<()> {
         const PATIENCE: Duration = Duration::from_millis(200);
         const PAUSE: Duration = Duration::from_micros(500);
         let Some(first) = self.head.read()? else { return Ok(()) };
         let mut waited = Duration::ZERO;
         // A checkpoint can remove a segment from under this look, so only the lock decides.
-        while first.writing || !is_end(self, &mut None, first.durable).unwrap_or(false) {
+        while first.mark != Mark::Clear || !is_end(self, &mut None, first.durable).unwrap_or(false)
+        {
             match Appender::new(self, false, Duration::ZERO) {
                 Err(Error::File(vfs::Error::Locked { .. })) => {}
                 outcome => return outcome.map(drop),
             }
-            let has_moved = self.head.read()?.is_some_and(|head| head.durable > first.durable);
-            if has_moved || waited >= PATIENCE.min(self.options.lock_timeout) {
+            let now = self.head.read()?.unwrap_or(first);
+            if now.durable > first.durable {
+                break;
+            } else if now.mark == Mark::InDoubt && waited >= self.options.lock_timeout {
+                return Err(self.busy());
+            } else if now.mark != Mark::InDoubt && waited >= PATIENCE.min(self.options.lock_timeout)
+            {
                 break;
             }
             self.root.system().sleep(PAUSE);
@@ -269,12 +282,17 @@ impl Log {
         let guard = self.writer.try_lock_for(waited).ok_or_else(|| self.busy())?;
         self.check_running()?;
         // Opened afresh each time, so that a child forked between appends shares no lock file.
-        let open = |mode| self.root.open(WRITE_LOCK, mode);
-        let file = match open(OpenMode::Read) {
-            Err(error) if error.is(ErrorKind::NotFound) => open(OpenMode::WriteOrCreate),
-            file => file,
-        };
-        Ok((guard, file?.lock(waited)?))
+        Ok((guard, self.own_write_lock()?.lock(waited)?))
+    }
+
+    /// Fails if the folder was replaced, as by a backup. This handle's open files would then be
+    /// those of the old one, and its paths those of the new.
+    pub(crate) fn own_write_lock(&self) -> Result<File> {
+        let file = open_write_lock(&self.root)?;
+        match self.landmark {
+            Some((_, identity)) if file.identity()? != identity => Err(Error::Replaced),
+            _ => Ok(file),
+        }
     }
 
     pub(crate) fn stop(&self) {
@@ -311,11 +329,21 @@ impl Log {
     }
 }
 
+fn open_write_lock(root: &Folder) -> vfs::Result<File> {
+    match root.open(WRITE_LOCK, OpenMode::Read) {
+        Err(error) if error.is(ErrorKind::NotFound) => {
+            root.open(WRITE_LOCK, OpenMode::WriteOrCreate)
+        }
+        file => file,
+    }
+}
+
 impl Drop for Log {
     /// Without a witness, damage to the last commit could pass for a torn write.
     fn drop(&mut self) {
         if *self.written.get_mut()
             && self.check_writable().is_ok()
+            && self.own_write_lock().is_ok()
             && let Err(error) = self.leave_witness()
         {
             tracing::warn!(%error, "could not leave a witness while closing");

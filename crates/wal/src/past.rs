@@ -56,6 +56,7 @@ impl Log {
     /// that do this, and those that read the past.
     pub fn forget_before<S: State>(&self, records: u64, state: &S) -> Result<()> {
         self.check_writable()?;
+        self.own_write_lock()?;
         let lock = self.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?;
         let _lock = lock.lock(self.options.lock_timeout)?;
         // So that the checkpoint is never older than the base, and the history's last file can go.

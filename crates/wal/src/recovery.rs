@@ -67,7 +67,7 @@ impl Tail {
             let segment = segments.open(start, OpenMode::Read)?;
             match segment.file.sync() {
                 // A file system that is mounted read-only has nothing waiting to be written.
-                Err(error) if error.is_denied() || error.is(std::io::ErrorKind::InvalidInput) => {}
+                Err(error) if error.is_unsyncable() => {}
                 other => other?,
             }
             segment.file.forget_cache()?;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 use tablehold::{
-    Compression, CopyOptions, Expr, Isolation, PartitionMode, ShardId, Writer, choose,
+    Compression, CopyOptions, Expr, Isolation, PartitionMode, ShardId, Writer, parse_choice,
 };
 
 use crate::{names, with};
@@ -22,7 +22,7 @@ pub(super) struct Committing {
     #[arg(value_parser = str::parse::<Expr>)]
     replace_where: Option<Expr>,
     /// Append, and for a partition that exists: create (fail), create-or-append or create-or-overwrite
-    #[arg(long, value_name = "MODE", value_parser = |text: &str| choose(text, PartitionMode::ALL))]
+    #[arg(long, value_name = "MODE", value_parser = |text: &str| parse_choice(text, PartitionMode::ALL))]
     partition_mode: Option<PartitionMode>,
     /// Metadata for each partition that the rows fall into; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
@@ -40,7 +40,7 @@ pub(super) struct Committing {
     #[arg(long, value_name = "ID")]
     pub(super) load_id: Option<String>,
     /// none (commit in batches), read-uncommitted, read-committed, repeatable-read or serializable
-    #[arg(long, value_name = "LEVEL", value_parser = |text: &str| choose(text, Isolation::ALL))]
+    #[arg(long, value_name = "LEVEL", value_parser = |text: &str| parse_choice(text, Isolation::ALL))]
     isolation: Option<Isolation>,
     /// The rows in each commit with --isolation none [default: 1000]
     #[arg(long, value_name = "N")]
@@ -133,7 +133,7 @@ pub(crate) struct Resources {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// How to compress the Parquet files: none, snappy, lz4 or zstd [default: snappy]
-    #[arg(long, value_name = "CODEC", value_parser = |text: &str| choose(text, Compression::ALL))]
+    #[arg(long, value_name = "CODEC", value_parser = |text: &str| parse_choice(text, Compression::ALL))]
     pub(crate) compression: Option<Compression>,
 }
 

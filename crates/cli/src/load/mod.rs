@@ -10,11 +10,11 @@ use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 use tablehold::arrow::schema::SchemaRef;
-use tablehold::{Database, Input, Notice, SaveMode, WriteResult, Writer, choose};
+use tablehold::{Database, Input, Notice, SaveMode, WriteResult, Writer, parse_choice};
 
 use self::flags::{Committing, Layout, Rejects, Text};
 pub(crate) use self::flags::{Resources, parse_pair};
-use crate::{Result, report_commit, terminal, with};
+use crate::{Result, WrongCall, report_commit, terminal, with};
 
 #[derive(Args)]
 pub(crate) struct Load {
@@ -24,7 +24,7 @@ pub(crate) struct Load {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What to do if the table exists: error, ignore, append or overwrite [default: error]
-    #[arg(long, value_parser = |text: &str| choose(text, SaveMode::ALL))]
+    #[arg(long, value_parser = |text: &str| parse_choice(text, SaveMode::ALL))]
     mode: Option<SaveMode>,
     /// The columns, such as 'a int64, b decimal(15,2), c string not null' [default: the
     /// table's, or inferred]
@@ -74,7 +74,7 @@ impl Load {
         let writer =
             db.as_ref().map_or_else(|| tablehold::write(&self.table), |db| db.write(&self.table));
 
-        let bar = progress_bar(inputs.iter().map(Input::bytes).sum())?;
+        let bar = progress_bar(inputs.iter().map(Input::size_bytes).sum())?;
         let writer = writer.on_progress(move |progress| {
             let rejected = (progress.rejected > 0)
                 .then(|| format!(", {} rejected", HumanCount(progress.rejected)));
@@ -85,7 +85,9 @@ impl Load {
             with(with(writer, self.schema.clone(), Writer::schema), self.mode, Writer::mode);
         let writer = self.resources.apply(self.layout.apply(self.committing.apply(writer)));
         let options = self.rejects.apply(self.text.options()).autocommit(self.autocommit);
-        let result = writer.options(self.option.iter().cloned())?.load(inputs, options)?;
+        let writer = writer.options(self.option.iter().cloned()).map_err(WrongCall)?;
+        writer.validate().map_err(WrongCall)?;
+        let result = writer.load(inputs, options)?;
         let table = terminal::escape(option("dbtable").map_or(&self.table, |(_, table)| table));
         report(
             &result,

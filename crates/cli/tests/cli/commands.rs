@@ -275,3 +275,72 @@ fn options_can_be_strings_and_the_database_a_url() {
     assert_eq!(shell.json(&format!("--db {url} describe t"))["shards"][0]["rows"], 3);
     assert!(shell.fail("--db s3://bucket tables", "").1.contains("local folder"));
 }
+
+#[test]
+fn options_that_are_wrong_whatever_the_data_are_a_wrong_call() {
+    let shell = Shell::new();
+    for flags in ["--mode overwrite --upsert-on ring", "--option bad=1", "--memory 1MiB"] {
+        assert_eq!(shell.fail(&format!("load t - {flags}"), OWLS).0, 2, "{flags}");
+    }
+}
+
+#[test]
+fn rejected_data_is_decompressed_and_decoded() {
+    let shell = Shell::new();
+    let packed = zstd::encode_all(&b"n;s\n1;a\nx;caf\xe9\n"[..], 1).unwrap();
+    fs::write(shell.path("a.csv.zst"), packed).unwrap();
+    shell.run(
+        "load t a.csv.zst --schema n+int,s+text --encoding latin1 --max-rejects 1 \
+         --rejected-data bad.csv",
+    );
+    assert_eq!(fs::read_to_string(shell.path("bad.csv")).unwrap(), "n;s\nx;café\n");
+}
+
+#[test]
+fn the_flags_of_commits_resources_and_formats_reach_the_engine() {
+    let shell = Shell::new();
+    let line = "load t - --schema n+int --isolation NONE --batch-size 2 --threads 1 --memory 16MiB";
+    assert!(shell.fail(line, "n\n1\n2\n3\nx\n").1.contains("the first 2 rows are committed"));
+    assert!(shell.fail("load u - --memory 1MiB", OWLS).1.contains("at least 16 MiB"));
+    shell.feed("load t - --mode append --format jsonl --isolation Read_Committed", "{\"n\":3}\n");
+    fs::write(shell.path("f.jsonl"), "n\n4\n").unwrap();
+    shell.run("load t f.jsonl --mode append --format csv");
+    assert_eq!(shell.run("scan t"), "n\n1\n2\n3\n4\n");
+    shell.feed("load u - --format tsv", "a,b\tc\nx,y\t3\n");
+    assert_eq!(shell.run("scan u --columns c"), "c\n3\n");
+}
+
+#[test]
+fn each_command_prints_its_json() {
+    let shell = Shell::new();
+    shell.feed("load t - --shard-by ring --description ringed", OWLS);
+    let it = shell.json("describe t");
+    assert_eq!(
+        json!([it["rows"], it["description"], it["shard_by"], it["shards"]]),
+        json!([3, "ringed", ["ring"], [{"rows": 1}, {"rows": 1}, {"rows": 0}, {"rows": 1}]])
+    );
+    assert_eq!(shell.json("count t"), 3);
+    assert_eq!(shell.json("delete t --where ring=1"), json!({"version": 2, "rows": 1}));
+    assert_eq!(shell.json("alter t --add x+int"), json!({"version": 3, "rows": 0}));
+    assert_eq!(shell.fail("changes t --since 0 --json", "").0, 2);
+    assert_eq!(shell.json("drop t"), json!({"version": 4, "rows": 2}));
+}
+
+#[test]
+fn every_start_of_a_formula_is_defused() {
+    let shell = Shell::new();
+    shell.feed("load t -", "s\n=a\n+a\n-a\n@a\nok\n");
+    assert_eq!(shell.run("scan t --spreadsheet"), "s\n'=a\n'+a\n'-a\n'@a\nok\n");
+}
+
+#[test]
+fn days_do_not_depend_on_the_local_zone() {
+    let shell = Shell::new();
+    fs::write(shell.path("f.csv"), "at\n1969-12-31T23:59:59.999999Z\n").unwrap();
+    for zone in ["Asia/Kolkata", "America/Lima"] {
+        let mut load = shell.command("load t f.csv --mode append --partition-by day(at)");
+        assert!(load.env("TZ", zone).output().unwrap().status.success());
+    }
+    let it = &shell.json("partitions t")[0];
+    assert_eq!(json!([it["values"], it["rows"]]), json!([{"day(at)": "1969-12-31"}, 2]));
+}

@@ -134,3 +134,43 @@ fn verify_names_a_damaged_file_and_salvage_copies_what_came_before() {
     assert_eq!(shell.json("salvage rescued")["sound_version"], 3);
     assert_eq!(shell.run("--db rescued scan t"), "n\n1\n2\n");
 }
+
+#[test]
+fn a_folder_that_cannot_be_written_can_be_read() {
+    let shell = Shell::new();
+    shell.feed("load t -", "n\n1\n");
+    shell.run("flush t");
+    shell.feed("load t - --mode append", "n\n2\n");
+    let script = r#"set -e; mount --bind tablehold-data tablehold-data
+        mount -o remount,bind,ro tablehold-data; echo mounted
+        "$0" scan t; "$0" drop t 2>&1"#;
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", script]);
+    command.arg(env!("CARGO_BIN_EXE_tablehold")).env_remove("TABLEHOLD_DB");
+    let printed = command.current_dir(shell.path("")).output().map_or(vec![], |it| it.stdout);
+    let printed = String::from_utf8(printed).unwrap();
+    if !printed.starts_with("mounted") {
+        assert!(std::env::var_os("CI").is_none(), "CI must be able to mount a folder");
+        return eprintln!("skipped: this system does not let a test mount a folder");
+    }
+    assert!(printed.contains("n\n1\n2\nerror: the database is read-only"), "{printed}");
+}
+
+#[test]
+fn verify_names_each_damaged_file() {
+    let shell = Shell::new();
+    let files = ["a", "b"].map(|table| {
+        shell.feed(&format!("load {table} -"), "n\n1\n");
+        shell.run(&format!("flush {table}"));
+        shell.json(&format!("describe {table}"))["files"][0]["path"].as_str().unwrap().to_owned()
+    });
+    for file in &files {
+        fs::write(shell.path("tablehold-data").join(file), "lost").unwrap();
+    }
+    for line in ["verify", "verify --json"] {
+        let output = shell.attempt(line, "");
+        let text = String::from_utf8_lossy(&output.stdout);
+        assert_eq!(output.status.code(), Some(1));
+        assert!(files.iter().all(|file| text.contains(file)), "{text}");
+    }
+}

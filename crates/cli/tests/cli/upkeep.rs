@@ -79,3 +79,23 @@ fn partitions_are_dropped_by_one_value_of_a_name() {
     assert!(shell.fail("drop-partition t k=1 k=2", "").1.contains("given twice"));
     assert_eq!(shell.json("drop-partition t k=1")["rows"], 1);
 }
+
+#[test]
+fn history_and_compact_take_every_table_unless_one_is_named() {
+    let shell = lived_in();
+    shell.feed("load u -", "n\n1\n");
+    let it = &shell.json("history")[0];
+    assert_eq!(
+        json!([it["version"], it["table"], it["operation"], it["inserted"], it["deleted"]]),
+        json!([4, "u", "create", 1, 0])
+    );
+    assert_eq!(shell.json("history t")[0]["version"], 3);
+    let done = shell.json("compact");
+    assert_eq!([&done[0]["table"], &done[1]["table"]], ["t", "u"]);
+    assert_eq!(
+        ["t", "u"].map(|it| shell.json(&format!("describe {it}"))["inline_rows"] == 0),
+        [true; 2]
+    );
+    let kept = json!({"files": [], "bytes": 0, "oldest_version": 0, "dry_run": false});
+    assert_eq!(shell.json("vacuum --retain 7d"), kept);
+}

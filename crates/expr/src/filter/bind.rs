@@ -206,7 +206,8 @@ impl Binder<'_> {
 
 fn constant(value: Scalar, data_type: DataType) -> Result<Typed> {
     // A whole number too large for an `int64` is a decimal.
-    let typed = exactly(&value, &data_type).and_then(|it| Some((it.to_array(&data_type)?, it)));
+    let typed =
+        exactly(&value, &data_type).and_then(|it| Some((crate::array_of(&it, &data_type)?, it)));
     let (array, value) =
         typed.ok_or_else(|| FilterError(format!("{value} has too many digits")))?;
     Ok(Typed(Bound::Constant(value, array), data_type))

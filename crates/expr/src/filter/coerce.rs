@@ -2,6 +2,7 @@
 
 use arrow_schema::DataType;
 
+use crate::array_of;
 use crate::{Scalar, Syntax, TIME, TIMESTAMP, timestamptz};
 
 /// A number as it is written: exact unless it has an exponent or more than 38 digits.
@@ -43,7 +44,7 @@ pub(super) fn natural_type(value: &Scalar) -> DataType {
 /// A constant as a value of `data_type`, if that is the same value. It goes by way of its text, so
 /// it is read as CSV would be: beside a `float32`, 0.1 is the `float32` nearest to it.
 pub(super) fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
-    if value.to_array(data_type).is_some() {
+    if array_of(value, data_type).is_some() {
         return Some(value.clone());
     }
     let (syntax, text) = (Syntax::default(), value.to_string());
@@ -70,7 +71,7 @@ pub(super) fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
         DataType::Binary if let Scalar::String(text) = value => text.as_bytes().into(),
         _ => return None,
     };
-    converted.to_array(data_type).map(|_| converted)
+    array_of(&converted, data_type).map(|_| converted)
 }
 
 /// The type in which values of two types are compared, if they can be.

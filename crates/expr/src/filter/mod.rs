@@ -54,6 +54,7 @@ impl FilterError {
     }
 }
 
+#[doc(hidden)]
 impl From<arrow_schema::ArrowError> for FilterError {
     fn from(error: arrow_schema::ArrowError) -> FilterError {
         FilterError(error.to_string())

@@ -215,3 +215,8 @@ fn bounds_rule_out_what_they_can() {
 fn round_takes_a_half_away_from_zero() {
     check(&[("round(m) = 2", "1"), ("round(m, 1) = 0", "2"), ("round(-f) = -1", "12")]);
 }
+
+#[test]
+fn twenty_levels_of_parentheses_are_read() {
+    check(&[(&format!("{}n = 1{}", "(".repeat(20), ")".repeat(20)), "0")]);
+}

@@ -243,3 +243,12 @@ fn the_header_of_a_joined_file_is_known_by_its_byte_order_mark() {
     let read = sift("\u{feff}s\ns\n\u{feff}S\nb\n", "", with!());
     assert_eq!(read, ["[s]", "[b]", r"record 2, line 3, : \xef\xbb\xbfS\n"]);
 }
+
+#[test]
+fn identifiers_stay_text_and_declared_columns_take_other_spellings() {
+    let id = "1234567890123456789012345";
+    assert_eq!(read(format!("id\n{id}\n"), ""), format!("id string\n[{id}]"));
+    let (text, columns) = ("b,d,m\nTRUE,2026/03/04,\"1,234\"\n", "b bool, d date, m decimal(9,3)");
+    let read = read_with(text, columns, with!(decimal_comma: true));
+    assert_eq!(read.lines().nth(1), Some("true 2026-03-04 1.234"));
+}

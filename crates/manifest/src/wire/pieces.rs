@@ -7,6 +7,7 @@ use bincode::{BorrowDecode, Encode};
 
 use super::codec::List;
 use super::values::WireScalar;
+use crate::FIRST_PROVISIONAL_ID;
 use crate::{
     Content, DataFile, Invalid, Metadata, PackedRows, PackedStatistics, PartitionKey, Piece, Place,
     RowId, RowIds, ShardId,
@@ -155,7 +156,7 @@ impl TryFrom<WireIds<'_>> for RowIds {
         let ids = RowIds::deserialize_from(&*wire.0)
             .map_err(|error| Invalid(format!("a set of row IDs cannot be decoded: {error}")))?;
         let is_sound = ids.bitmaps().all(|(_, part)| !part.is_empty())
-            && ids.max().is_none_or(|id| id < RowId::FIRST_PROVISIONAL.0);
+            && ids.max().is_none_or(|id| id < FIRST_PROVISIONAL_ID.0);
         Invalid::unless(is_sound, "a set of row IDs is out of range")?;
         Ok(ids)
     }

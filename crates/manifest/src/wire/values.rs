@@ -28,8 +28,8 @@ impl<'a> From<&'a Scalar> for WireScalar<'a> {
             Scalar::Null => Self::Null,
             Scalar::Bool(value) => Self::Bool(*value),
             Scalar::Int(value) => Self::Int(*value),
-            Scalar::Float32(value) => Self::Float32(value.0),
-            Scalar::Float64(value) => Self::Float64(value.0),
+            Scalar::Float32(value) => Self::Float32(*value),
+            Scalar::Float64(value) => Self::Float64(*value),
             Scalar::Decimal(value, scale) => Self::Decimal(*value, *scale),
             Scalar::String(value) => Self::String(value),
             Scalar::Binary(value) => Self::Binary(value),
@@ -37,6 +37,7 @@ impl<'a> From<&'a Scalar> for WireScalar<'a> {
             Scalar::Time(value) => Self::Time(*value),
             Scalar::Timestamp(value) => Self::Timestamp(*value),
             Scalar::TimestampTz(value) => Self::TimestampTz(*value),
+            other => unreachable!("{other:?} needs a variant here, and a new format feature"),
         }
     }
 }
@@ -47,8 +48,8 @@ impl From<WireScalar<'_>> for Scalar {
             WireScalar::Null => Self::Null,
             WireScalar::Bool(value) => Self::Bool(value),
             WireScalar::Int(value) => Self::Int(value),
-            WireScalar::Float32(value) => Self::Float32(value.into()),
-            WireScalar::Float64(value) => Self::Float64(value.into()),
+            WireScalar::Float32(value) => Self::Float32(value),
+            WireScalar::Float64(value) => Self::Float64(value),
             WireScalar::Decimal(value, scale) => Self::Decimal(value, scale),
             WireScalar::String(value) => Self::String(value.to_owned()),
             WireScalar::Binary(value) => Self::Binary(value.to_vec()),

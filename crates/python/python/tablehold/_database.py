@@ -63,8 +63,8 @@ def salvage(path: StrPath, destination: StrPath) -> Verification:
 class Database(Statements):
     """An open database. See `tablehold.open`.
 
-    Threads can share it. A forked child must open its own, which it does if it is passed this one
-    as an argument: pickling keeps only the path and the options.
+    Threads can share it. A forked child must open its own, as it does when this one is pickled
+    for a pool's task.
     """
 
     def __init__(self, session: _native.Session, open_again: "partial[Database]") -> None:
@@ -129,7 +129,7 @@ class Database(Statements):
 
     def changes(self, table: str, since: int) -> Changes:
         """The rows inserted and deleted after a version, with `_change` and `_version`."""
-        return Changes(self._inner, table, since)
+        return Changes(self.snapshot()._inner, table, since)
 
     def restore(self, table: str, version: int) -> WriteResult:
         """Makes a table what it was at an earlier version, as a new one."""

@@ -69,11 +69,10 @@ class Changes(Rows):
     version: int
     """The last version that it covers: the `since` of the next call."""
 
-    def __init__(self, session: _native.Session, table: str, since: int) -> None:
+    def __init__(self, snapshot: _native.Snapshot, table: str, since: int) -> None:
+        super().__init__(lambda: snapshot.changes(table, since))
         # The first reading is kept for its pin.
-        self._pin, version = _native.changes(session, table, since, None)
-        self.version = version
-        super().__init__(lambda: _native.changes(session, table, since, version)[0])
+        self.version, self._pin = snapshot.version(), self._start()
 
 
 class Reader:

@@ -15,6 +15,9 @@ ROWS_PER_BATCH = 65_536
 
 BLOCK_BYTES = 1 << 20
 
+# These have an Arrow stream too.
+COLUMNS = [("pandas", "Series"), ("polars", "Series"), ("pyarrow", "ChunkedArray")]
+
 
 class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
@@ -62,18 +65,35 @@ def _is_stream(data: object) -> bool:
 
 
 def _streams(data: Any) -> Iterator[Any]:
-    if _is(data, "pandas", "DataFrame"):
-        # Filtering or sorting leaves an index with no name, which is not data.
-        named = [name for name in data.index.names if name is not None]
-        yield (data.reset_index(named) if named else data).reset_index(drop=True)
+    if any(_is(data, *kind) for kind in COLUMNS):
+        raise TypeError("write takes a table, and this is one column; put it in a frame")
+    elif _is(data, "pandas", "DataFrame"):
+        # Filtering or sorting leaves row numbers with no name, which are not data.
+        levels = [data.index.get_level_values(at) for at in range(data.index.nlevels)]
+        kept = [
+            at for at, it in enumerate(levels) if it.name is not None or it.dtype.kind not in "iu"
+        ]
+        yield (data.reset_index(kept) if kept else data).reset_index(drop=True)
     elif _is(data, "polars", "LazyFrame"):
-        yield data.collect()
+        yield from _streams(data.collect())
+    elif _is(data, "polars", "DataFrame"):
+        leaves = [(name, leaf) for name, kind in data.schema.items() for leaf in _leaves(kind)]
+        for name in (name for name, leaf in leaves if leaf == sys.modules["polars"].Object):
+            raise InvalidError(f"the column {name!r} holds Python objects; convert them first")
+        # Polars exports its Null type in a form that only PyArrow takes.
+        yield data.to_arrow() if any(it == sys.modules["polars"].Null for _, it in leaves) else data
     elif _is(data, "pyarrow", "RecordBatchReader"):
         # It may run Python code, whose exceptions would cross the C stream as mere text.
         yield data.schema.empty_table()
         yield from data
     else:
         yield data
+
+
+def _leaves(polars_type: Any) -> list[Any]:
+    inner = [field.dtype for field in getattr(polars_type, "fields", [])]
+    inner += [polars_type.inner] if hasattr(polars_type, "inner") else []
+    return [leaf for kind in inner for leaf in _leaves(kind)] or [polars_type]
 
 
 def _is(value: object, module: str, name: str) -> bool:
@@ -97,7 +117,8 @@ def file(source: File, encoding: str | None) -> StrPath | tuple[str, Callable[[]
         # Such as gzip.open's, which has decompressed the file that it is named for.
         stem, ending = os.path.splitext(name)
         name = stem if ending.lower() in (".gz", ".zst", ".bz2", ".xz") else name
-    read = getattr(source, "read1", source.read)
+    # A pipe's rows must not wait for a whole block.
+    read = source.read1 if isinstance(source, io.BufferedReader) else source.read
 
     def next_block() -> bytes:
         block = read(BLOCK_BYTES)

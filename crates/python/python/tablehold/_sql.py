@@ -1,6 +1,7 @@
 """Values as SQL."""
 
 import math
+import numbers
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -18,14 +19,16 @@ def literal(value: object) -> str:
             return str(value).lower()
         case str():
             return "'" + value.replace("'", "''") + "'"
-        case int():
-            return f"({value:d})"
+        case numbers.Integral():
+            return f"({int(value)})"
         case float():
             return f"({value:.17e})" if math.isfinite(value) else f"'{value}'"
         case Decimal() if value.is_finite():
             return f"({value:f})"
         case bytes() | bytearray():
             return f"x'{value.hex()}'"
+        case datetime() if value != value:  # pandas' null
+            return "null"
         case datetime() if value.tzinfo is not None:
             return f"timestamptz '{value.astimezone(UTC).isoformat()}'"
         case datetime():

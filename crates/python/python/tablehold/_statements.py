@@ -1,5 +1,6 @@
 """The statements of a database and a transaction."""
 
+import contextlib
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import Self, Unpack
@@ -97,7 +98,9 @@ class Statements(Reader):
 
     def _end(self) -> None:
         for stream in list(self._streams):
-            stream._inner.abort()
+            # One that another thread is running is left to it.
+            with contextlib.suppress(RuntimeError):
+                stream._inner.abort()
         self._inner.end()
 
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
-use pyo3::exceptions::PyOverflowError;
+use pyo3::exceptions::{PyException, PyOverflowError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::*;
@@ -25,12 +25,14 @@ fn decimal_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     DECIMAL.import(py, "decimal", "Decimal")
 }
 
-pub(crate) fn to_scalar(value: &Bound<'_, PyAny>) -> Exact<Scalar> {
-    match try_scalar(value) {
+/// Only what stops the whole program, as Ctrl-C does, is an outer error.
+pub(crate) fn to_scalar(value: &Bound<'_, PyAny>) -> PyResult<Exact<Scalar>> {
+    Ok(match try_scalar(value) {
         Ok(Some(scalar)) => Ok(scalar),
-        Ok(None) => Err(format!("the value {value:?} cannot be stored exactly, in any type")),
+        Ok(None) => Err(format!("the value {value:?} cannot be stored as it is; convert it first")),
+        Err(stop) if !stop.is_instance_of::<PyException>(value.py()) => return Err(stop),
         Err(error) => Err(format!("the value {value:?} cannot be stored: {error}")),
-    }
+    })
 }
 
 fn try_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
@@ -62,6 +64,9 @@ fn try_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
         let scale = u8::try_from(fraction.len()).ok().filter(|scale| *scale <= MAX_DIGITS);
         let digits = format!("{whole}{fraction}").parse().ok();
         return Ok(digits.zip(scale).map(|(digits, scale)| Scalar::Decimal(digits, scale)));
+    } else if value.get_type().name()? == "NAType" {
+        // pandas' null.
+        Scalar::Null
     } else {
         // NumPy's numbers. Its times are left out: the finest turn into plain integers.
         let kind = value.getattr("dtype").and_then(|it| it.getattr("kind")?.extract::<char>());
@@ -132,7 +137,7 @@ pub(super) fn to_array(values: &[Scalar]) -> Exact<ArrayRef> {
         ),
         Some(_) if any(|it| matches!(it, Scalar::Float64(_))) => Arc::new(array!(
             Float64Array,
-            Scalar::Float64(it) => it.0,
+            Scalar::Float64(it) => *it,
             Scalar::Int(it) if it.unsigned_abs() <= MAX_EXACT_FLOAT => *it as f64
         )),
         Some(_) if any(|it| matches!(it, Scalar::Decimal(..))) || any(is_past_int64) => {
@@ -170,8 +175,8 @@ pub(crate) fn from_scalar<'py>(py: Python<'py>, value: &Scalar) -> PyResult<Boun
         Scalar::Bool(it) => it.into_bound_py_any(py),
         Scalar::Int(it) if let Ok(small) = i64::try_from(*it) => small.into_bound_py_any(py),
         Scalar::Int(it) => it.into_bound_py_any(py),
-        Scalar::Float32(it) => it.0.into_bound_py_any(py),
-        Scalar::Float64(it) => it.0.into_bound_py_any(py),
+        Scalar::Float32(it) => it.into_bound_py_any(py),
+        Scalar::Float64(it) => it.into_bound_py_any(py),
         Scalar::Decimal(..) => decimal_class(py)?.call1((value.to_string(),)),
         Scalar::String(it) => it.into_bound_py_any(py),
         Scalar::Binary(it) => it.into_bound_py_any(py),
@@ -181,5 +186,6 @@ pub(crate) fn from_scalar<'py>(py: Python<'py>, value: &Scalar) -> PyResult<Boun
         Scalar::Time(it) => (NaiveTime::MIN + TimeDelta::microseconds(*it)).into_bound_py_any(py),
         Scalar::Timestamp(it) => instant(*it)?.naive_utc().into_bound_py_any(py),
         Scalar::TimestampTz(it) => instant(*it)?.into_bound_py_any(py),
+        other => other.to_string().into_bound_py_any(py),
     }
 }

@@ -49,7 +49,8 @@ impl<'py> Column<'_, 'py> {
             .find(|it| !it.is_none())
             .filter(|it| is_list(it) || it.is_instance_of::<PyDict>())
         else {
-            let scalars: Result<Vec<_>, _> = values.iter().map(to_scalar).collect();
+            let scalars: Result<Vec<_>, _> =
+                values.iter().map(to_scalar).collect::<PyResult<_>>()?;
             return scalars.and_then(|scalars| to_array(&scalars)).map_err(|it| self.bad(it));
         };
         if self.depth == MAX_DEPTH {

@@ -2,17 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::json;
+use serde::Serialize;
 use tablehold_ingest::{Heading, Reject};
 use tablehold_vfs::{File, FileSystem, Folder, OpenMode};
 
 use super::CopyOptions;
-use crate::{Error, Result};
+use crate::{BadInput, Error, Result};
 
 const BUFFER_BYTES: usize = 128 << 10;
 
@@ -29,6 +28,16 @@ pub(super) struct RejectFiles {
     /// would be misread in that one. A layout is `None` until its file has a header.
     data: Vec<(Option<String>, Output)>,
     exceptions: Option<Output>,
+}
+
+/// A line of the exceptions file.
+#[derive(Serialize)]
+struct Exception<'a> {
+    source: &'a Option<String>,
+    record: u64,
+    line: u64,
+    column: &'a Option<String>,
+    reason: &'a str,
 }
 
 impl RejectFiles {
@@ -80,11 +89,9 @@ impl RejectFiles {
 
     pub(super) fn add(&mut self, record: u64, reject: &Reject, heading: &Heading) -> Result<()> {
         if let Some(output) = &mut self.exceptions {
-            let (bad, line) = (&reject.bad, reject.line);
-            let exception = json!({
-                "source": bad.input, "record": record, "line": line, "column": bad.column, "reason": bad.reason
-            });
-            output.write_line(exception.to_string().as_bytes())?;
+            let Reject { bad: BadInput { input: source, column, reason, .. }, line, .. } = reject;
+            let exception = Exception { source, record, line: *line, column, reason };
+            output.write_line(&serde_json::to_vec(&exception).expect("it is plain data"))?;
         }
         self.data_file(heading)?.map_or(Ok(()), |output| output.write_line(&reject.bytes))
     }
@@ -200,7 +207,7 @@ impl Output {
             self.flush()?;
             match self.file.sync() {
                 // It is a device, such as /dev/null.
-                Err(error) if error.is(ErrorKind::InvalidInput) => return Ok(()),
+                Err(error) if error.is_unsyncable() => return Ok(()),
                 synced => synced?,
             }
             self.folder.take().map_or(Ok(()), |folder| folder.sync())?;

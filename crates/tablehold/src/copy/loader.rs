@@ -18,7 +18,7 @@ use super::CopyOptions;
 use super::files::RejectFiles;
 use super::tally::Tally;
 use crate::workers::{Workers, cores};
-use crate::write::{Report, Sink, conform, pour};
+use crate::write::{OnProgress, Sink, conform, pour};
 use crate::{Error, Input, Notice, Progress, Result, ShardId, WriteResult, type_name};
 
 /// Small enough that a chunk stays in the cache while each column is taken from it.
@@ -82,7 +82,7 @@ impl Loader {
     }
 
     /// One call of the copy stream.
-    pub(super) fn load(&mut self, streams: Vec<Stream>, report: &mut Report) -> Result<()> {
+    pub(super) fn load(&mut self, streams: Vec<Stream>, report: &mut OnProgress) -> Result<()> {
         if self.sink.plan.skipped().is_some() || streams.is_empty() {
             return Ok(());
         }
@@ -134,7 +134,12 @@ impl Loader {
         Ok(WriteResult { rejected: self.tally.rejected, ..self.sink.finish(loaded.and(synced))? })
     }
 
-    fn run(&mut self, streams: Vec<Stream>, may_widen: bool, report: &mut Report) -> Result<()> {
+    fn run(
+        &mut self,
+        streams: Vec<Stream>,
+        may_widen: bool,
+        report: &mut OnProgress,
+    ) -> Result<()> {
         for Stream { input, index, shard } in streams {
             self.sink.start_stream(index, shard);
             self.bytes += match self.open_input(input)? {
@@ -154,7 +159,7 @@ impl Loader {
     }
 
     /// Returns the bytes that it read.
-    fn load_batches(&mut self, mut reader: BatchReader, report: &mut Report) -> Result<u64> {
+    fn load_batches(&mut self, mut reader: BatchReader, report: &mut OnProgress) -> Result<u64> {
         let name = reader.name().to_owned();
         let name_input = |mut error| {
             if let Error::BadInput(bad) = &mut error {
@@ -183,7 +188,7 @@ impl Loader {
         &mut self,
         reader: &mut TextReader,
         may_widen: bool,
-        report: &mut Report,
+        report: &mut OnProgress,
     ) -> Result<u64> {
         if reader.is_empty() {
             return Ok(0);
@@ -241,7 +246,7 @@ impl Loader {
         pending.drain(&mut self.tally)
     }
 
-    fn report(&self, bytes: u64, report: &mut Report) {
+    fn report(&self, bytes: u64, report: &mut OnProgress) {
         report(Progress {
             rows: self.sink.rows(),
             rejected: self.tally.rejected,

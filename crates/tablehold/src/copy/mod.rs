@@ -18,7 +18,7 @@ use std::{fmt, mem};
 use self::loader::{Loader, Stream};
 pub use self::options::CopyOptions;
 pub(crate) use self::statement::copy;
-use crate::write::Report;
+use crate::write::OnProgress;
 use crate::{Error, Input, Result, ShardId, WriteResult, Writer};
 
 /// A load that takes its inputs over several calls. See [`Database::copy_stream`](crate::Database::copy_stream).
@@ -49,7 +49,7 @@ pub struct CopyStream<'a> {
     /// How many inputs have been added.
     added: usize,
     rejects: Vec<u64>,
-    report: Box<Report<'a>>,
+    report: Box<OnProgress<'a>>,
 }
 
 enum State {
@@ -86,7 +86,7 @@ impl<'a> Writer<'a> {
     /// ```
     pub fn load(
         self,
-        inputs: impl IntoIterator<Item = Input<'a>>,
+        inputs: impl IntoIterator<Item = impl Into<Input<'a>>>,
         options: CopyOptions,
     ) -> Result<WriteResult> {
         let commits_each = options.autocommit;
@@ -165,7 +165,10 @@ impl<'a> CopyStream<'a> {
 
     fn add(&mut self, input: Input<'a>, shard: Option<ShardId>) -> Result<()> {
         self.check_open()?;
-        let input = input.or_named(format!("stream {}", self.added + 1));
+        let input = match input.name() {
+            "" => input.named(format!("stream {}", self.added + 1)),
+            _ => input,
+        };
         self.queue.push(Stream { input, index: self.added, shard });
         self.added += 1;
         Ok(())
@@ -173,7 +176,7 @@ impl<'a> CopyStream<'a> {
 
     fn call(
         &mut self,
-        load: impl FnOnce(&mut Loader, Vec<Stream<'a>>, &mut Report) -> Result<()>,
+        load: impl FnOnce(&mut Loader, Vec<Stream<'a>>, &mut OnProgress) -> Result<()>,
     ) -> Result<()> {
         let mut loader = self.take()?;
         let loaded = load(&mut loader, mem::take(&mut self.queue), &mut self.report);

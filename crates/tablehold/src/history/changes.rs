@@ -9,11 +9,11 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tablehold_expr::fold_name;
 use tablehold_manifest::{Change, Column, RowIds, Table, span};
 
-use super::{Replay, pinned_at};
+use super::{Replay, no_such_version, pinned_at};
 use crate::read::{Query, Reading, schema_of};
 use crate::store::{Pin, Store};
 use crate::write::conform;
-use crate::{Database, Error, Result, Version};
+use crate::{Database, Error, Result, Snapshot, Version};
 
 /// The rows that a table gained and lost. See [`Database::changes`]. It ends after its first error.
 pub struct Changes {
@@ -37,10 +37,20 @@ impl Database {
     ///
     /// Rows have the table's latest columns, then `_change` (`insert` or `delete`) and `_version`.
     pub fn changes(&self, table: &str, since: Version) -> Result<Changes> {
+        self.snapshot()?.changes(table, since)
+    }
+}
+
+impl Snapshot {
+    /// As [`Database::changes`], up to this version.
+    pub fn changes(&self, table: &str, since: Version) -> Result<Changes> {
+        let latest = &self.catalog;
+        if since > latest.version() {
+            return Err(no_such_version(since, latest.version()));
+        }
         // A replay may start before `since`.
         let _all = self.store.pin_version(Version(0))?;
         let (replay, pin) = pinned_at(&self.store, since)?;
-        let latest = self.store.latest()?;
         let last = match latest.table(table) {
             Some(last) => last.clone(),
             None => last_seen(Replay::at(&self.store, since)?, table, latest.version())?,

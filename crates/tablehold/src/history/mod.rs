@@ -5,14 +5,14 @@ mod entries;
 mod restore;
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use tablehold_manifest::{Catalog, Commit};
 use tablehold_wal::Records;
 
 pub use self::changes::Changes;
 pub use self::entries::{HistoryEntry, Operation, TableChange};
-use crate::store::{Logged, Pin, Store};
+use crate::store::{Logged, Pin, Store, micros_of};
 use crate::{Database, Error, Result, Snapshot, Version};
 
 /// A catalog that moves through the commits, one at a time. A pin must keep them meanwhile.
@@ -68,13 +68,15 @@ fn pinned_at(store: &Arc<Store>, version: Version) -> Result<(Replay, Pin)> {
     let _all = store.pin_version(Version(0))?;
     let (oldest, latest) = (Version(store.log().forgotten()?), store.latest()?.version());
     if version > latest {
-        return Err(Error::Invalid(format!(
-            "there is no version {version}; the latest is {latest}"
-        )));
+        return Err(no_such_version(version, latest));
     } else if version < oldest {
         return Err(Error::Expired { oldest });
     }
     Ok((Replay::at(store, version)?, store.pin_version(version)?))
+}
+
+fn no_such_version(version: Version, latest: Version) -> Error {
+    Error::Invalid(format!("there is no version {version}; the latest is {latest}"))
 }
 
 impl Database {
@@ -96,9 +98,4 @@ impl Database {
         let pin = store.pin_version(catalog.version())?;
         Ok(Snapshot::new(store.clone(), catalog, pin))
     }
-}
-
-/// Before 1970 is 0.
-pub(crate) fn micros_of(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_micros().try_into().unwrap_or(i64::MAX))
 }

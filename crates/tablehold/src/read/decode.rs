@@ -15,6 +15,7 @@ use arrow_schema::{Schema, SchemaRef};
 use arrow_select::filter::FilterBuilder;
 use foldhash::HashMap;
 use tablehold_datafile::FileReader;
+use tablehold_manifest::FIRST_PROVISIONAL_ID;
 use tablehold_manifest::{
     Column, ColumnId, Content, Definition, PackedRows, Piece, Place, RowId, RowIds,
 };
@@ -191,8 +192,7 @@ impl Decoder {
     fn array(&self, rows: &Rows, column: ColumnId) -> ArrayRef {
         match &rows.ids {
             Some(ids) if column == ColumnId::ROW_ID => {
-                let committed =
-                    |id: i64| (RowId(id as u64) < RowId::FIRST_PROVISIONAL).then_some(id);
+                let committed = |id: i64| (RowId(id as u64) < FIRST_PROVISIONAL_ID).then_some(id);
                 Arc::new(ids.unary_opt::<_, Int64Type>(committed))
             }
             _ => rows.stored[self.positions[&column]].clone(),

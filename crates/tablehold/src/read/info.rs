@@ -99,8 +99,8 @@ impl TableInfo {
     }
 
     /// The columns of its shard key. Empty if it has the system key, or no shards.
-    pub fn shard_by(&self) -> Vec<&str> {
-        self.0.definition().shard_names()
+    pub fn shard_by(&self) -> Vec<String> {
+        self.0.definition().shard_names().into_iter().map(str::to_owned).collect()
     }
 
     /// How many rows each shard holds. Empty if it is not sharded.

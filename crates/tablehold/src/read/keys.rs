@@ -7,9 +7,10 @@ use arrow_buffer::BooleanBuffer;
 use arrow_row::{RowConverter, Rows, SortField};
 use foldhash::HashSet;
 use tablehold_expr::{Scalar, in_sql_order};
+use tablehold_ingest::bad_row;
 use tablehold_manifest::Column;
 
-use crate::{BadInput, Error, Expr, Result, col, lit};
+use crate::{Error, Expr, Result, col, lit};
 
 /// A column with more values than this is outlined by its lowest and its highest.
 const MAX_LISTED_VALUES: usize = 32;
@@ -46,12 +47,7 @@ impl Keys {
     pub(crate) fn add(&mut self, keys: &RecordBatch) -> Result<()> {
         for (row, key) in self.encode(keys.columns())?.iter().enumerate() {
             if !self.keys.insert(key.data().into()) {
-                return Err(BadInput::in_row(
-                    keys,
-                    row,
-                    "repeats the key of another in the upsert",
-                )
-                .into());
+                return Err(bad_row(keys, row, "repeats the key of another in the upsert").into());
             }
             let values = keys.columns().iter().filter_map(|array| Scalar::from_array(array, row));
             self.outlines.iter_mut().zip(values).for_each(|(outline, value)| outline.add(value));

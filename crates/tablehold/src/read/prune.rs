@@ -4,9 +4,10 @@ use arrow_array::{ArrayRef, BooleanArray};
 use arrow_select::concat::concat;
 use foldhash::HashSet;
 use tablehold_datafile::FileReader;
-use tablehold_expr::{ColumnStatistics, Expr, Filter, Scalar};
+use tablehold_expr::{ColumnStatistics, Expr, Filter, Scalar, array_of};
+use tablehold_manifest::FIRST_PROVISIONAL_ID;
 use tablehold_manifest::{
-    Column, ColumnId, Definition, PartitionField, Piece, Place, RowId, ShardId, Sharding,
+    Column, ColumnId, Definition, PartitionField, Piece, Place, ShardId, Sharding,
 };
 
 use super::decode::schema_of;
@@ -107,7 +108,7 @@ impl TableFilter {
     pub(super) fn rules_out_piece(&self, place: &Place, piece: &Piece) -> Option<Reason> {
         // Statistics that cannot be read rule nothing out.
         let mut all = piece.content.file().filter(|_| self.prunes)?.statistics.unpack().ok()?;
-        if piece.first < RowId::FIRST_PROVISIONAL {
+        if piece.first < FIRST_PROVISIONAL_ID {
             let bounds = Some((piece.first.0.into(), piece.last.0.into()));
             all.push((ColumnId::ROW_ID, ColumnStatistics { nulls: 0, bounds }));
         }
@@ -156,7 +157,7 @@ fn matching_shards(filter: &Filter, table: &Definition) -> Option<HashSet<ShardI
     let mut repeat = 1;
     let columns = pinned.iter().map(|(data_type, values)| {
         let values: Vec<ArrayRef> =
-            values.iter().map(|it| it.to_array(data_type)).collect::<Option<_>>()?;
+            values.iter().map(|it| array_of(it, data_type)).collect::<Option<_>>()?;
         let column: Vec<_> = (0..keys).map(|key| &*values[key / repeat % values.len()]).collect();
         repeat *= values.len();
         concat(&column).ok()

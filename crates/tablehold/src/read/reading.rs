@@ -10,9 +10,9 @@ use tablehold_manifest::DataFile;
 
 use super::decode::{Decoder, Found};
 use super::units::{Chosen, Unit};
-use super::{Pruning, Query, open_data_file};
+use super::{Pruning, Query};
 use crate::Result;
-use crate::store::Site;
+use crate::store::{Site, open_data_file};
 use crate::workers::{Task, Workers};
 
 /// It holds a few row groups at a time.
@@ -121,12 +121,13 @@ impl Reading {
             }
             rows_before += rows;
         }
+        let candidates = groups.len();
         if let Some(filter) = &self.decoder.selection.filter {
             let may_match = filter.of_row_groups(&reader);
             groups.retain(|(group, _)| may_match(*group));
         }
-        self.pruning.row_groups += reader.row_groups() as u64;
-        self.pruning.row_groups_by_statistics += (reader.row_groups() - groups.len()) as u64;
+        self.pruning.row_groups += candidates as u64;
+        self.pruning.row_groups_by_statistics += (candidates - groups.len()) as u64;
         Ok(OpenFile { shared: Arc::new((unit, reader)), groups: groups.into_iter() })
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tablehold_manifest::{Catalog, Column, Definition, RowId, ShardId, Table};
 
 use super::prune::TableFilter;
-use super::{Query, Reading, Selection, Share, units};
-use crate::store::Pin;
+use super::share::{Settings, Share};
+use super::{Query, Reading, Selection, units};
+use crate::store::{Pin, Site};
 use crate::transaction::{Holds, Session};
 use crate::workers::cores;
 use crate::{Batches, Error, Expr, Result};
@@ -20,6 +21,8 @@ pub struct Scan {
     source: Source,
     columns: Option<Vec<String>>,
     condition: Option<Expr>,
+    /// Whether it is from the ticket of a filtered scan, which has only some of the other rows.
+    needs_filter: bool,
     prunes: bool,
     shard: Option<ShardId>,
     limit: u64,
@@ -49,8 +52,14 @@ impl Scan {
         Scan::of(Source::Table(Named { session, catalog, table }))
     }
 
-    pub(crate) fn of_share(share: Share) -> Scan {
-        Scan::of(Source::Share(share.into()))
+    pub(crate) fn from_ticket(site: &Site, ticket: &[u8]) -> Result<Scan> {
+        let (share, Settings { columns, limit, is_filtered }) = Share::from_ticket(site, ticket)?;
+        Ok(Scan {
+            columns,
+            limit,
+            needs_filter: is_filtered,
+            ..Scan::of(Source::Share(share.into()))
+        })
     }
 
     fn of(source: Source) -> Scan {
@@ -58,6 +67,7 @@ impl Scan {
             source,
             columns: None,
             condition: None,
+            needs_filter: false,
             prunes: true,
             shard: None,
             limit: u64::MAX,
@@ -167,10 +177,14 @@ impl Scan {
     /// What [`Remote::scan`](crate::Remote::scan) needs to read this part of a
     /// [`split`](Self::split). Keep the part meanwhile: it keeps its files from vacuum.
     ///
-    /// The ticket says which rows to consider. Set the columns, filter and limit again there.
+    /// The ticket has its columns and its limit. If it has a filter, the worker must set it again.
     pub fn ticket(&self) -> Result<Vec<u8>> {
         match &self.source {
-            Source::Share(share) => share.ticket(),
+            Source::Share(share) => share.ticket(Settings {
+                columns: self.columns.clone(),
+                limit: self.limit,
+                is_filtered: self.condition.is_some() || self.needs_filter,
+            }),
             Source::Table(_) => Err(Error::invalid("only a part of a split scan has a ticket")),
         }
     }
@@ -180,6 +194,9 @@ impl Scan {
         match &self.source {
             Source::Share(_) if self.shard.is_some() => {
                 Err(Error::invalid("a scan must name its shard before it is split"))
+            }
+            Source::Share(_) if self.needs_filter && self.condition.is_none() => {
+                Err(Error::invalid("the ticket is of a scan with a filter; set that filter again"))
             }
             Source::Share(it) => Ok((Share::clone(it), self.selection(&it.definition)?.into())),
             Source::Table(named) => {
@@ -209,12 +226,8 @@ impl Scan {
     }
 
     fn selection(&self, table: &Definition) -> Result<Selection> {
-        let last = table.sharding.count() - 1;
-        if let Some(ShardId(shard)) = self.shard.filter(|shard| shard.0 > last) {
-            let reason = format!("{:?} has no shard {shard}; its last is {last}", table.name);
-            return Err(Error::Invalid(reason));
-        }
+        let shard = self.shard.map(|shard| table.shard(shard)).transpose()?;
         let filter = self.condition.as_ref().map(|it| TableFilter::new(it, table, self.prunes));
-        Ok(Selection { filter: filter.transpose()?, keys: None, shard: self.shard })
+        Ok(Selection { filter: filter.transpose()?, keys: None, shard })
     }
 }

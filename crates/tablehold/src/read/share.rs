@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tablehold_manifest::{Change, Definition, RowId, RowIds};
+use tablehold_manifest::FIRST_PROVISIONAL_ID;
+use tablehold_manifest::{Change, Definition, RowIds};
 
 use super::units::{Chosen, Unit};
-use crate::remote::{Message, Ticket};
 use crate::store::Site;
+use crate::ticket::{Message, Ticket};
 use crate::transaction::Holds;
 use crate::{Error, Result};
 
@@ -17,7 +18,7 @@ use crate::{Error, Result};
 const ROWS_PER_PART: u64 = 128 << 10;
 
 #[derive(Clone)]
-pub(crate) struct Share {
+pub(super) struct Share {
     pub(super) site: Site,
     pub(super) definition: Arc<Definition>,
     pub(super) chosen: Chosen,
@@ -25,11 +26,22 @@ pub(crate) struct Share {
     pub(super) holds: Holds,
 }
 
-/// For each unit, how many of the ticket's pieces it has, and its `starts`.
+/// What a ticket keeps of its scan.
 #[derive(Serialize, Deserialize)]
-struct Units(Vec<(usize, Range<u64>)>);
+pub(super) struct Settings {
+    pub(super) columns: Option<Vec<String>>,
+    pub(super) limit: u64,
+    pub(super) is_filtered: bool,
+}
 
-impl Message for Units {
+#[derive(Serialize, Deserialize)]
+struct Part {
+    settings: Settings,
+    /// For each unit, how many of the ticket's pieces it has, and its `starts`.
+    units: Vec<(usize, Range<u64>)>,
+}
+
+impl Message for Part {
     const NAME: &str = "a scan's ticket";
 }
 
@@ -76,22 +88,24 @@ impl Share {
         }
     }
 
-    pub(super) fn ticket(&self) -> Result<Vec<u8>> {
+    pub(super) fn ticket(&self, settings: Settings) -> Result<Vec<u8>> {
         let Chosen { units, hidden, .. } = &self.chosen;
         let mut changes = Vec::new();
         for Unit { place, pieces, .. } in units {
-            if pieces.iter().any(|piece| piece.first >= RowId::FIRST_PROVISIONAL) {
+            if pieces.iter().any(|piece| piece.first >= FIRST_PROVISIONAL_ID) {
                 return Err(Error::invalid("a scan of uncommitted rows can have no ticket"));
             }
             changes.extend(pieces.iter().map(|it| Change::Insert(place.clone(), it.clone())));
         }
         changes.extend(units.first().map(|it| Change::Delete(it.place.clone(), hidden.clone())));
-        let message = Units(units.iter().map(|it| (it.pieces.len(), it.starts.clone())).collect());
+        let units = units.iter().map(|it| (it.pieces.len(), it.starts.clone())).collect();
+        let message = Part { settings, units };
         Ok(Ticket { message, definition: self.definition.clone(), changes }.seal(self.site.id()))
     }
 
-    pub(crate) fn from_ticket(site: &Site, bytes: &[u8]) -> Result<Share> {
-        let Ticket { message: Units(units), definition, changes } = Ticket::open(site.id(), bytes)?;
+    pub(super) fn from_ticket(site: &Site, bytes: &[u8]) -> Result<(Share, Settings)> {
+        let Ticket { message: Part { settings, units }, definition, changes } =
+            Ticket::open(site.id(), bytes)?;
         let (mut chosen, mut placed) = (Chosen::default(), Vec::new());
         for change in changes {
             match change {
@@ -106,7 +120,7 @@ impl Share {
             let unit = places.into_iter().next().map(|place| Unit::new(place, pieces));
             chosen.units.extend(unit.map(|unit| Unit { starts, ..unit }));
         }
-        Ok(Share { site: site.clone(), definition, chosen, holds: Holds::default() })
+        Ok((Share { site: site.clone(), definition, chosen, holds: Holds::default() }, settings))
     }
 }
 

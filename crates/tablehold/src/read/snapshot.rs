@@ -11,8 +11,8 @@ use crate::{Error, Result, Scan};
 /// version and all later ones from vacuum.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    store: Arc<Store>,
-    catalog: Catalog,
+    pub(crate) store: Arc<Store>,
+    pub(crate) catalog: Catalog,
     pin: Arc<Pin>,
 }
 

@@ -4,8 +4,6 @@
 //! not at all, racing creators need no lock, and a database that has lost a file is never taken
 //! for an unfinished one and created anew.
 
-use std::io::ErrorKind;
-
 use tablehold_manifest::Catalog;
 use tablehold_vfs::Folder;
 use tablehold_wal::{Log, LogId};
@@ -15,7 +13,7 @@ use crate::{OpenOptions, Result};
 
 /// Makes `root` a database that starts from `catalog`, unless someone else gets there first.
 /// Returns whether it did. The rename is left for the caller to sync.
-pub(super) fn create(
+pub(crate) fn create(
     root: &Folder,
     id: LogId,
     catalog: &Catalog,
@@ -60,7 +58,7 @@ fn sync_ancestors(root: &Folder) -> Result<()> {
     for folder in std::iter::successors(root.canonical()?.parent(), Folder::parent) {
         match folder.sync() {
             // One that we may not read, or whose file system cannot sync, was not made for us.
-            Err(error) if error.is_denied() || error.is(ErrorKind::InvalidInput) => {}
+            Err(error) if error.is_unsyncable() => {}
             other => other?,
         }
     }

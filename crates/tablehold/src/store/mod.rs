@@ -1,24 +1,23 @@
 //! The catalog, kept in the log: where snapshots come from and commits go.
 
-mod audit;
 mod commit;
-mod copy;
 mod create;
 mod format;
 mod pins;
 mod site;
 
 use std::io::ErrorKind;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use tablehold_manifest::{Catalog, Commit, Invalid};
 use tablehold_vfs::Folder;
 use tablehold_wal::{self as wal, Access, Follower, Log, LogId, Queue};
 
-pub use self::audit::Verification;
 pub(crate) use self::commit::Outcome;
-pub(crate) use self::pins::{Pin, Unpinned, WriterId};
-pub(crate) use self::site::Site;
+pub(crate) use self::create::create;
+pub(crate) use self::pins::{LonePin, Pin, Unpinned, WriterId};
+pub(crate) use self::site::{Site, open_data_file};
 use crate::{Error, OpenOptions, Result};
 
 /// The folder, inside a database's own, of everything but the data files.
@@ -36,6 +35,8 @@ pub(crate) struct Store {
     queue: Queue<commit::Proposal, Outcome>,
     pins: pins::Pins,
     options: OpenOptions,
+    // Last, so that it outlasts the log's closing.
+    _format: LonePin,
 }
 
 /// The catalog, as the state that the log's records build.
@@ -64,11 +65,11 @@ impl Store {
             if !options.create || options.read_only {
                 return Err(Error::NoSuchDatabase(given.path().to_owned()));
             }
-            create::create(given, LogId(given.unique()?), &Catalog::default(), options)?;
+            create(given, LogId(given.unique()?), &Catalog::default(), options)?;
         }
         let root = given.canonical()?;
         let control = root.join(CONTROL_FOLDER);
-        let id = format::read(&control)?;
+        let (id, _format) = LonePin::format(&control, options.log_options().lock_timeout)?;
         let open = |access| Log::open(&control, id, options.log_options(), access);
         let log = match (!options.read_only).then(|| open(Access::ReadWrite)) {
             Some(Err(wal::Error::File(error))) if error.is_denied() => open(Access::ReadOnly)?,
@@ -89,6 +90,7 @@ impl Store {
             queue: Queue::default(),
             pins: Default::default(),
             options,
+            _format,
         })
     }
 
@@ -128,14 +130,19 @@ impl Store {
     }
 
     pub(crate) fn now_micros(&self) -> i64 {
-        crate::history::micros_of(self.root.system().now())
+        micros_of(self.root.system().now())
     }
 }
 
-fn exists(root: &Folder) -> Result<bool> {
+pub(crate) fn exists(root: &Folder) -> Result<bool> {
     match root.join(CONTROL_FOLDER).canonical() {
         Ok(_) => Ok(true),
         Err(error) if error.is(ErrorKind::NotFound) => Ok(false),
         Err(error) => Err(error.into()),
     }
+}
+
+/// Before 1970 is 0.
+pub(crate) fn micros_of(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_micros().try_into().unwrap_or(i64::MAX))
 }

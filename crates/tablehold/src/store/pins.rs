@@ -6,6 +6,9 @@
 //! | A version's number | That version and all later ones |
 //! | 2^62 and a writer's ID | The files whose names have that ID |
 //!
+//! Every handle also holds the byte before 2^62, from before it reads the format file. A later
+//! release that changes that file takes this byte exclusively, and so knows that it is alone.
+//!
 //! Vacuum asks by taking the exclusive lock, which also keeps anyone from pinning what it is about
 //! to remove. A shared lock needs no right to write, so read-only users are safe too.
 
@@ -17,12 +20,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tablehold_manifest::{Catalog, Version};
 use tablehold_vfs::{self as vfs, File, Folder, LockKind, OpenMode};
-use tablehold_wal::PINS;
+use tablehold_wal::{LogId, PINS};
 
-use super::{CONTROL_FOLDER, Store};
+use super::{CONTROL_FOLDER, Store, format};
 use crate::Result;
 
 const FIRST_WRITER_BYTE: u64 = 1 << 62;
+const FORMAT_BYTE: u64 = FIRST_WRITER_BYTE - 1;
 
 /// Those of one handle, which share an open file.
 #[derive(Debug, Default)]
@@ -107,11 +111,42 @@ impl Drop for Pin {
     }
 }
 
-/// Keeps every version, for someone who has no handle, until the file is closed.
-pub(super) fn pin_all(control: &Folder, timeout: Duration) -> Result<File> {
-    let file = open(control)?;
-    wait(control, timeout, || Ok(file.try_lock_range(LockKind::Shared, 0..1)?.then_some(())))?;
-    Ok(file)
+/// A pin with an open file of its own, for someone who has no handle yet.
+#[derive(Debug)]
+pub(crate) struct LonePin {
+    file: File,
+    process: u32,
+    control: Folder,
+}
+
+impl LonePin {
+    /// Keeps the format file as it is, and then reads the database's ID from it.
+    pub(crate) fn format(control: &Folder, timeout: Duration) -> Result<(LogId, LonePin)> {
+        // A later format may have no such file, and must be left untouched.
+        format::read(control)?;
+        let pin = LonePin::take(control, FORMAT_BYTE, timeout)?;
+        Ok((format::read(control)?, pin))
+    }
+
+    pub(crate) fn all_versions(control: &Folder, timeout: Duration) -> Result<LonePin> {
+        LonePin::take(control, 0, timeout)
+    }
+
+    fn take(control: &Folder, byte: u64, timeout: Duration) -> Result<LonePin> {
+        let file = open(control)?;
+        let attempt = || Ok(file.try_lock_range(LockKind::Shared, byte..byte + 1)?.then_some(()));
+        wait(control, timeout, attempt)?;
+        Ok(LonePin { file, process: control.system().process_id(), control: control.clone() })
+    }
+}
+
+impl Drop for LonePin {
+    /// Closing is not enough if another thread has forked meanwhile.
+    fn drop(&mut self) {
+        if self.control.system().process_id() == self.process {
+            let _ = self.file.unlock_range(0..FIRST_WRITER_BYTE);
+        }
+    }
 }
 
 /// Vacuum's side: what it holds, nobody has pinned or can pin until it is dropped.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tablehold_vfs::Folder;
+use tablehold_datafile::{FileReader, Seal};
+use tablehold_manifest::DataFile;
+use tablehold_vfs::{self as vfs, Folder, OpenMode};
 use tablehold_wal::{self as wal, LogId};
 
 use super::{CONTROL_FOLDER, Pin, Store, WriterId, exists, format};
@@ -85,4 +87,11 @@ impl From<&Arc<Store>> for Site {
     fn from(store: &Arc<Store>) -> Site {
         Site::Open(store.clone())
     }
+}
+
+/// Opens a data file, and checks its footer against the manifest.
+pub(crate) fn open_data_file(root: &Folder, file: &DataFile) -> vfs::Result<FileReader> {
+    let DataFile { bytes, footer_bytes, footer_checksum, .. } = *file;
+    let opened = root.open(&file.path, OpenMode::Read).map_err(vfs::Error::missing_is_damage)?;
+    FileReader::open(opened, Seal { bytes, footer_bytes, footer_checksum })
 }

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Result};
+use tablehold_manifest::{ChoiceError, parse_exactly};
 
 /// What a transaction may see of others, and what makes it fail.
 ///
 /// At every level it is a conflict to delete or update a row that is already gone, and to miss a
 /// new row that an upsert or a `replace_where` would have replaced.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Isolation {
     /// No transaction: each statement commits on its own, and so does each
@@ -22,7 +22,6 @@ pub enum Isolation {
     /// Every statement sees one snapshot. Of two writers of a row, the first to commit wins.
     RepeatableRead,
     /// Also fails if what it read, or found absent, has changed.
-    #[default]
     Serializable,
 }
 
@@ -54,10 +53,10 @@ impl fmt::Display for Isolation {
 }
 
 impl FromStr for Isolation {
-    type Err = Error;
+    type Err = ChoiceError;
 
     /// Takes exactly the names that `Display` prints.
-    fn from_str(name: &str) -> Result<Isolation> {
-        Ok(tablehold_manifest::parse_name(name, Isolation::ALL)?)
+    fn from_str(name: &str) -> Result<Isolation, ChoiceError> {
+        parse_exactly(name, Isolation::ALL)
     }
 }

@@ -80,7 +80,10 @@ impl Session {
     }
 
     /// The same for one that reads no file, and so needs no pin.
-    pub(crate) fn glance<T>(&self, statement: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
+    pub(crate) fn read_unpinned<T>(
+        &self,
+        statement: impl FnOnce(&mut Work) -> Result<T>,
+    ) -> Result<T> {
         match self.resume()? {
             Some(mut work) => statement(&mut work),
             None => statement(&mut self.work_on(self.store.latest()?)),

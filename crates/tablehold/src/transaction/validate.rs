@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use tablehold_manifest::{Catalog, Conflict, Place, RowId, RowIds, Table, Verdict, span};
+use tablehold_manifest::{column_conflict, table_conflict};
 
 use super::Work;
 use super::work::Entry;
@@ -75,7 +76,7 @@ impl Work {
 
     fn judge(&self, Entry { draft, guards, .. }: &Entry, latest: Option<&Table>) -> Verdict {
         let verdict = draft.judge(latest, self.isolation.keeps_snapshot(), self.store.now_micros());
-        match (verdict, Conflict::between(draft.base(), latest)) {
+        match (verdict, table_conflict(draft.base(), latest)) {
             // The guards were bound to a table that is gone.
             (Verdict::Holds | Verdict::Restage, Some(cause))
                 if draft.rests_on_base() && !guards.is_empty() =>
@@ -102,9 +103,9 @@ impl Work {
         reads: impl IntoIterator<Item = &'a Arc<Selection>>,
     ) -> Result<Option<Conflict>> {
         let (None, Some(since)) =
-            (Conflict::of_columns(before, after), Since::new(&self.store, before, after))
+            (column_conflict(before, after), Since::new(&self.store, before, after))
         else {
-            return Ok(Conflict::of_columns(before, after));
+            return Ok(column_conflict(before, after));
         };
         first(reads, |read| match since.gone_row(read)? {
             Some(row) => Ok(Some(Conflict::ReadRowGone(row))),

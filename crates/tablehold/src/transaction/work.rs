@@ -98,7 +98,7 @@ impl Work {
     }
 
     /// As [`delete`](Self::delete), and it is a conflict if anyone adds another such row.
-    pub(crate) fn clear(&mut self, table: &str, rows: &Arc<Selection>) -> Result<u64> {
+    pub(crate) fn delete_and_guard(&mut self, table: &str, rows: &Arc<Selection>) -> Result<u64> {
         self.entry(table).guards.push_front_mut(rows.clone());
         self.delete(table, rows)
     }

@@ -3,11 +3,13 @@
 //! `flush`, `compact` and the Delta export each choose pieces for `rewrite` to put in new files.
 //! `vacuum` removes the old ones once nothing needs them.
 
+mod backup;
 mod compact;
 mod delta;
 pub(crate) mod flush;
 mod rewrite;
 mod vacuum;
+mod verify;
 
 use std::time::Duration;
 
@@ -15,8 +17,8 @@ use tablehold_vfs::{Lock, OpenMode};
 
 pub use self::compact::{Compact, Compacted};
 pub use self::delta::Published;
-pub(crate) use self::delta::damaged_records;
 pub use self::vacuum::{RemovedFile, Vacuum, Vacuumed};
+pub use self::verify::Verification;
 use crate::Result;
 use crate::store::{CONTROL_FOLDER, Store};
 

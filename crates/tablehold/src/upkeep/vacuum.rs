@@ -20,7 +20,7 @@ use super::{Chore, delta};
 use crate::history::Replay;
 use crate::store::{CONTROL_FOLDER, Logged, Store, Unpinned, WriterId};
 use crate::write::writer_of;
-use crate::{Database, Result, Version};
+use crate::{Database, Error, Result, Version};
 
 /// The system keeps a file's locks in a list, so only so many are taken at a time.
 const WRITERS_AT_ONCE: usize = 1000;
@@ -82,12 +82,25 @@ impl Vacuum {
     /// Runs it.
     pub fn run(self) -> Result<Vacuumed> {
         let _lock = Chore::Vacuum.wait(&self.store)?;
-        let mut candidates = Vec::new();
-        self.list("", &mut candidates)?;
         let retained_from = match self.retain.as_micros().try_into() {
             Ok(0) => i64::MAX,
             micros => self.store.now_micros().saturating_sub(micros.unwrap_or(i64::MAX)),
         };
+        match self.pass(retained_from) {
+            // Forgetting versions needs some space, which dead writers' files may give.
+            Err(Error::Io { source, .. }) if is_full(&source) => {
+                let (orphans, mut done) = (self.pass(i64::MIN)?.files, self.pass(retained_from)?);
+                done.files.extend(orphans);
+                done.files.sort();
+                Ok(done)
+            }
+            done => done,
+        }
+    }
+
+    fn pass(&self, retained_from: i64) -> Result<Vacuumed> {
+        let mut candidates = Vec::new();
+        self.list("", &mut candidates)?;
         let replay = self.forget(retained_from)?;
         let (oldest_version, mut needed) = (replay.catalog.version(), Needed::new(replay));
 
@@ -235,4 +248,8 @@ fn name_of(path: &str) -> &str {
 
 fn is_gone_or_foreign(error: &vfs::Error) -> bool {
     error.is(ErrorKind::NotFound) || error.is_denied() || error.is_link_loop()
+}
+
+fn is_full(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tablehold_expr::type_name;
+use tablehold_ingest::bad_row;
 use tablehold_manifest::{Column, Definition, Sharding};
 
 use super::Staged;
@@ -11,7 +12,7 @@ use super::partitions::{self, check_partitioned};
 use super::plan::merged;
 use crate::read::{Keys, Query, Selection};
 use crate::transaction::Work;
-use crate::{BadInput, Error, Expr, Notice, Result, SaveMode, WriteResult};
+use crate::{Error, Expr, Notice, Result, SaveMode, WriteResult};
 
 /// Whether the write is to do nothing. Fails if its mode says to.
 pub(super) fn is_skipped(work: &mut Work, options: &Options) -> Result<bool> {
@@ -29,44 +30,46 @@ pub(super) fn is_skipped(work: &mut Work, options: &Options) -> Result<bool> {
     }
 }
 
-/// There is at least one part. Those that no longer fit the table are replaced by ones that do.
+/// Rows that no longer fit the table are staged again, for the one that it finds.
 pub(super) fn apply(
     work: &mut Work,
     options: &Options,
-    parts: &mut [Staged],
+    staged: &mut Staged,
 ) -> Result<WriteResult> {
     if is_skipped(work, options)? {
-        return Ok(WriteResult::skipped());
+        let notices = work.definition(&options.table).map(|found| options.ignored(&found));
+        return Ok(WriteResult { notices: notices.unwrap_or_default(), ..WriteResult::skipped() });
     }
     let (table, found) = (&options.table, work.definition(&options.table));
     let definition = match &found {
         Some(found) if options.mode() == SaveMode::Append && options.merges_schema => {
-            let all = parts
-                .iter()
-                .try_fold(found.clone(), |all, it| merged(&all, &it.definition.schema()))?;
+            let all = merged(found, &staged.definition.schema())?;
             work.draft(table).alter(&all)?;
             all
         }
         Some(found) if options.mode() == SaveMode::Append => found.clone(),
         _ => {
-            work.draft(table).create(&parts[0].definition, options.mode());
-            parts[0].definition.clone()
+            work.draft(table).create(&staged.definition, options.mode());
+            staged.definition.clone()
         }
     };
-    for part in parts.iter_mut().filter(|part| !definition.takes_files_of(&part.definition)) {
-        *part = work.staging(table, part.resources).restage(&part.table()?, &definition)?;
+    if !definition.takes_files_of(&staged.definition) {
+        *staged = work.staging(table, staged.resources).restage(&staged.table()?, &definition)?;
     }
     let replaced = match &options.replace {
-        Some(Replace::Where(condition)) => Some(by_condition(work, condition, parts, &definition)?),
-        Some(Replace::Keys(names)) => Some(by_keys(work, names, parts, &definition)?),
+        Some(Replace::Where(condition)) => {
+            Some(by_condition(work, condition, staged, &definition)?)
+        }
+        Some(Replace::Keys(names)) => Some(by_keys(work, names, staged, &definition)?),
         None => None,
     };
     let is_done = options.is_resumed && matches!(options.replace, Some(Replace::Where(_)));
-    let deleted = replaced.filter(|_| !is_done).map_or(Ok(0), |rows| work.clear(table, &rows))?;
+    let deleted =
+        replaced.filter(|_| !is_done).map_or(Ok(0), |rows| work.delete_and_guard(table, &rows))?;
     check_partitioned(options, &definition)?;
-    let deleted = deleted + partitions::prepare(work, options, parts)?;
-    parts.iter().try_for_each(|part| work.add(table, part))?;
-    if found.is_some() && parts.iter().all(|part| part.pieces.is_empty()) {
+    let deleted = deleted + partitions::prepare(work, options, staged)?;
+    work.add(table, staged)?;
+    if found.is_some() && staged.pieces.is_empty() {
         // It adds nothing only because the table exists: otherwise it would create one.
         work.note_read(table, None);
     }
@@ -75,7 +78,7 @@ pub(super) fn apply(
     let has_system_key = matches!(definition.sharding, Sharding::System(_));
     let is_unbalanced = options.placement != Placement::Balanced;
     notices.extend((is_unbalanced && !has_system_key).then_some(Notice::NoSystemKey));
-    Ok(WriteResult { notices, ..WriteResult::of(parts.iter().map(Staged::rows).sum(), deleted) })
+    Ok(WriteResult { notices, ..WriteResult::of(staged.rows(), deleted) })
 }
 
 /// Fails if a table could never take the write, so that its input need not be read.
@@ -90,18 +93,16 @@ pub(super) fn check_replace(options: &Options, table: &Definition) -> Result<()>
 fn by_condition(
     work: &Work,
     condition: &Expr,
-    parts: &[Staged],
+    staged: &Staged,
     table: &Definition,
 ) -> Result<Arc<Selection>> {
     let strays = Selection::matching(&(!condition.clone()).or(condition.clone().is_null()), table)?;
     let columns = strays.columns().to_vec();
-    for part in parts {
-        let rows = part.table()?;
-        let query = Query { columns: columns.clone(), ..Query::new(work.store(), &rows) };
-        if let Some(found) = query.select(&strays).run().next().transpose()? {
-            let reason = "does not match the filter of the rows to replace (--replace-where)";
-            return Err(BadInput::in_row(&found.rows, 0, reason).into());
-        }
+    let rows = staged.table()?;
+    let query = Query { columns, ..Query::new(work.store(), &rows) };
+    if let Some(found) = query.select(&strays).run().next().transpose()? {
+        let reason = "does not match the filter of the rows to replace (--replace-where)";
+        return Err(bad_row(&found.rows, 0, reason).into());
     }
     Selection::matching(condition, table)
 }
@@ -110,16 +111,13 @@ fn by_condition(
 fn by_keys(
     work: &Work,
     names: &[String],
-    parts: &[Staged],
+    staged: &Staged,
     table: &Definition,
 ) -> Result<Arc<Selection>> {
     let columns = key_columns(names, table)?;
     let mut keys = Keys::new(columns.clone())?;
-    for part in parts {
-        let rows = part.table()?;
-        for found in (Query { columns: columns.clone(), ..Query::new(work.store(), &rows) }).run() {
-            keys.add(&found?.rows)?;
-        }
+    for found in (Query { columns, ..Query::new(work.store(), &staged.table()?) }).run() {
+        keys.add(&found?.rows)?;
     }
     Selection::keyed(keys, table)
 }

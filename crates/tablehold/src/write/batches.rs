@@ -12,8 +12,8 @@ use super::size::batch_bytes;
 use crate::{Error, Progress, Result};
 
 /// About how much a thread is given to do at a time.
-const PIECE_BYTES: usize = 1 << 20;
-pub(super) const LEAST_PIECE_BYTES: usize = PIECE_BYTES / 2;
+const SLICE_BYTES: usize = 1 << 20;
+pub(super) const LEAST_SLICE_BYTES: usize = SLICE_BYTES / 2;
 
 /// What an array costs to hold, apart from its values.
 const ARRAY_OVERHEAD_BYTES: usize = 256;
@@ -68,10 +68,10 @@ pub(crate) fn pour(
     report: &mut dyn FnMut(Progress),
 ) -> Result<()> {
     // Rows that commit in batches must not wait for more of a slow source.
-    let least_bytes = if sink.plan.batch_size().is_some() { 0 } else { LEAST_PIECE_BYTES };
-    cut(source, least_bytes, &mut |piece| {
+    let least_bytes = if sink.plan.batch_size().is_some() { 0 } else { LEAST_SLICE_BYTES };
+    cut(source, least_bytes, &mut |slice| {
         let schema = schema.clone();
-        sink.push(piece.bytes, move || piece.conform(&schema))?;
+        sink.push(slice.bytes, move || slice.conform(&schema))?;
         report(Progress { rows: sink.rows(), ..Progress::default() });
         Ok(())
     })
@@ -79,12 +79,12 @@ pub(crate) fn pour(
 
 /// Some of the input, for one thread to make rows of.
 #[derive(Default)]
-pub(super) struct Piece {
+pub(super) struct Slice {
     batches: Vec<RecordBatch>,
     pub(super) bytes: usize,
 }
 
-impl Piece {
+impl Slice {
     pub(super) fn conform(&self, schema: &SchemaRef) -> Result<RecordBatch> {
         match &self.batches[..] {
             [batch] => conform(batch, schema),
@@ -101,25 +101,25 @@ impl Piece {
 pub(super) fn cut(
     source: &mut dyn Iterator<Item = Result<RecordBatch>>,
     least_bytes: usize,
-    take: &mut dyn FnMut(Piece) -> Result<()>,
+    take: &mut dyn FnMut(Slice) -> Result<()>,
 ) -> Result<()> {
-    let mut piece = Piece::default();
+    let mut slice = Slice::default();
     for batch in source {
         let batch = batch?;
         let (rows, bytes) = (batch.num_rows(), batch_bytes(&batch));
-        let step = rows.div_ceil(bytes.div_ceil(PIECE_BYTES).max(1)).max(1);
+        let step = rows.div_ceil(bytes.div_ceil(SLICE_BYTES).max(1)).max(1);
         // A batch with no rows still has columns to check.
         for start in (0..rows.max(1)).step_by(step) {
-            piece.batches.push(if step >= rows {
+            slice.batches.push(if step >= rows {
                 batch.clone()
             } else {
                 batch.slice(start, step.min(rows - start))
             });
-            piece.bytes += bytes * step / rows.max(1) + batch.num_columns() * ARRAY_OVERHEAD_BYTES;
-            if piece.bytes >= least_bytes {
-                take(mem::take(&mut piece))?;
+            slice.bytes += bytes * step / rows.max(1) + batch.num_columns() * ARRAY_OVERHEAD_BYTES;
+            if slice.bytes >= least_bytes {
+                take(mem::take(&mut slice))?;
             }
         }
     }
-    if piece.batches.is_empty() { Ok(()) } else { take(piece) }
+    if slice.batches.is_empty() { Ok(()) } else { take(slice) }
 }

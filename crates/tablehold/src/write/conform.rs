@@ -6,20 +6,23 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Decimal128Type;
+use arrow_array::temporal_conversions::MICROSECONDS_IN_DAY;
+use arrow_array::types::{Decimal128Type, Time64MicrosecondType};
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, StructArray, new_null_array};
 use arrow_buffer::OffsetBuffer;
 use arrow_cast::display::array_value_to_string;
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
-use tablehold_expr::{ROW_ID, fold_name, list_names, stored_type, type_name};
+use tablehold_expr::{ROW_ID, TIME, fold_name, list_names, stored_type, type_name};
 
 use crate::{BadInput, Error, Result};
 
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let given = batch.schema_ref().fields();
-    // Arrow has checked a batch against its own fields, but for what is inside them and precision.
-    let is_checked = |it: &FieldRef| !it.data_type().is_nested() && !it.data_type().is_decimal();
+    // Arrow has checked a batch against its own fields, but for what is inside them and ranges.
+    let is_checked = |it: &FieldRef| {
+        !it.data_type().is_nested() && !it.data_type().is_decimal() && *it.data_type() != TIME
+    };
     if batch.schema_ref() == schema && given.iter().all(is_checked) {
         return Ok(batch.clone());
     }
@@ -124,7 +127,16 @@ fn convert(array: &ArrayRef, to: &DataType, column: &str) -> Result<ArrayRef> {
                 // Arrow does not enforce a precision, and Parquet would cut the excess off.
                 decimals.validate_decimal_precision(decimals.precision()).map_err(failed)?;
             }
-            Ok(converted)
+            let mut times =
+                converted.as_primitive_opt::<Time64MicrosecondType>().into_iter().flatten();
+            match times
+                .find_map(|time| time.filter(|time| !(0..MICROSECONDS_IN_DAY).contains(time)))
+            {
+                Some(_) => {
+                    Err(bad(column, "it holds a time that is not from 00:00 to before 24:00"))
+                }
+                None => Ok(converted.clone()),
+            }
         }
     }
 }

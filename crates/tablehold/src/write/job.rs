@@ -8,9 +8,9 @@ use tablehold_manifest::Definition;
 
 use super::plan::Plan;
 use super::task::{Order, Receipt};
-use super::{Claim, Sink, Staged};
-use crate::read::open_data_file;
+use super::{Claim, Staged};
 use crate::store::Site;
+use crate::store::open_data_file;
 use crate::{Error, Result, WriteResult, Writer};
 
 /// A write whose rows are staged by other processes, on any machine that mounts the folder, and
@@ -51,7 +51,7 @@ impl Writer<'_> {
         if self.options.partitioner.is_some() {
             return Err(Error::invalid("a job cannot send a partitioner to its tasks"));
         }
-        let (Sink { plan, .. }, _) = self.start()?;
+        let (plan, _) = self.plan()?;
         let definition = || plan.definition(plan.options.schema.as_ref());
         let definition = plan.skipped().is_none().then(definition).transpose()?;
         Ok(Job { definition, claim: Claim::of_job(&plan.store().into())?, plan })
@@ -88,10 +88,10 @@ impl Job {
             pieces.extend(files);
         }
         let resources = plan.options.resources;
-        let staged = Staged { definition, pieces, claim: Some(claim.into()), resources };
+        let mut staged = Staged { definition, pieces, claim: Some(claim.into()), resources };
         // A task may have written to a copy of the folder, or to a mount that lost its files.
         staged.table()?.files().try_for_each(|file| open_data_file(site.root(), file).map(drop))?;
-        let mut result = plan.commit(&mut [staged])?;
+        let mut result = plan.commit(&mut staged)?;
         result.notices.splice(..0, plan.notices());
         Ok(result)
     }

@@ -1,8 +1,8 @@
 //! Writing. Every write takes one way:
 //!
 //! 1. `plan`: the `options`, and the definition of the table to write for.
-//! 2. `batches` or a copy stream: the input, cut into pieces that any thread can turn into rows.
-//! 3. `sink`: those pieces, passed on, and committed when the isolation level says.
+//! 2. `batches` or a copy stream: the input, cut into slices that any thread can turn into rows.
+//! 3. `sink`: those slices, passed on, and committed when the isolation level says.
 //! 4. `pipeline`: the rows, routed, and packed inline or written to durable files.
 //! 5. `apply`: the `staged` rows, added to a transaction by the save mode's rules.
 //!
@@ -33,11 +33,10 @@ pub(crate) use conform::conform;
 pub use job::Job;
 pub(crate) use pipeline::{Claim, Claims, Pipeline, Resources, Sorter, table_folder, writer_of};
 pub(crate) use plan::check_definition;
-pub(crate) use result::Report;
-pub use result::{Notice, Progress, WriteResult};
+pub(crate) use result::OnProgress;
+pub use result::{Notice, Progress, TableOption, WriteResult};
 pub(crate) use sink::Sink;
 pub(crate) use size::batch_bytes;
 pub(crate) use staged::{Staged, Staging};
-pub use strings::choose;
 pub(crate) use task::stage_task;
 pub use writer::Writer;

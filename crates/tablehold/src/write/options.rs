@@ -9,7 +9,9 @@ use tablehold_manifest::{Definition, Metadata, PartitionKey, Sharding};
 
 use super::Resources;
 use super::partitions::{Partitioner, parse_field};
-use crate::{Error, Expr, Isolation, Notice, PartitionMode, Result, SaveMode, ShardId};
+use crate::{
+    Error, Expr, Isolation, Notice, PartitionMode, Result, SaveMode, ShardId, TableOption,
+};
 
 /// A table keeps each in memory for a week.
 const MAX_LOAD_ID_BYTES: usize = 1024;
@@ -27,7 +29,7 @@ pub(crate) struct Options {
     pub(super) partitioner: Option<Partitioner>,
     pub(super) partition_mode: Option<PartitionMode>,
     pub(super) partition_metadata: Metadata,
-    pub(super) sharding: Option<Option<(Vec<String>, u32)>>,
+    pub(super) sharding: Option<Shards>,
     pub(super) placement: Placement,
     pub(super) description: Option<String>,
     pub(super) public_row_id: Option<bool>,
@@ -44,6 +46,14 @@ pub(crate) struct Options {
     pub(super) is_resumed: bool,
     /// The partitions that it has created or overwritten in those commits.
     pub(super) own_partitions: BTreeSet<PartitionKey>,
+}
+
+/// A table's sharding, by the names of its columns.
+#[derive(Debug)]
+pub(super) enum Shards {
+    None,
+    /// No columns stand for the system key.
+    By(Vec<String>, u32),
 }
 
 /// How rows find their shards on a system key.
@@ -68,12 +78,7 @@ impl Placement {
         match named.map_or(self, |shard| Placement::Shard(shard.0)) {
             Placement::Balanced => Ok(None),
             Placement::ByInput => Ok(Some(ShardId((index % count as usize) as u32))),
-            Placement::Shard(shard) if shard < count => Ok(Some(ShardId(shard))),
-            Placement::Shard(shard) => Err(Error::Invalid(format!(
-                "{:?} has no shard {shard}; its last is {}",
-                table.name,
-                count - 1
-            ))),
+            Placement::Shard(shard) => Ok(Some(table.shard(ShardId(shard))?)),
         }
     }
 }
@@ -144,6 +149,11 @@ impl Options {
         Err(Error::Invalid(reason))
     }
 
+    /// The [`notices`](Self::notices) of a write that is skipped, and so resets nothing.
+    pub(super) fn ignored(&self, found: &Definition) -> Vec<Notice> {
+        if self.mode() == SaveMode::Overwrite { Vec::new() } else { self.notices(found) }
+    }
+
     /// How these options compare with the table that the write found at its commit.
     pub(super) fn notices(&self, found: &Definition) -> Vec<Notice> {
         let same = |given: &[String], held: Vec<&str>| {
@@ -153,7 +163,7 @@ impl Options {
         // For each: whether it matches the table's if it was named, and whether the table has it.
         let options = [
             (
-                "partition_by",
+                TableOption::PartitionBy,
                 self.partition_by.as_ref().map(|names| {
                     names.iter().map(|it| parse_field(it, found).ok()).eq(found
                         .partition_by
@@ -164,24 +174,24 @@ impl Options {
                 !found.partition_by.is_empty(),
             ),
             (
-                "sharding",
+                TableOption::Sharding,
                 self.sharding.as_ref().map(|sharding| match sharding {
-                    Some((key, count)) => {
+                    Shards::By(key, count) => {
                         is_sharded
                             && *count == found.sharding.count()
                             && same(key, found.shard_names())
                     }
-                    None => !is_sharded,
+                    Shards::None => !is_sharded,
                 }),
                 is_sharded,
             ),
             (
-                "description",
+                TableOption::Description,
                 self.description.as_ref().map(|text| *text == found.description),
                 !found.description.is_empty(),
             ),
             (
-                "public_row_id",
+                TableOption::PublicRowId,
                 self.public_row_id.map(|it| it == found.public_row_id),
                 found.public_row_id,
             ),

@@ -87,16 +87,16 @@ pub(super) fn check_partitioned(options: &Options, table: &Definition) -> Result
     Ok(())
 }
 
-pub(super) fn touched(parts: &[Staged]) -> BTreeSet<PartitionKey> {
-    parts.iter().flat_map(|part| &part.pieces).map(|(place, _)| place.partition.clone()).collect()
+pub(super) fn touched(staged: &Staged) -> BTreeSet<PartitionKey> {
+    staged.pieces.iter().map(|(place, _)| place.partition.clone()).collect()
 }
 
 /// Carries out the partition mode, before the rows are added. Returns how many rows gave way.
-pub(super) fn prepare(work: &mut Work, options: &Options, parts: &[Staged]) -> Result<u64> {
+pub(super) fn prepare(work: &mut Work, options: &Options, staged: &Staged) -> Result<u64> {
     let (table, mut replaced) = (&options.table, 0);
     if options.claims_partitions() {
         let view = work.view(table)?;
-        for key in touched(parts).difference(&options.own_partitions) {
+        for key in touched(staged).difference(&options.own_partitions) {
             replaced += view.partition_rows(key);
             if options.partition_mode == Some(PartitionMode::CreateOrOverwrite) {
                 work.draft(table).clear_partition(key)?;
@@ -110,7 +110,7 @@ pub(super) fn prepare(work: &mut Work, options: &Options, parts: &[Staged]) -> R
     }
     if !options.partition_metadata.is_empty() {
         let draft = work.draft(table);
-        touched(parts)
+        touched(staged)
             .iter()
             .for_each(|key| draft.describe_partition(key, &options.partition_metadata));
     }

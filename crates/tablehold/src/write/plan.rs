@@ -7,7 +7,7 @@ use tablehold_ingest::{KnownColumns, stored_schema};
 use tablehold_manifest::{Column, ColumnId, Definition, Sharding};
 
 use super::apply::{apply, check_replace, is_skipped};
-use super::options::Options;
+use super::options::{Options, Shards};
 use super::partitions::{check_partitioned, parse_field, touched};
 use super::pipeline::encoder;
 use super::{Staged, Staging};
@@ -35,16 +35,18 @@ impl Plan {
         }
         session.store().log().check_writable()?;
         let (is_skipped, work) =
-            session.glance(|work| Ok((is_skipped(work, &options)?, work.clone())))?;
+            session.read_unpinned(|work| Ok((is_skipped(work, &options)?, work.clone())))?;
         Ok(Plan { existing: work.definition(&options.table), session, options, work, is_skipped })
     }
 
     /// The result, if the write is to leave the table alone.
     pub(crate) fn skipped(&self) -> Option<WriteResult> {
         let version = self.work.catalog().version();
+        let ignored =
+            self.existing.as_ref().filter(|_| self.is_skipped).map(|it| self.options.ignored(it));
         self.is_skipped.then(|| WriteResult {
             version,
-            notices: self.notices(),
+            notices: self.notices().into_iter().chain(ignored.into_iter().flatten()).collect(),
             ..WriteResult::skipped()
         })
     }
@@ -142,23 +144,23 @@ impl Plan {
         staging
     }
 
-    /// Adds the rows to the open transaction, or commits them. There is at least one part.
-    pub(super) fn commit(&self, parts: &mut [Staged]) -> Result<WriteResult> {
+    /// Adds the rows to the open transaction, or commits them.
+    pub(super) fn commit(&self, staged: &mut Staged) -> Result<WriteResult> {
         // The rows to replace are best found in a fresh snapshot.
         let first = self.options.replace.is_none().then(|| self.work.clone());
         // Retrying would drop the very rows that such a level is there to protect.
         let is_guarded = self.overwrites() && self.session.isolation().keeps_snapshot();
         let retry = if is_guarded { Retry::No } else { Retry::Yes };
-        self.session.change(first, retry, |work| apply(work, &self.options, parts))
+        self.session.change(first, retry, |work| apply(work, &self.options, staged))
     }
 
-    /// Becomes the plan of an append that follows this write's commit of `parts`.
-    pub(super) fn resume(&mut self, parts: &[Staged]) -> Result<()> {
+    /// Becomes the plan of an append that follows this write's commit of `staged`.
+    pub(super) fn resume(&mut self, staged: &Staged) -> Result<()> {
         (self.options.mode, self.options.is_resumed) = (Some(SaveMode::Append), true);
         if self.options.claims_partitions() {
-            self.options.own_partitions.extend(touched(parts));
+            self.options.own_partitions.extend(touched(staged));
         }
-        self.work = self.session.glance(|work| Ok(work.clone()))?;
+        self.work = self.session.read_unpinned(|work| Ok(work.clone()))?;
         self.existing = self.work.definition(&self.options.table);
         Ok(())
     }
@@ -204,10 +206,10 @@ impl Plan {
             let fields = names.iter().map(|name| parse_field(name, &definition));
             definition.partition_by = fields.collect::<Result<_>>()?;
         }
-        definition.sharding = match self.options.sharding.iter().flatten().next() {
-            None => Sharding::None,
-            Some((key, count)) if key.is_empty() => Sharding::System(*count),
-            Some((key, count)) => Sharding::Keyed(*count, column_ids(&definition, key)?),
+        definition.sharding = match &self.options.sharding {
+            None | Some(Shards::None) => Sharding::None,
+            Some(Shards::By(key, count)) if key.is_empty() => Sharding::System(*count),
+            Some(Shards::By(key, count)) => Sharding::Keyed(*count, column_ids(&definition, key)?),
         };
         check_definition(&definition)?;
         Ok(Arc::new(definition))

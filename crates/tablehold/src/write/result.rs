@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{BadInput, Version};
 
 /// The caller's function for progress.
-pub(crate) type Report<'a> = dyn FnMut(Progress) + Send + 'a;
+pub(crate) type OnProgress<'a> = dyn FnMut(Progress) + Send + 'a;
 
 /// What a write did.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,9 +50,9 @@ impl WriteResult {
 #[non_exhaustive]
 pub enum Notice {
     /// This option differs from the existing table's, which stays.
-    OptionIgnored(&'static str),
+    OptionIgnored(TableOption),
     /// The old table had this option. The overwrite did not name it, so the new one has not.
-    OptionReset(&'static str),
+    OptionReset(TableOption),
     /// How an input was read: a column renamed, missing or left as text, or blank rows skipped.
     Input(String),
     /// One of the first ten records that were rejected, if no exceptions file has them all.
@@ -61,6 +61,31 @@ pub enum Notice {
     NoSystemKey,
     /// A user or a password was given.
     CredentialsUnused,
+}
+
+/// An option that takes effect when a table is created or overwritten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TableOption {
+    /// [`partition_by`](crate::Writer::partition_by).
+    PartitionBy,
+    /// [`shards`](crate::Writer::shards) or [`shard_by`](crate::Writer::shard_by).
+    Sharding,
+    /// [`description`](crate::Writer::description).
+    Description,
+    /// [`public_row_id`](crate::Writer::public_row_id).
+    PublicRowId,
+}
+
+impl fmt::Display for TableOption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            TableOption::PartitionBy => "partition_by",
+            TableOption::Sharding => "sharding",
+            TableOption::Description => "description",
+            TableOption::PublicRowId => "public_row_id",
+        })
+    }
 }
 
 impl fmt::Display for Notice {

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatchReader;
 
 use super::plan::Plan;
-use super::{Report, Sink, batches};
+use super::{OnProgress, Sink, batches};
 use crate::address::default_address;
 use crate::transaction::Session;
 use crate::{Database, Error, IntoBatch, Result, WriteResult, Writer};
@@ -25,9 +25,15 @@ impl<'a> Writer<'a> {
         self.save(reader)
     }
 
+    /// Fails if the options make no sense, whatever the table and the input. Every write starts
+    /// with this check.
+    pub fn validate(&self) -> Result<()> {
+        self.options.validate()
+    }
+
     pub(super) fn run(
         self,
-        feed: impl FnOnce(&mut Sink, &mut Report) -> Result<()>,
+        feed: impl FnOnce(&mut Sink, &mut OnProgress) -> Result<()>,
     ) -> Result<WriteResult> {
         let (mut sink, mut report) = self.start()?;
         if let Some(skipped) = sink.plan.skipped() {
@@ -37,8 +43,12 @@ impl<'a> Writer<'a> {
         sink.finish(fed)
     }
 
+    pub(crate) fn start(self) -> Result<(Sink, Box<OnProgress<'a>>)> {
+        self.plan().map(|(plan, report)| (Sink::new(plan), report))
+    }
+
     /// Opens the database if need be, and takes the write's snapshot.
-    pub(crate) fn start(mut self) -> Result<(Sink, Box<Report<'a>>)> {
+    pub(super) fn plan(mut self) -> Result<(Plan, Box<OnProgress<'a>>)> {
         if let Some(partitioner) = &self.options.partitioner {
             let keys = partitioner.keys.fields().iter().map(|key| key.name().clone());
             self.options.partition_by.get_or_insert_with(|| keys.collect());
@@ -60,6 +70,6 @@ impl<'a> Writer<'a> {
                 session.map_or(Ok(own.clone()), |session| own.at(session.isolation()))?
             }
         };
-        Ok((Sink::new(Plan::new(session, self.options)?), self.on_progress))
+        Ok((Plan::new(session, self.options)?, self.on_progress))
     }
 }

@@ -1,4 +1,4 @@
-//! A write under way: it takes pieces of input, and commits them.
+//! A write under way: it takes slices of input, and commits them.
 
 use std::sync::Arc;
 
@@ -35,7 +35,7 @@ impl Sink {
         }
     }
 
-    /// Starts afresh, for input with these columns. Returns the columns that each piece must have.
+    /// Starts afresh, for input with these columns. Returns the columns that each slice must have.
     pub(crate) fn open(&mut self, input: Option<&SchemaRef>) -> Result<SchemaRef> {
         self.open = None;
         let definition = self.plan.definition(input)?;
@@ -47,7 +47,7 @@ impl Sink {
         self.stream = (index, shard);
     }
 
-    /// The rows of the pieces that have been routed so far.
+    /// The rows of the slices that have been routed so far.
     pub(crate) fn rows(&self) -> u64 {
         let committed = self.committed.as_ref().map_or(0, |result| result.rows);
         committed + self.open.as_ref().map_or(0, |(_, pipeline)| pipeline.rows())
@@ -85,7 +85,7 @@ impl Sink {
         Ok(())
     }
 
-    /// Waits until every piece so far has been made, and so has had its chance to fail.
+    /// Waits until every slice so far has been made, and so has had its chance to fail.
     pub(crate) fn settle(&mut self) -> Result<()> {
         self.open.as_mut().map_or(Ok(()), |(_, pipeline)| pipeline.settle())
     }
@@ -98,7 +98,7 @@ impl Sink {
     /// Ends the write, after its input has ended as `fed` says.
     pub(crate) fn finish(mut self, fed: Result<()>) -> Result<WriteResult> {
         let ended =
-            fed.and_then(|()| self.stage()).and_then(|staged| self.commit_parts(&mut [staged]));
+            fed.and_then(|()| self.stage()).and_then(|mut staged| self.commit_staged(&mut staged));
         match (ended, self.committed) {
             (Ok(mut result), _) => {
                 result.notices.splice(..0, self.notices);
@@ -114,22 +114,22 @@ impl Sink {
     /// Commits the rows so far, and goes on as an append.
     pub(crate) fn commit(&mut self) -> Result<()> {
         let definition = self.open.as_ref().expect("the input has opened it").0.clone();
-        let mut parts = [self.stage()?];
-        self.committed = Some(self.commit_parts(&mut parts)?);
+        let mut staged = self.stage()?;
+        self.committed = Some(self.commit_staged(&mut staged)?);
         self.batched_rows = 0;
-        self.plan.resume(&parts)?;
+        self.plan.resume(&staged)?;
         let pipeline = Pipeline::new(self.plan.staging(), &definition)?;
         self.open = Some((definition, pipeline));
         Ok(())
     }
 
     /// Returns the sum of all its commits.
-    fn commit_parts(&self, parts: &mut [Staged]) -> Result<WriteResult> {
+    fn commit_staged(&self, staged: &mut Staged) -> Result<WriteResult> {
         match self.committed.clone() {
             // It lost a race to create the table, and its mode is `Ignore`.
             Some(earlier) if earlier.skipped => Ok(earlier),
             Some(earlier) => {
-                let WriteResult { version, rows, deleted, .. } = self.plan.commit(parts)?;
+                let WriteResult { version, rows, deleted, .. } = self.plan.commit(staged)?;
                 Ok(WriteResult {
                     version,
                     rows: earlier.rows + rows,
@@ -137,7 +137,7 @@ impl Sink {
                     ..earlier
                 })
             }
-            None => self.plan.commit(parts),
+            None => self.plan.commit(staged),
         }
     }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tablehold_manifest::{Conflict, Content, Definition, Place, RowId, Table};
+use tablehold_manifest::FIRST_PROVISIONAL_ID;
+use tablehold_manifest::{Conflict, Content, Definition, Place, Table};
 
 use super::{Claim, Pipeline, Resources, batch_bytes, conform};
 use crate::read::Query;
@@ -79,7 +80,7 @@ impl Staged {
 
     /// The rows as a table of their own, to be read.
     pub(super) fn table(&self) -> Result<Table> {
-        let mut table = Table::new(self.definition.clone(), RowId::FIRST_PROVISIONAL);
+        let mut table = Table::new(self.definition.clone(), FIRST_PROVISIONAL_ID);
         self.pieces.iter().try_for_each(|(place, content)| table.add(place, content.clone()))?;
         Ok(table)
     }

@@ -1,8 +1,7 @@
 //! A write's options as a map of strings, under the names that Spark's JDBC writers use.
 
-use std::fmt::Display;
-
-use crate::{Error, Isolation, Result, SaveMode, Writer};
+use super::options::Shards;
+use crate::{Error, Isolation, Result, SaveMode, Writer, parse_choice};
 
 const KEYS: &str = "dbtable, url, user, password, mode, batchsize, isolationlevel, description, \
     publicrowid, shard and autobalance";
@@ -45,7 +44,8 @@ impl<'a> Writer<'a> {
     fn option(mut self, key: &str, value: &str) -> Result<Self> {
         let refuse =
             |valid: &str| Error::Invalid(format!("the option {key} cannot be {value:?}; {valid}"));
-        let truth = || choose(value, &[true, false]).map_err(|valid| refuse(&valid));
+        let truth =
+            || parse_choice(value, &[true, false]).map_err(|valid| refuse(&valid.to_string()));
         Ok(match key.trim().to_lowercase().as_str() {
             "dbtable" => {
                 self.options.table = value.to_owned();
@@ -53,29 +53,30 @@ impl<'a> Writer<'a> {
             }
             "url" => self.address(value),
             "user" | "password" => self.credentials("", ""),
-            "mode" if plain(value) == "errorifexists" => self.mode(SaveMode::Error),
-            "mode" => self.mode(choose(value, SaveMode::ALL).map_err(|valid| refuse(&valid))?),
+            "mode" if parse_choice(value, &["errorifexists"]).is_ok() => self.mode(SaveMode::Error),
+            "mode" => self.mode(
+                parse_choice(value, SaveMode::ALL).map_err(|valid| refuse(&valid.to_string()))?,
+            ),
             "batchsize" => {
                 let rows = value.trim().parse().ok().filter(|rows| *rows > 0);
                 self.batch_size(rows.ok_or_else(|| refuse("give a whole number above 0"))?)
             }
-            "isolationlevel" => {
-                self.isolation(choose(value, Isolation::ALL).map_err(|valid| refuse(&valid))?)
-            }
+            "isolationlevel" => self.isolation(
+                parse_choice(value, Isolation::ALL).map_err(|valid| refuse(&valid.to_string()))?,
+            ),
             "description" => self.description(value),
             "publicrowid" => self.public_row_id(truth()?),
             "autobalance" => self.autobalance(truth()?),
             "shard" => {
-                let count = self
-                    .options
-                    .sharding
-                    .take()
-                    .flatten()
-                    .map_or(Writer::DEFAULT_SHARDS, |it| it.1);
+                let count = match self.options.sharding {
+                    Some(Shards::By(_, count)) => count,
+                    _ => Writer::DEFAULT_SHARDS,
+                };
                 let columns = value.split(',').map(str::trim).filter(|name| !name.is_empty());
                 self.options.sharding = Some(match truth() {
-                    Ok(is_sharded) => is_sharded.then(|| (Vec::new(), count)),
-                    Err(_) => Some((columns.map(str::to_owned).collect(), count)),
+                    Ok(false) => Shards::None,
+                    Ok(true) => Shards::By(Vec::new(), count),
+                    Err(_) => Shards::By(columns.map(str::to_owned).collect(), count),
                 });
                 self
             }
@@ -86,23 +87,4 @@ impl<'a> Writer<'a> {
             }
         })
     }
-}
-
-/// The one of `all` that prints as `name`, whatever its case, `-` and `_`. The error lists them.
-///
-/// ```
-/// use tablehold::{PartitionMode, choose};
-///
-/// assert_eq!(choose("create-or-append", PartitionMode::ALL), Ok(PartitionMode::CreateOrAppend));
-/// ```
-pub fn choose<T: Copy + Display>(name: &str, all: &[T]) -> Result<T, String> {
-    all.iter().copied().find(|choice| plain(&choice.to_string()) == plain(name)).ok_or_else(|| {
-        let names: Vec<_> =
-            all.iter().map(|it| it.to_string().to_lowercase().replace('_', "-")).collect();
-        format!("choose one of {}", names.join(", "))
-    })
-}
-
-fn plain(name: &str) -> String {
-    name.trim().to_lowercase().replace(['-', '_'], "")
 }

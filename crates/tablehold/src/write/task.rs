@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use tablehold_manifest::{Change, Content, Definition, Place};
 use tablehold_wal::LogId;
 
-use super::batches::{LEAST_PIECE_BYTES, cut};
+use super::batches::{LEAST_SLICE_BYTES, cut};
 use super::options::Placement;
 use super::plan::Plan;
 use super::{Claim, Pipeline, Resources, Staging};
-use crate::remote::{Message, Ticket};
 use crate::store::{Site, WriterId};
-use crate::{Compression, Error, Result, choose};
+use crate::ticket::{Message, Ticket};
+use crate::{Compression, Error, Result, parse_choice};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
@@ -63,7 +63,8 @@ impl Order {
 
     /// Rows always go to files, so that a receipt stays small however many tasks there are.
     fn staging(&self, site: &Site, table: &Definition, task: usize) -> Result<Staging> {
-        let compression = choose(&self.compression, Compression::ALL).map_err(Error::Invalid)?;
+        let compression =
+            parse_choice(&self.compression, Compression::ALL).map_err(Error::invalid)?;
         let resources =
             Resources { compression, memory_bytes: self.memory_bytes, threads: self.threads };
         // Tasks do not see each other's rows, so each starts from another of the emptiest shards.
@@ -90,9 +91,9 @@ pub(crate) fn stage_task(
     let Ticket { message: order, definition, .. } = Ticket::<Order>::open(site.id(), ticket)?;
     let shard = order.placement.shard(&definition, task, None)?;
     let mut pipeline = Pipeline::new(order.staging(site, &definition, task)?, &definition)?;
-    cut(source, LEAST_PIECE_BYTES, &mut |piece| {
+    cut(source, LEAST_SLICE_BYTES, &mut |slice| {
         let schema = pipeline.schema().clone();
-        pipeline.push(piece.bytes, shard, move || piece.conform(&schema))
+        pipeline.push(slice.bytes, shard, move || slice.conform(&schema))
     })?;
     let staged = pipeline.finish()?;
     Claim::spare(staged.claim.as_deref(), staged.pieces.iter().filter_map(|it| it.1.file()));

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 
-use super::Report;
-use super::options::{Options, Placement, Replace};
+use super::OnProgress;
+use super::options::{Options, Placement, Replace, Shards};
 use super::partitions::Partitioner;
 use crate::transaction::Session;
 use crate::{Compression, Error, Expr, Isolation, PartitionMode, Progress, SaveMode, ShardId};
@@ -26,7 +26,7 @@ pub struct Writer<'a> {
     pub(super) session: Option<Session>,
     pub(super) address: Option<PathBuf>,
     pub(super) options: Options,
-    pub(super) on_progress: Box<Report<'a>>,
+    pub(super) on_progress: Box<OnProgress<'a>>,
 }
 
 impl<'a> Writer<'a> {
@@ -120,7 +120,8 @@ impl<'a> Writer<'a> {
         columns: impl IntoIterator<Item = impl Into<String>>,
         shards: u32,
     ) -> Self {
-        self.options.sharding = Some(Some((columns.into_iter().map(Into::into).collect(), shards)));
+        self.options.sharding =
+            Some(Shards::By(columns.into_iter().map(Into::into).collect(), shards));
         self
     }
 

@@ -100,6 +100,10 @@ def _sort(options: Mapping[str, Any], known: Collection[str]) -> tuple[str, str,
     match given.pop("path", None):
         case None:
             pass
+        case path if table is None and "/" in path:
+            raise InvalidError(
+                f"{path!r} looks like a folder; name its table with the option dbtable"
+            )
         case path if table is None:
             table = path
         case path if address is None:

@@ -17,7 +17,7 @@ from pyspark.sql.datasource import (
 from pyspark.sql.types import StructType
 
 from tablehold import _native
-from tablehold.errors import InvalidError
+from tablehold.errors import DamagedError, InvalidError
 from tablehold.spark import _options
 from tablehold.spark._driver import Driver, State, serve
 from tablehold.spark._types import arrow_schema, spark_schema
@@ -97,8 +97,12 @@ class Reader(DataSourceReader):
         wanted = arrow_schema(self._schema)
         scan = _native.remote_scan(self._folder, partition.value)
         batches = scan.refine(wanted.names, self._where, None, None, 1).run()
-        for batch in iter(batches.next_batch, None):
-            yield pyarrow.record_batch(batch).rename_columns(wanted.names).cast(wanted)
+        try:
+            for batch in iter(batches.next_batch, None):
+                yield pyarrow.record_batch(batch).rename_columns(wanted.names).cast(wanted)
+        except DamagedError as error:
+            error.add_note("after tablehold.spark.release(), vacuum may remove a DataFrame's files")
+            raise
 
     def __getstate__(self) -> dict[str, Any]:
         """Each task is sent its own ticket, and needs no other."""

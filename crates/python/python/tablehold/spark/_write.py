@@ -56,7 +56,12 @@ def save(df: DataFrame, table: str | None = None, **options: Any) -> WriteResult
 
 
 def _run(df: DataFrame, tasks: Tasks) -> list[bytes]:
-    def stage(batches: Iterable[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
-        yield pyarrow.record_batch({"receipt": [tasks.stage(batches)]})
+    names = df.columns
 
-    return [bytes(row.receipt) for row in df.mapInArrow(stage, "receipt binary").collect()]
+    def stage(batches: Iterable[pyarrow.RecordBatch]) -> Iterator[pyarrow.RecordBatch]:
+        receipt = tasks.stage(batch.rename_columns(names) for batch in batches)
+        yield pyarrow.record_batch({"receipt": [receipt]})
+
+    # `mapInArrow` would read a dot or a backtick in a name as syntax.
+    numbered = df.toDF(*(f"c{at}" for at in range(len(names))))
+    return [bytes(row.receipt) for row in numbered.mapInArrow(stage, "receipt binary").collect()]

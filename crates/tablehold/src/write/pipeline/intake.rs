@@ -1,8 +1,8 @@
-//! The pieces of a write that are being made and routed. They come out in the order they went in.
+//! The slices of a write that are being made and routed. They come out in the order they went in.
 //!
-//! A piece is routed by the thread that made it, while it is in the cache. But with thousands of
-//! destinations a piece has a row or two for each, and every later step pays for each run. So once
-//! that is seen, pieces are joined before they are routed.
+//! A slice is routed by the thread that made it, while it is in the cache. But with thousands of
+//! destinations a slice has a row or two for each, and every later step pays for each run. So once
+//! that is seen, slices are joined before they are routed.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -18,7 +18,7 @@ use crate::workers::{Task, Workers};
 use crate::write::size::batch_bytes;
 use crate::{Error, Result};
 
-/// A piece with more runs than this is scattered.
+/// A slice with more runs than this is scattered.
 const MAX_RUNS: usize = 64;
 
 /// The shard of a system key that some rows go to. With none they are spread evenly.
@@ -29,13 +29,13 @@ enum Made {
     ToJoin(RecordBatch),
 }
 
-struct Piece {
+struct Slice {
     input_bytes: usize,
     shard: Shard,
     task: Task<Result<Made>>,
 }
 
-/// Pieces that wait for others to be joined with.
+/// Slices that wait for others to be joined with.
 #[derive(Default)]
 struct Held {
     batches: Vec<RecordBatch>,
@@ -46,9 +46,9 @@ struct Held {
 pub(super) struct Intake {
     router: Arc<Router>,
     budget: Budget,
-    /// It stays set, so no piece overtakes those that are held.
+    /// It stays set, so no slice overtakes those that are held.
     is_scattered: bool,
-    making: VecDeque<Piece>,
+    making: VecDeque<Slice>,
     held: Held,
     joining: VecDeque<(Shard, Task<Result<Routed>>)>,
 }
@@ -77,7 +77,7 @@ impl Intake {
             Some(router) => router.route(make()?).map(Made::Routed),
             None => make().map(Made::ToJoin),
         });
-        self.making.push_back(Piece { input_bytes, shard, task });
+        self.making.push_back(Slice { input_bytes, shard, task });
     }
 
     /// The next routed rows. It waits for them if it `empties`, or has too much under way.
@@ -93,25 +93,25 @@ impl Intake {
                 return self.next_joined();
             }
             let is_due = empties || self.is_overfull(workers);
-            let Some(piece) = self.making.pop_front_if(|it| is_due || it.task.is_done()) else {
+            let Some(slice) = self.making.pop_front_if(|it| is_due || it.task.is_done()) else {
                 if !empties {
                     return Ok(None);
                 }
                 self.join(workers);
                 return self.next_joined();
             };
-            let made = piece.task.wait();
+            let made = slice.task.wait();
             if made.is_err() {
-                // An earlier piece may yet fail to be routed, and its error comes first.
+                // An earlier slice may yet fail to be routed, and its error comes first.
                 self.join(workers);
                 while self.next_joined()?.is_some() {}
             }
             match made? {
                 Made::Routed(routed) => {
                     self.is_scattered |= routed.runs.len() > MAX_RUNS;
-                    return Ok(Some((routed, piece.shard)));
+                    return Ok(Some((routed, slice.shard)));
                 }
-                Made::ToJoin(batch) => self.hold(workers, batch, piece.shard),
+                Made::ToJoin(batch) => self.hold(workers, batch, slice.shard),
             }
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!            workers             caller                workers      caller     syncers
-//! pieces -> make, route -> gather by destination -+-> encode ----> append --> finish, sync
+//! slices -> make, route -> gather by destination -+-> encode ----> append --> finish, sync
 //!                                                 +-> spill --^
 //! ```
 //!
@@ -80,12 +80,12 @@ impl Pipeline {
         })
     }
 
-    /// The columns that every piece must have.
+    /// The columns that every slice must have.
     pub(crate) fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
-    /// The rows of the pieces that have been routed so far.
+    /// The rows of the slices that have been routed so far.
     pub(crate) fn rows(&self) -> u64 {
         self.destinations.rows()
     }
@@ -109,7 +109,7 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Waits until every piece so far has been made, and so has had its chance to fail.
+    /// Waits until every slice so far has been made, and so has had its chance to fail.
     pub(crate) fn settle(&mut self) -> Result<()> {
         self.gather(true)
     }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use tablehold_manifest::{Catalog, Change, Commit, DataFile};
-use tablehold_vfs::{File, Folder};
+use tablehold_vfs::Folder;
 use tablehold_wal::{self as wal, LogId};
 
-use super::copy::{copy_version, empty_folder};
-use super::{CONTROL_FOLDER, Logged, exists, format, pins};
-use crate::read::open_data_file;
-use crate::upkeep::damaged_records;
+use super::backup::{copy_version, empty_folder};
+use super::delta::damaged_records;
+use crate::store::open_data_file;
+use crate::store::{CONTROL_FOLDER, Logged, LonePin, exists};
 use crate::{Damage, Error, OpenOptions, Result, Version};
 
 /// What [`OpenOptions::verify`] found.
@@ -66,8 +66,8 @@ struct Audit {
     /// Whether each data file checked so far is sound, by its path in the manifest.
     checked: HashMap<String, bool>,
     damaged: BTreeMap<PathBuf, Damage>,
-    /// Keeps vacuum away.
-    pin: Option<File>,
+    /// They keep vacuum and upgrades away.
+    pins: Vec<LonePin>,
 }
 
 impl Audit {
@@ -83,21 +83,25 @@ impl Audit {
             is_sound: false,
             checked: HashMap::new(),
             damaged: BTreeMap::new(),
-            pin: None,
+            pins: Vec::new(),
         };
-        let control = audit.root.join(CONTROL_FOLDER);
-        audit.id = match format::read(&control) {
-            Ok(id) => Some(id),
+        let (control, timeout) =
+            (audit.root.join(CONTROL_FOLDER), options.log_options().lock_timeout);
+        audit.id = match LonePin::format(&control, timeout) {
+            Ok((id, pin)) => {
+                audit.pins.push(pin);
+                Some(id)
+            }
             Err(error) => audit.note(error).map(|()| wal::find_id(&control))?,
         };
         if let Some(id) = audit.id {
-            match pins::pin_all(&control, options.log_options().lock_timeout) {
-                Ok(pin) => audit.pin = Some(pin),
+            match LonePin::all_versions(&control, timeout) {
+                Ok(pin) => audit.pins.push(pin),
                 Err(error) => audit.note(error)?,
             }
             damaged_records(&audit.root).into_iter().try_for_each(|it| audit.note(it.into()))?;
             let mut visit = |state: &Logged, record: Option<&[u8]>| audit.visit(&state.0, record);
-            let found = wal::audit(&control, id, options.log_options().lock_timeout, &mut visit)?;
+            let found = wal::audit(&control, id, timeout, &mut visit)?;
             audit.latest = found.records.map(Version);
             found.problems.into_iter().try_for_each(|problem| audit.note(problem.into()))?;
         }

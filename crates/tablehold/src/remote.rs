@@ -1,11 +1,7 @@
 //! Working for a process that has the database open, from any machine.
 
-mod ticket;
-
 use std::path::Path;
 
-pub(crate) use self::ticket::{Message, Ticket};
-use crate::read::Share;
 use crate::store::Site;
 use crate::write::stage_task;
 use crate::{IntoBatch, OpenOptions, Result, Scan};
@@ -41,6 +37,6 @@ impl Remote {
 
     /// Starts a scan of the rows of a [`Scan::ticket`].
     pub fn scan(&self, ticket: &[u8]) -> Result<Scan> {
-        Share::from_ticket(&self.0, ticket).map(Scan::of_share)
+        Scan::from_ticket(&self.0, ticket)
     }
 }

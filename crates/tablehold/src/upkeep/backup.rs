@@ -7,8 +7,8 @@ use tablehold_manifest::{Catalog, DataFile, folders_above};
 use tablehold_vfs::{Folder, OpenMode};
 use tablehold_wal::LogId;
 
-use super::create;
-use crate::read::open_data_file;
+use crate::store::create;
+use crate::store::open_data_file;
 use crate::{Database, Error, OpenOptions, Result, Version};
 
 impl Database {
@@ -42,8 +42,8 @@ pub(super) fn copy_version(
     target: &Folder,
     options: &OpenOptions,
 ) -> Result<()> {
-    let (mut copied, mut folders) = (BTreeSet::new(), BTreeSet::new());
-    for file in catalog.files().filter(|file| copied.insert(&file.path)) {
+    let mut folders = BTreeSet::new();
+    for file in catalog.files() {
         copy_data_file(root, target, file)?;
         folders.extend(folders_above(&file.path));
     }
@@ -53,7 +53,7 @@ pub(super) fn copy_version(
     // The tables' folders must be durable before the rename that makes this a database.
     target.create_all()?;
     target.sync()?;
-    if !create::create(target, id, catalog, options)? {
+    if !create(target, id, catalog, options)? {
         return Err(not_empty(target));
     }
     Ok(target.sync()?)
