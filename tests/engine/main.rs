@@ -11,6 +11,7 @@ mod damage;
 mod filters;
 mod folder;
 mod forks;
+mod format_1;
 mod formats;
 mod histories;
 mod inline;

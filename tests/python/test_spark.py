@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import re
 import runpy
 import sys
 import time
@@ -214,3 +215,10 @@ def test_sparks_own_parquet_reader_reads_every_encoding(spark, written):  # noqa
     found = spark.read.option("recursiveFileLookup", True).parquet(*files).toArrow()
     found = found.sort_by("id").select(table.column_names).cast(table.schema)
     assert [name for name in table.column_names if found[name] != table[name]] == []
+
+
+def test_the_manuals_example_runs(db, spark):
+    [block] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/spark.md").read_text(), re.DOTALL)
+    names = {"spark": spark, "df": spark.range(3).toDF("ring")}
+    exec(block.replace("/mnt/warehouse", str(db.path)), names)
+    assert names["owls"].count() == 6

@@ -210,3 +210,10 @@ async fn the_catalog_follows_the_database_and_a_lone_table_notices_other_columns
     assert!(read().await.unwrap_err().to_string().contains("\"n\" of \"t\" has changed"));
     assert_eq!(it.rows("SELECT m FROM t").await, ["0", "1"]);
 }
+
+#[test]
+fn the_manuals_lines_are_those_of_the_example() {
+    let (_, rest) = include_str!("../../../docs/datafusion.md").split_once("```rust\n").unwrap();
+    let mut lines = rest.lines().take_while(|line| *line != "```");
+    assert_eq!(lines.find(|line| !include_str!("../examples/sql.rs").contains(line)), None);
+}

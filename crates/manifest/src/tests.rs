@@ -7,7 +7,7 @@ use tablehold_expr::{ColumnStatistics, Scalar, list_of};
 
 use crate::*;
 
-fn owls() -> Arc<Definition> {
+pub(crate) fn owls() -> Arc<Definition> {
     let column = |id, name: &str, data_type| Column {
         id: ColumnId(id),
         name: name.to_owned(),
@@ -29,11 +29,11 @@ fn owls() -> Arc<Definition> {
     })
 }
 
-fn place(day: i32) -> Place {
+pub(crate) fn place(day: i32) -> Place {
     Place { partition: [Scalar::Date(day)].into(), shard: ShardId(3) }
 }
 
-fn file(rows: u64) -> DataFile {
+pub(crate) fn file(rows: u64) -> DataFile {
     let bounds = Some((Scalar::Date(-1), Scalar::Date(-1)));
     DataFile {
         path: "Owls/f".to_owned(),
@@ -47,7 +47,7 @@ fn file(rows: u64) -> DataFile {
     }
 }
 
-fn add(day: i32, rows: u64) -> Change {
+pub(crate) fn add(day: i32, rows: u64) -> Change {
     Change::Add(place(day), Content::File(file(rows).into()))
 }
 
@@ -59,11 +59,11 @@ fn inline_rows() -> RecordBatch {
     RecordBatch::try_new(owls().schema(), vec![Arc::new(days), Arc::new(lists.finish())]).unwrap()
 }
 
-fn inline() -> Content {
+pub(crate) fn inline() -> Content {
     Content::Inline(PackedRows::pack(&[inline_rows()]))
 }
 
-fn commit_of(changes: Vec<Change>) -> Commit {
+pub(crate) fn commit_of(changes: Vec<Change>) -> Commit {
     Commit { time_micros: 1, tables: vec![TableChanges { table: "Owls".to_owned(), changes }] }
 }
 
@@ -80,68 +80,6 @@ fn ten_owls() -> Catalog {
 
 fn judge(draft: &Draft, latest: &Catalog, first_wins: bool) -> Verdict {
     draft.judge(latest.table("owls"), first_wins, 1)
-}
-
-#[test]
-#[rustfmt::skip]
-fn a_commit_has_these_bytes() {
-    let stored = Content::File(DataFile { stores_ids: true, ..file(1) }.into());
-    let added = vec![Piece { first: RowId(6), last: RowId(6), content: stored }];
-    let rewrite = Rewrite { place: place(-1), removed: span(6..=6), retired: RowIds::new(), added };
-    let commit = commit_of(vec![
-        Change::Drop,
-        Change::Create(owls()),
-        add(-1, 5),
-        Change::Add(place(-1), inline()),
-        Change::Delete(place(-1), span(5..=5)),
-        Change::Rewrite(rewrite.into()),
-        Change::Load("x".into()),
-        Change::Clear(place(-1).partition),
-        Change::Describe(place(-1).partition, Arc::new([("k".into(), "v".into())].into())),
-    ]);
-    let golden = concat!(
-        "02", "01", "044f776c73", "09",            // the time; one table, "Owls"; nine changes
-        "01",                                      // drop
-        "00", "044f776c73", "02",                  // create "Owls" with two columns
-        "01", "01", "0164010e",                    // column 1: d, nullable, date
-        "02", "02", "016c0112", "046974656d010c",  // column 2: l, a list; its item, a string
-        "010001", "02040101", "0178", "00",        // partition by 1; 4 shards on 1; "x"; no IDs shown
-        "03", "00",                                // the next column's ID; none renamed or dropped
-        "02", "01080103", "00",                    // add to day -1, shard 3, a file
-        "064f776c732f66", "05", "00", "00",        // its path, its rows, no stored IDs, its naming
-        "fb2c01", "09", "fcefbeadde",              // its length, its footer's, and the checksum
-        "08", "0101000108010801",                  // its statistics
-        "02", "01080103", "01", "02", "0b",        // add there two inline rows, of 11 bytes
-        "01ffffffff", "03", "0261", "00", "0000",  // -1; two items, "a" and null; two nulls
-        "03", "01080103",                          // delete there, with a bitmap of row 5
-        "1e0100000000000000000000003a3000000100000000000000100000000500",
-        "04", "01080103",                          // rewrite there the piece that ends at 6
-        "1e0100000000000000000000003a3000000100000000000000100000000600",
-        "080000000000000000", "01", "06", "00",    // retire no row; add one piece, of row 6 alone
-        "00", "064f776c732f66", "01", "01", "00", "fb2c01", "09", "fcefbeadde", "080101000108010801",
-        "05", "0178",                              // the load ID "x"
-        "06", "010801",                            // clear the partition of day -1
-        "07", "010801", "01", "016b", "0176",      // describe it with one pair, "k" and "v"
-    );
-    assert_eq!(hex::encode(commit.encode()), golden);
-    assert_eq!(Commit::decode(&hex::decode(golden).unwrap()).unwrap(), commit);
-}
-
-#[test]
-fn an_alter_and_a_restore_have_these_bytes() {
-    let definition = &hex::encode(commit_of(vec![Change::Create(owls())]).encode())[18..];
-    let piece = Piece { first: RowId(8), last: RowId(9), content: inline() };
-    let restoration = Restoration { definition: owls(), born: Version(5), defined: Version(6) };
-    let commit = commit_of(vec![
-        Change::Alter(owls()),
-        Change::Restore(restoration.into()),
-        Change::Insert(place(-1), piece),
-    ]);
-    let insert = concat!("0a", "01080103", "08", "01", "01020b01ffffffff030261000000");
-    let golden =
-        format!("0201044f776c7303 08{definition} 09{definition}0506 {insert}").replace(' ', "");
-    assert_eq!(hex::encode(commit.encode()), golden);
-    assert_eq!(Commit::decode(&hex::decode(golden).unwrap()).unwrap(), commit);
 }
 
 #[test]

@@ -12,6 +12,18 @@ use crate::{BadInput, Result, WriteResult};
 
 /// Changes to a table's columns, made in order and all at once. No file is rewritten. See
 /// [`Database::alter`](crate::Database::alter).
+///
+/// ```
+/// # use tablehold::{Database, arrow::array::record_batch};
+/// # let folder = tempfile::tempdir()?;
+/// # let db = Database::open(folder.path())?;
+/// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+/// use tablehold::arrow::schema::DataType;
+///
+/// db.alter("owls").rename_column("ring", "id").add_column("grams", DataType::Float64).run()?;
+/// assert_eq!(db.scan("owls").filter("id > 1 and grams is null".parse()?).count()?, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "nothing changes until it is run"]
 pub struct Alter {

@@ -94,3 +94,11 @@ pub fn write<'a>(table: impl Into<String>) -> Writer<'a> {
 pub fn parse_schema(text: &str) -> Result<arrow_schema::SchemaRef> {
     Ok(tablehold_expr::parse_schema(text).map_err(Error::invalid)?.into())
 }
+
+/// Users send these between threads, so losing that would break their programs.
+const _: () = {
+    const fn shared<T: Send + Sync>() {}
+    const fn sent<T: Send>() {}
+    shared::<(Database, Transaction, Snapshot, Scan, Job, Remote, OpenOptions, Expr, Error)>();
+    sent::<(Writer, CopyStream, Input, Batches, Changes, Alter, Compact, Vacuum)>();
+};

@@ -13,6 +13,17 @@ use crate::store::Store;
 use crate::{Database, Error, Result};
 
 /// How to open a database. See [`Database::options`].
+///
+/// ```
+/// # use tablehold::{Database, arrow::array::record_batch};
+/// # let folder = tempfile::tempdir()?;
+/// # let db = Database::open(folder.path())?;
+/// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+/// let reader = Database::options().read_only(true).open(db.path())?;
+/// assert_eq!(reader.scan("owls").count()?, 3);
+/// assert!(reader.drop_table("owls").is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct OpenOptions {

@@ -183,3 +183,27 @@ pub(crate) fn padded(mut frame: Vec<u8>) -> Vec<u8> {
     frame.resize(whole_blocks(frame.len() as u64) as usize, 0);
     frame
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Worked out from DESIGN.md, with zlib's CRC-32.
+    #[test]
+    fn a_frame_of_each_kind_has_these_bytes() {
+        let rest = "994025c70a00000005000000000000000200000002000000616200000000";
+        for (kind, checksum) in [
+            (Kind::Segment, "0e898f92"),
+            (Kind::Head, "6eb6eec8"),
+            (Kind::Checkpoint, "71a11e48"),
+            (Kind::History, "aec82c7c"),
+        ] {
+            let place = Place { log: LogId(7), kind, file: 8, offset: 4096 };
+            let frame = Frame::encode(place, 5, &["ab", ""]);
+            assert_eq!(
+                String::from_iter(frame.iter().map(|it| format!("{it:02x}"))),
+                [checksum, rest].concat()
+            );
+        }
+    }
+}

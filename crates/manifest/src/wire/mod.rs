@@ -7,6 +7,8 @@
 mod checkpoint;
 mod codec;
 mod commit;
+#[cfg(test)]
+mod golden;
 mod pieces;
 mod rows;
 mod schema;

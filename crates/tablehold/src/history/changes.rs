@@ -36,6 +36,18 @@ impl Database {
     /// it inserted. An update is both. A flush, a compaction and a change of columns are neither.
     ///
     /// Rows have the table's latest columns, then `_change` (`insert` or `delete`) and `_version`.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// let since = db.snapshot()?.version();
+    /// db.update("owls", [("ring", 9)], "ring = 1".parse()?)?;
+    /// let batches = db.changes("owls", since)?.collect::<Result<Vec<_>, _>>()?;
+    /// assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn changes(&self, table: &str, since: Version) -> Result<Changes> {
         self.snapshot()?.changes(table, since)
     }

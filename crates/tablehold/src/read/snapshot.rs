@@ -9,6 +9,18 @@ use crate::{Error, Result, Scan};
 
 /// All the tables at one version. It never changes, and holding it delays no writer. It keeps its
 /// version and all later ones from vacuum.
+///
+/// ```
+/// # use tablehold::{Database, arrow::array::record_batch};
+/// # let folder = tempfile::tempdir()?;
+/// # let db = Database::open(folder.path())?;
+/// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+/// let before = db.snapshot()?;
+/// db.delete("owls", "ring > 1".parse()?)?;
+/// assert_eq!((before.scan("owls").count()?, db.scan("owls").count()?), (3, 1));
+/// assert_eq!(db.snapshot_at(before.version())?.table("owls")?.rows(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub(crate) store: Arc<Store>,

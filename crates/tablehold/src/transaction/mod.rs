@@ -123,6 +123,24 @@ impl Transaction {
     /// nothing it makes no version and cannot conflict.
     ///
     /// After [`Error::Conflict`](crate::Error::Conflict), run the whole transaction again.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// use tablehold::{Error, Isolation, col};
+    ///
+    /// loop {
+    ///     let tx = db.begin(Isolation::Serializable)?;
+    ///     tx.update("owls", [("ring", col("ring") + 10)], col("ring").eq(1))?;
+    ///     match tx.commit() {
+    ///         Err(Error::Conflict { .. }) => continue,
+    ///         outcome => break assert_eq!(outcome?.0, 2),
+    ///     }
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn commit(self) -> Result<Version> {
         self.0.commit()
     }

@@ -59,6 +59,18 @@ impl Database {
     ///
     /// Whatever the retention, it removes nothing that a reader or a writer in any process is using,
     /// nothing that a Delta export names, and nothing that tablehold did not write. It makes no version.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// db.flush("owls")?;
+    /// db.delete("owls", "ring = 1".parse()?)?;
+    /// assert_eq!(db.compact("owls").run()?.rows_purged, 1);
+    /// assert_eq!(db.vacuum().retain(std::time::Duration::ZERO).run()?.files.len(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn vacuum(&self) -> Vacuum {
         Vacuum {
             store: self.store.clone(),

@@ -15,6 +15,19 @@ impl Writer<'_> {
     ///
     /// Fields match columns by name. One that serialises as text, as a `chrono` date does, can
     /// fill a date, time or decimal column of the table or of the [`schema`](Self::schema).
+    ///
+    /// ```
+    /// # use tablehold::Database;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// #[derive(serde::Serialize)]
+    /// struct Owl {
+    ///     ring: i64,
+    /// }
+    ///
+    /// assert_eq!(db.write("owls").save_structs(&[Owl { ring: 7 }])?.rows, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn save_structs<T: Serialize>(self, rows: &[T]) -> Result<WriteResult> {
         self.run(|sink, report| {
             let tracing = TracingOptions::default()

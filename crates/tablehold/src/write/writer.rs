@@ -20,6 +20,21 @@ use crate::{Compression, Error, Expr, Isolation, PartitionMode, Progress, SaveMo
 ///
 /// The layout and the description take effect when the table is created or overwritten. An append
 /// keeps the table's own, and its result has a [`Notice`](crate::Notice) for each that differed.
+///
+/// ```
+/// # use tablehold::{Database, arrow::array::record_batch};
+/// # let folder = tempfile::tempdir()?;
+/// # let db = Database::open(folder.path())?;
+/// use tablehold::PartitionMode;
+///
+/// let monday = record_batch!(("day", Int32, [1, 1]), ("ring", Int64, [7, 8]))?;
+/// db.write("owls").partition_by(["day"]).shard_by(["ring"], 4).save([monday])?;
+///
+/// let mended = record_batch!(("day", Int32, [1]), ("ring", Int64, [9]))?;
+/// let result = db.write("owls").partition_mode(PartitionMode::CreateOrOverwrite).save([mended])?;
+/// assert_eq!((result.rows, result.deleted), (1, 2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "a write does nothing until it is given rows"]
 pub struct Writer<'a> {
     /// `None` for the default database.
@@ -158,6 +173,16 @@ impl<'a> Writer<'a> {
     /// null here. The write fails if it holds one key twice.
     ///
     /// It keeps the input's keys in memory, and none of the table's.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// let result = db.write("owls").upsert_on(["ring"]).save([record_batch!(("ring", Int64, [3, 4]))?])?;
+    /// assert_eq!((result.deleted, db.scan("owls").count()?), (1, 4));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn upsert_on(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.options.set_replace(Replace::Keys(columns.into_iter().map(Into::into).collect()));
         self

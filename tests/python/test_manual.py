@@ -45,3 +45,31 @@ def test_the_tutorial_runs_with_the_command_and_then_with_the_wheel_alone(tmp_pa
 
 def test_the_python_page_runs(tmp_path):
     run_python_blocks(ROOT / "docs/python.md", tmp_path, sys.executable)
+
+
+def test_the_readmes_python_runs(tmp_path):
+    [block] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    script = f"import tablehold\n{block}assert len(rows) == 1"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_the_commands_of_the_other_pages_succeed_and_delta_reads_the_export(tmp_path):
+    for name in ["monday", "tuesday", "june"]:
+        (tmp_path / f"{name}.csv").write_text("ring,day,note\n7,2026-03-04,hoo\n")
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    commands = re.findall(r"^tablehold [a-z].*", "".join(it.read_text() for it in pages), re.M)
+    assert len(commands) > 5
+    env = {"PATH": str(Path(os.environ["TABLEHOLD"]).parent), "TABLEHOLD_DB": "warehouse"}
+    script = "\n".join([*commands, "tablehold publish owls"])
+    subprocess.run(["/bin/sh", "-ec", script], cwd=tmp_path, env=env, check=True)
+    [block] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/upkeep.md").read_text(), re.DOTALL)
+    reading = f"import polars; assert len({block}) == 3"
+    subprocess.run([sys.executable, "-c", reading], cwd=tmp_path, check=True)
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / path if path else page).read_text()
+            headings = [re.sub(r"[^\w -]", "", it) for it in re.findall(r"^#+ (.*)", text, re.M)]
+            assert anchor in ["", *(it.lower().replace(" ", "-") for it in headings)], (page, path)
