@@ -31,7 +31,7 @@ def numbers(count: int) -> str:
 
 
 def wide(count: int) -> str:
-    return ",".join(f"c{n}" for n in range(count)) + ("\n" + ",".join("1" * count)) * 1000
+    return ",".join(f"c{n}" for n in range(count)) + ("\n" + ",".join("1" * count)) * 5000
 
 
 JSON, BY_N = ["--format", "jsonl"], ["--partition-by", "n"]

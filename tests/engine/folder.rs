@@ -104,8 +104,9 @@ fn a_handle_whose_folder_was_replaced_neither_commits_nor_harms_the_new_one() {
     let late = db.write("t").mode(SaveMode::Append).save([numbers(2..3)]);
     assert!(matches!(late, Err(Error::MustReopen(_))));
     assert!(db.vacuum().retain(Duration::ZERO).run().is_err());
+    assert!(matches!(db.publish("t"), Err(Error::MustReopen(_))));
     drop(db);
-    assert_eq!(contents(path).concat(), before.concat());
+    assert_eq!(contents(path), before);
     assert_eq!(read_numbers(scratch.reopen().scan("t")), [0]);
 }
 

@@ -165,8 +165,12 @@ fn each_limit_of_a_write_is_named() {
     ] {
         assert_fails(write.save([numbers(0..1)]), &[mention]);
     }
-    let wide = batch([("s", array(StringArray::from(vec![long((16 << 10) + 1)])))]);
-    assert_fails(write().partition_by(["s"]).save([wide]), &["partition values", "of 16 KiB"]);
+    let wide = |bytes| [batch([("s", array(StringArray::from(vec![long(bytes)])))])];
+    db.write("u").partition_by(["s"]).save(wide(16 << 10)).unwrap();
+    assert_fails(
+        write().partition_by(["s"]).save(wide((16 << 10) + 1)),
+        &["partition values", "of 16 KiB"],
+    );
 
     let widest = RecordBatch::try_from_iter((0..10_000).map(|n| (format!("c{n}"), ints([n]))));
     write().save([widest.unwrap().slice(0, 0)]).unwrap();

@@ -12,7 +12,10 @@ ROOT = Path(__file__).parents[2]
 
 def run_console_blocks(page, folder):
     programs = [Path(os.environ["TABLEHOLD"]).parent, Path(sys.executable).parent]
-    env = {"PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]])}
+    env = {
+        "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
+        "TABLEHOLD_DB": "tutorial-data",
+    }
     blocks = re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL)
     steps = "".join(blocks).split("$ ")[1:]
     assert len(steps) > 10
@@ -49,7 +52,7 @@ def test_the_python_page_runs(tmp_path):
 
 def test_the_readmes_python_runs(tmp_path):
     [block] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    script = f"import tablehold\n{block}assert len(rows) == 1"
+    script = f"{block}assert len(rows) == 1"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 

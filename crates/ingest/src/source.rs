@@ -131,6 +131,14 @@ impl TextReader<'_> {
         }
     }
 
+    /// No row takes fewer bytes.
+    pub fn least_row_bytes(&self) -> usize {
+        match &self.kind {
+            TextKind::Csv(csv) => csv.least_row_bytes(),
+            TextKind::Json(_) => 1,
+        }
+    }
+
     /// The whole records in the next `bytes`, or one record if that is longer.
     pub fn next_chunk(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         self.splitter.next(bytes)

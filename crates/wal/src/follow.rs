@@ -91,6 +91,7 @@ impl<S: State> Follower<S> {
             Err(vfs::Error::Locked { .. }) => return Ok(()),
             other => other?,
         };
+        log.check_in_place()?;
         let mut current = log.checkpoint()?;
         if self.cursor.position >= current.due(log.options.checkpoint_bytes) {
             self.replace_checkpoint(log, &current, false)?;

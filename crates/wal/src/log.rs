@@ -282,12 +282,23 @@ impl Log {
         let guard = self.writer.try_lock_for(waited).ok_or_else(|| self.busy())?;
         self.check_running()?;
         // Opened afresh each time, so that a child forked between appends shares no lock file.
-        Ok((guard, self.own_write_lock()?.lock(waited)?))
+        let lock = match self.own_write_lock()?.lock(Duration::ZERO) {
+            Err(vfs::Error::Locked { .. }) if !waited.is_zero() => {
+                let lock = self.own_write_lock()?.lock(waited)?;
+                self.check_in_place().map(|()| lock)?
+            }
+            lock => lock?,
+        };
+        Ok((guard, lock))
     }
 
     /// Fails if the folder was replaced, as by a backup. This handle's open files would then be
     /// those of the old one, and its paths those of the new.
-    pub(crate) fn own_write_lock(&self) -> Result<File> {
+    pub fn check_in_place(&self) -> Result<()> {
+        self.own_write_lock().map(drop)
+    }
+
+    fn own_write_lock(&self) -> Result<File> {
         let file = open_write_lock(&self.root)?;
         match self.landmark {
             Some((_, identity)) if file.identity()? != identity => Err(Error::Replaced),
@@ -343,7 +354,7 @@ impl Drop for Log {
     fn drop(&mut self) {
         if *self.written.get_mut()
             && self.check_writable().is_ok()
-            && self.own_write_lock().is_ok()
+            && self.check_in_place().is_ok()
             && let Err(error) = self.leave_witness()
         {
             tracing::warn!(%error, "could not leave a witness while closing");

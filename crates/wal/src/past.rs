@@ -56,9 +56,9 @@ impl Log {
     /// that do this, and those that read the past.
     pub fn forget_before<S: State>(&self, records: u64, state: &S) -> Result<()> {
         self.check_writable()?;
-        self.own_write_lock()?;
         let lock = self.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?;
         let _lock = lock.lock(self.options.lock_timeout)?;
+        self.check_in_place()?;
         // So that the checkpoint is never older than the base, and the history's last file can go.
         Follower::<S>::start(self)?.replace_checkpoint(self, &self.checkpoint()?, true)?;
         let last = self.checkpoint()?;

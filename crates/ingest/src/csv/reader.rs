@@ -63,6 +63,11 @@ impl CsvReader {
         Ok(CsvReader { dialect: dialect.into(), line_break })
     }
 
+    /// A row has a separator or a line break after each field, unless it is a blank line.
+    pub(crate) fn least_row_bytes(&self) -> usize {
+        if self.dialect.keep_blank_rows { 1 } else { self.dialect.names.len().max(1) }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.dialect.names.is_empty()
     }

@@ -207,7 +207,7 @@ impl Output {
             self.flush()?;
             match self.file.sync() {
                 // It is a device, such as /dev/null.
-                Err(error) if error.is_unsyncable() => return Ok(()),
+                Err(error) if error.is_unsyncable() && !error.is_denied() => return Ok(()),
                 synced => synced?,
             }
             self.folder.take().map_or(Ok(()), |folder| folder.sync())?;

@@ -24,8 +24,8 @@ use crate::{Error, Input, Notice, Progress, Result, ShardId, WriteResult, type_n
 /// Small enough that a chunk stays in the cache while each column is taken from it.
 const CHUNK_BYTES: usize = 512 << 10;
 
-/// A column takes memory in every row, even if the text leaves it out. So a chunk's bytes times
-/// the columns are bounded too.
+/// A column takes memory in every row, even if the text leaves it out. So the most rows that a chunk
+/// can have, times the columns, are bounded too.
 const MAX_CHUNK_CELLS: usize = 128 << 20;
 
 pub(super) struct Stream<'a> {
@@ -196,7 +196,8 @@ impl Loader {
         let parser = Arc::new(self.columns_of_text(reader)?.parser(reader, may_widen)?);
         let (target, heading) = (self.open()?, reader.heading());
         self.first_heading.get_or_insert_with(|| heading.clone());
-        let chunk_bytes = CHUNK_BYTES.min(MAX_CHUNK_CELLS / target.fields().len().max(1));
+        let most_rows = MAX_CHUNK_CELLS / target.fields().len().max(1);
+        let chunk_bytes = CHUNK_BYTES.min(most_rows.saturating_mul(reader.least_row_bytes()));
         let mut pending = Pending { reports: VecDeque::new(), heading, blank_rows: 0 };
         let mut feed = || -> Result<()> {
             while let Some(chunk) = reader.next_chunk(chunk_bytes)? {

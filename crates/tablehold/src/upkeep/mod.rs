@@ -34,6 +34,7 @@ enum Chore {
 impl Chore {
     fn lock(self, store: &Store, timeout: Duration) -> Result<Lock> {
         store.log().check_writable()?;
+        store.log().check_in_place()?;
         let name = ["flush.lock", "compact.lock", "vacuum.lock"][self as usize];
         Ok(store.root().join(CONTROL_FOLDER).open(name, OpenMode::WriteOrCreate)?.lock(timeout)?)
     }

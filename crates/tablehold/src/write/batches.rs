@@ -8,15 +8,12 @@ use arrow_select::concat::concat_batches;
 
 use super::conform::conform;
 use super::sink::Sink;
-use super::size::batch_bytes;
+use super::size::{batch_bytes, overhead_bytes};
 use crate::{Error, Progress, Result};
 
 /// About how much a thread is given to do at a time.
 const SLICE_BYTES: usize = 1 << 20;
 pub(super) const LEAST_SLICE_BYTES: usize = SLICE_BYTES / 2;
-
-/// What an array costs to hold, apart from its values.
-const ARRAY_OVERHEAD_BYTES: usize = 256;
 
 /// An item of the stream that [`Writer::save`](crate::Writer::save) takes: a batch, or the
 /// result of trying to make one.
@@ -115,7 +112,7 @@ pub(super) fn cut(
             } else {
                 batch.slice(start, step.min(rows - start))
             });
-            slice.bytes += bytes * step / rows.max(1) + batch.num_columns() * ARRAY_OVERHEAD_BYTES;
+            slice.bytes += bytes * step / rows.max(1) + overhead_bytes(&batch);
             if slice.bytes >= least_bytes {
                 take(mem::take(&mut slice))?;
             }

@@ -9,6 +9,11 @@ pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| array_bytes(column)).sum()
 }
 
+/// What its arrays cost to hold, apart from their values. For a few wide rows that is most of it.
+pub(crate) fn overhead_bytes(batch: &RecordBatch) -> usize {
+    320 * batch.num_columns()
+}
+
 fn array_bytes(array: &dyn Array) -> usize {
     let offsets = 4 * array.len();
     match array.data_type() {

@@ -10,7 +10,8 @@ use super::budget::{Budget, MAX_STREAMING_FILES};
 use super::part::Part;
 use super::route::{Routed, Run};
 use super::spill::Block;
-use crate::{Error, Result};
+use crate::write::size::overhead_bytes;
+use crate::{Error, Result, Scalar};
 
 const MAX_PARTITIONS: usize = 100_000;
 
@@ -38,6 +39,8 @@ pub(super) struct Destinations {
     /// Those with rows in memory, and the bytes of those rows.
     filled: Vec<DestinationId>,
     bytes: usize,
+    /// What their arrays take besides.
+    overhead_bytes: usize,
     streaming: usize,
     /// All the rows so far, and their bytes.
     rows: u64,
@@ -60,6 +63,7 @@ impl Destinations {
             ids: HashMap::default(),
             filled: Vec::new(),
             bytes: 0,
+            overhead_bytes: 0,
             streaming: 0,
             rows: 0,
             row_bytes: 0,
@@ -109,6 +113,7 @@ impl Destinations {
                 parts.push(Part::InMemory { batch: batch.clone(), rows, bytes });
             }
         }
+        self.overhead_bytes += overhead_bytes(&batch);
         self.rows += batch.num_rows() as u64;
         self.row_bytes += routed.bytes as u64;
         Ok(())
@@ -116,12 +121,13 @@ impl Destinations {
 
     /// Whether the memory is used up, or the average destination has a whole row group.
     pub(super) fn is_full(&self, budget: &Budget) -> bool {
-        self.bytes >= budget.gather_bytes.min(budget.row_group_bytes * self.filled.len().max(1))
+        self.bytes + self.overhead_bytes >= budget.gather_bytes
+            || self.bytes >= budget.row_group_bytes * self.filled.len().max(1)
     }
 
     /// Those with rows in memory. The caller takes the rows of each.
     pub(super) fn take_filled(&mut self) -> Vec<DestinationId> {
-        self.bytes = 0;
+        (self.bytes, self.overhead_bytes) = (0, 0);
         std::mem::take(&mut self.filled)
     }
 
@@ -160,10 +166,15 @@ impl Destinations {
                 "the rows fall into more partitions than a write's limit of {MAX_PARTITIONS}"
             )));
         }
-        if bytes.len() > MAX_PARTITION_KEY_BYTES {
+        let new = (self.partitions.len(), routed.partition_key(run));
+        let length = |value: &Scalar| match value {
+            Scalar::String(text) => text.len(),
+            Scalar::Binary(bytes) => bytes.len(),
+            _ => size_of::<u64>(),
+        };
+        if new.1.iter().map(length).sum::<usize>() > MAX_PARTITION_KEY_BYTES {
             return Err(Error::invalid("a row's partition values are past the limit of 16 KiB"));
         }
-        let new = (self.partitions.len(), routed.partition_key(run));
         self.partitions.insert(bytes.into(), new.clone());
         Ok(new)
     }

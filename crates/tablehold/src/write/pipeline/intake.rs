@@ -15,7 +15,7 @@ use tablehold_manifest::{Definition, ShardId};
 use super::budget::Budget;
 use super::route::{Routed, Router};
 use crate::workers::{Task, Workers};
-use crate::write::size::batch_bytes;
+use crate::write::size::{batch_bytes, overhead_bytes};
 use crate::{Error, Result};
 
 /// A slice with more runs than this is scattered.
@@ -122,7 +122,7 @@ impl Intake {
     }
 
     fn hold(&mut self, workers: &mut Workers, batch: RecordBatch, shard: Shard) {
-        let bytes = batch_bytes(&batch);
+        let bytes = batch_bytes(&batch) + overhead_bytes(&batch);
         if shard != self.held.shard || self.held.bytes + bytes > self.budget.joined_bytes {
             self.join(workers);
         }
