@@ -166,15 +166,16 @@ def test_arrow_comes_out_without_a_copy(db):
     assert (table.nbytes, pyarrow.total_allocated_bytes()) == (4_000_000, before)
 
 
-def test_dicts_need_no_other_library(tmp_path):
+def test_dicts_need_no_other_library_and_arrow_no_pandas(tmp_path):
     script = """if True:
         import sys, tablehold
         db = tablehold.open(sys.argv[1])
         db.write("t", [{"n": 1}])
         print(db.scan("t").to_list(), {"numpy", "pandas", "polars", "pyarrow"} & sys.modules.keys())
+        print(len(db.scan("t").to_arrow()), "pandas" in sys.modules)
     """
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    assert printed == "[{'n': 1}] set()\n"
+    assert printed == "[{'n': 1}] set()\n1 False\n"
 
 
 def test_the_first_65536_dicts_of_a_generator_decide_its_types(db):

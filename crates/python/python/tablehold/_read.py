@@ -27,7 +27,8 @@ class Rows:
         """All the rows, with no copy."""
         import pyarrow
 
-        return pyarrow.table(self._start().read_all())
+        # `pyarrow.table` would import pandas first, which takes a fifth of a second.
+        return pyarrow.RecordBatchReader.from_stream(self._start().read_all()).read_all()
 
     def to_batches(self) -> "Iterator[pyarrow.RecordBatch]":
         """The rows a batch at a time, in bounded memory."""
