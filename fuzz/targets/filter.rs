@@ -25,7 +25,9 @@ libfuzzer_sys::fuzz_target!(|sql: &str| {
         Scalar::Null,
         Scalar::from(&b"a"[..]),
     ];
-    let array = |at: &usize| tablehold_expr::array_of(&row[*at], schema.field(*at).data_type()).expect("it fits");
+    let array = |at: &usize| {
+        tablehold_expr::array_of(&row[*at], schema.field(*at).data_type()).expect("it fits")
+    };
     let columns: Vec<_> = filter.columns().iter().map(array).collect();
     if filter.evaluate(&columns, 1).is_ok_and(|passes| passes.true_count() == 1) {
         assert!(
