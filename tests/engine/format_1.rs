@@ -115,11 +115,7 @@ fn it_opens_whole_and_takes_new_work() {
     assert_eq!(["Types", "times", "codecs"].map(rows), before);
     let live: usize = db.snapshot().unwrap().tables().iter().map(|it| it.files().len()).sum();
     let is_data = |path: &&PathBuf| path.extension().is_some_and(|it| it == "parquet");
-    assert_eq!(
-        files_under(folder.path()).iter().filter(is_data).count(),
-        live + 2,
-        "and the export's"
-    );
+    assert_eq!(files_under(folder.path()).iter().filter(is_data).count(), live);
 }
 
 /// Load IDs expire, so this needs the clock that it was made by.
