@@ -26,7 +26,7 @@ pub(crate) struct Mount {
 }
 
 impl Site {
-    /// Reads the format file, which never changes, and nothing else.
+    /// Reads the format file and nothing else. Whoever made the ticket keeps that from changing.
     pub(crate) fn remote(root: Folder, options: &OpenOptions) -> Result<Site> {
         if !exists(&root)? {
             return Err(Error::NoSuchDatabase(root.path().to_owned()));

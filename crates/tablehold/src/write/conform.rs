@@ -127,16 +127,12 @@ fn convert(array: &ArrayRef, to: &DataType, column: &str) -> Result<ArrayRef> {
                 // Arrow does not enforce a precision, and Parquet would cut the excess off.
                 decimals.validate_decimal_precision(decimals.precision()).map_err(failed)?;
             }
-            let mut times =
-                converted.as_primitive_opt::<Time64MicrosecondType>().into_iter().flatten();
-            match times
-                .find_map(|time| time.filter(|time| !(0..MICROSECONDS_IN_DAY).contains(time)))
+            if let Some(times) = converted.as_primitive_opt::<Time64MicrosecondType>()
+                && times.iter().flatten().any(|time| !(0..MICROSECONDS_IN_DAY).contains(&time))
             {
-                Some(_) => {
-                    Err(bad(column, "it holds a time that is not from 00:00 to before 24:00"))
-                }
-                None => Ok(converted.clone()),
+                return Err(bad(column, "it holds a time that is not from 00:00 to before 24:00"));
             }
+            Ok(converted)
         }
     }
 }

@@ -9,8 +9,7 @@ use tablehold_manifest::Definition;
 use super::plan::Plan;
 use super::task::{Order, Receipt};
 use super::{Claim, Staged};
-use crate::store::Site;
-use crate::store::open_data_file;
+use crate::store::{Site, open_data_file};
 use crate::{Error, Result, WriteResult, Writer};
 
 /// A write whose rows are staged by other processes, on any machine that mounts the folder, and
@@ -54,7 +53,7 @@ impl Writer<'_> {
         let (plan, _) = self.plan()?;
         let definition = || plan.definition(plan.options.schema.as_ref());
         let definition = plan.skipped().is_none().then(definition).transpose()?;
-        Ok(Job { definition, claim: Claim::of_job(&plan.store().into())?, plan })
+        Ok(Job { definition, claim: Claim::new(&plan.store().into(), None)?, plan })
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) struct Budget {
     pub(super) threads: usize,
     /// Input that is waiting to be parsed, which grows a few times when it is.
     pub(super) input_bytes: usize,
-    /// Scattered pieces are joined into this much. Each thread may hold that twice.
+    /// Scattered slices are joined into this much. Each thread may hold that twice.
     pub(super) joined_bytes: usize,
     /// Rows that are waiting for more of their destination's. One filling can still be in use
     /// while the next is gathered, so this is well under half.

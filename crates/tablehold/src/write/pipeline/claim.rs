@@ -28,17 +28,12 @@ pub(crate) struct Claim {
 
 impl Claim {
     /// The upper half of its ID is that of its writer, which is the `job` if it is part of one.
-    pub(super) fn new(site: &Site, job: Option<WriterId>) -> Result<Claim> {
+    pub(in crate::write) fn new(site: &Site, job: Option<WriterId>) -> Result<Claim> {
         let unique = site.root().unique()?;
         let writer = job.unwrap_or(WriterId((unique >> 64) as u64));
         let id = u128::from(writer.0) << 64 | u128::from(unique as u64);
         let _pin = site.pin_writer(writer)?;
         Ok(Claim { site: site.clone(), id, paths: Vec::new(), spared: Mutex::default(), _pin })
-    }
-
-    /// That of a new job, which has no files until it adopts its tasks'.
-    pub(in crate::write) fn of_job(site: &Site) -> Result<Claim> {
-        Claim::new(site, None)
     }
 
     pub(in crate::write) fn writer(&self) -> WriterId {

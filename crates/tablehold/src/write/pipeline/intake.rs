@@ -29,7 +29,7 @@ enum Made {
     ToJoin(RecordBatch),
 }
 
-struct Slice {
+struct Making {
     input_bytes: usize,
     shard: Shard,
     task: Task<Result<Made>>,
@@ -48,7 +48,7 @@ pub(super) struct Intake {
     budget: Budget,
     /// It stays set, so no slice overtakes those that are held.
     is_scattered: bool,
-    making: VecDeque<Slice>,
+    making: VecDeque<Making>,
     held: Held,
     joining: VecDeque<(Shard, Task<Result<Routed>>)>,
 }
@@ -77,7 +77,7 @@ impl Intake {
             Some(router) => router.route(make()?).map(Made::Routed),
             None => make().map(Made::ToJoin),
         });
-        self.making.push_back(Slice { input_bytes, shard, task });
+        self.making.push_back(Making { input_bytes, shard, task });
     }
 
     /// The next routed rows. It waits for them if it `empties`, or has too much under way.
