@@ -166,9 +166,24 @@ const SEQUELS: &[Step] = &[
     run(1, Action::Vacuum),
 ];
 
+/// Vacuums with no free byte, one of which frees too little for a checkpoint, and commits after them.
+const FULL: &[Step] = &[
+    write(0, "a", Overwrite, 1, Plain),
+    write(0, "a", Overwrite, 1, Plain),
+    Step::VacuumFull(0),
+    Step::Recall(1, 2),
+    write(0, "a", Overwrite, 0, Plain),
+    Step::Write(0, Write { is_wordy: true, ..Write::new("a", Overwrite, 1, Plain) }),
+    Step::VacuumFull(1),
+    write(0, "a", Overwrite, 0, Plain),
+    Step::Write(0, Write { is_wordy: true, ..Write::new("a", Overwrite, 0, Plain) }),
+    Step::Recall(1, 3),
+];
+
 /// Each script, with the size of its log segments.
-const SCRIPTS: [(&[Step], u64); 9] = [
+const SCRIPTS: [(&[Step], u64); 10] = [
     (SEQUELS, 16 << 10),
+    (FULL, 12 << 10),
     (MODES, 16 << 10),
     (UPKEEP, 8 << 10),
     (LARGE, 12 << 10),

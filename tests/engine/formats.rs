@@ -89,7 +89,7 @@ fn a_slice_of_structs_makes_a_table_or_fills_one() {
             .save_structs(&[Priced { day: "2026-03-04", price }])
     };
     append("1.5").unwrap();
-    assert_fails(append("1.005"), &["\"price\"", "would change"]);
+    assert_fails(append("1.005"), &["\"price\"", "rounded or cut"]);
     let sold = db.scan("sales").filter("day = '2026-03-04' and price = 1.50".parse().unwrap());
     assert_eq!(sold.count().unwrap(), 1);
 }

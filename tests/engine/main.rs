@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod anomalies;
+mod clocks;
 mod columns;
 mod compaction;
 mod copying;
@@ -10,6 +11,7 @@ mod crashes;
 mod damage;
 mod filters;
 mod folder;
+mod foreign;
 mod forks;
 mod format_1;
 mod formats;
@@ -17,7 +19,9 @@ mod histories;
 mod inline;
 mod interrupts;
 mod layout;
+mod lineage;
 mod loading;
+mod losses;
 mod modes;
 mod options;
 mod partitions;
@@ -25,6 +29,7 @@ mod past;
 mod processes;
 mod remote;
 mod rows;
+mod salvage;
 mod scans;
 mod support;
 mod transactions;

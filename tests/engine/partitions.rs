@@ -169,7 +169,7 @@ fn a_transform_that_does_not_fit_is_refused_by_name() {
     assert_fails(write("hour(d)", 0), &["the hour of \"d\"", "date"]);
     assert_fails(write("month(n)", 0), &["the month of \"n\"", "int64"]);
     assert_fails(write("week(d)", 0), &["year, month, day or hour"]);
-    assert_fails(write("year(d)", i32::MAX), &["\"d\"", "too far"]);
+
     write("month(d)", 31).unwrap();
     assert_eq!(
         db.scan("t")

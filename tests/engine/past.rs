@@ -174,3 +174,20 @@ fn a_load_id_lasts_a_week_whatever_vacuum_keeps() {
     });
     assert_eq!((skipped, read_numbers(db.scan("t"))), ([false, true, false], vec![0, 0]));
 }
+
+#[test]
+fn a_restore_takes_back_the_load_ids_with_the_rows() {
+    let db = Scratch::new();
+    let load = |id, n| {
+        let write = db.reopen().write("t").mode(Append).load_id(id).save([numbers(n..n + 1)]);
+        !write.unwrap().skipped
+    };
+    assert!(load("monday", 1) && load("tuesday", 2));
+    db.restore("t", Version(1)).unwrap();
+    assert_eq!([load("monday", 1), load("tuesday", 2), load("tuesday", 2)], [false, true, false]);
+    assert_eq!(read_numbers(db.scan("t")), [1, 2]);
+
+    db.drop_table("t").unwrap();
+    db.restore("t", Version(2)).unwrap();
+    assert_eq!([load("monday", 1), load("tuesday", 2)], [false, false]);
+}

@@ -228,3 +228,22 @@ fn out_of_space_it_removes_a_dead_writers_files_and_tries_again() {
     disk.inject_next(Fault::NoSpace);
     assert_eq!((vacuum(&db).unwrap().files.len(), read_numbers(db.scan("t"))), (2, vec![1]));
 }
+
+#[test]
+fn it_frees_space_on_a_disk_that_has_none() {
+    let disk = Disk::new(0);
+    let write = |db: &Database, n: i64| {
+        let mut random = fastrand::Rng::with_seed(0);
+        db.write("t").mode(Overwrite).save([pairs((0..9000).map(|_| (random.i64(..), n)))])
+    };
+    (0..4).for_each(|n| _ = write(&open(&disk), n).unwrap());
+    disk.limit_space(0);
+    assert_fails(write(&open(&disk), 4), &["No space"]);
+
+    let vacuumed = vacuum(&open(&disk)).unwrap();
+    assert_eq!((vacuumed.oldest_version, vacuumed.files.len()), (Version(4), 3));
+    assert!(matches!(open(&disk).snapshot_at(Version(3)), Err(Error::Expired { .. })));
+    write(&open(&disk), 4).unwrap();
+    assert_eq!(read_numbers(open(&disk).scan("t").limit(1)), [4]);
+    assert_eq!(Database::options().file_system(disk.process()).verify("/db").unwrap().damaged, []);
+}

@@ -5,6 +5,7 @@
 //! sweeps, the state machine and the fuzzer by becoming an [`Action`].
 
 mod action;
+mod foreign;
 mod model;
 mod oracle;
 mod read;
@@ -16,6 +17,7 @@ mod wreck;
 mod write;
 
 pub use action::{Action, Statement};
+pub use foreign::ForeignInput;
 pub use model::{Outcome, Tables};
 pub use oracle::Oracle;
 pub use read::{read_export, read_tables};

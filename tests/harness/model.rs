@@ -172,8 +172,7 @@ impl Model {
 
     fn restore(&mut self, name: &'static str, version: u64, id: u32) -> Result<(), Outcome> {
         let old = self.catalog_at(version).get(name).ok_or(Outcome::NoSuchTable)?.clone();
-        let loads = self.tables.remove(name).unwrap_or_default().loads;
-        self.tables.insert(name, Table { creator: id, loads, ..old });
+        self.tables.insert(name, Table { creator: id, ..old });
         Ok(())
     }
 

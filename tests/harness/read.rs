@@ -43,15 +43,30 @@ pub fn read_tables(snapshot: &Snapshot) -> tablehold::Result<Tables> {
     Ok(tables)
 }
 
-/// A delete of a row that is not there shows as -1.
-pub(crate) fn apply_changes(mut rows: Vec<i64>, changes: Changes) -> tablehold::Result<Vec<i64>> {
+/// The added columns that a row has a value in.
+pub(crate) type Added = BTreeSet<String>;
+
+/// What a table's `changes` make of the `rows` that it had. Those that they insert come with their
+/// added columns. A delete of a row that is not there, or not as it was inserted, shows as -1.
+pub(crate) fn apply_changes(
+    rows: Vec<i64>,
+    changes: Changes,
+) -> tablehold::Result<Vec<(i64, Option<Added>)>> {
+    let mut rows: Vec<_> = rows.into_iter().map(|n| (n, None)).collect();
     for batch in changes {
         let batch = batch?;
-        for (n, change) in numbers(&batch).zip(batch["_change"].as_string::<i32>()) {
-            match (change, rows.iter().position(|row| *row == n)) {
-                (Some("insert"), _) => rows.push(n),
+        let labels = batch["_change"].as_string::<i32>();
+        for (row, (n, change)) in numbers(&batch).zip(labels).enumerate() {
+            let columns = batch.schema_ref().fields().iter().zip(batch.columns()).skip(2);
+            let filled = columns
+                .filter(|(field, values)| !field.name().starts_with('_') && values.is_valid(row));
+            let added = Some(filled.map(|(field, _)| field.name().clone()).collect());
+            let is_same =
+                |it: &(i64, Option<Added>)| it.0 == n && (it.1.is_none() || it.1 == added);
+            match (change, rows.iter().position(is_same)) {
+                (Some("insert"), _) => rows.push((n, added)),
                 (_, Some(at)) => drop(rows.swap_remove(at)),
-                (_, None) => rows.push(-1),
+                (_, None) => rows.push((-1, None)),
             }
         }
     }

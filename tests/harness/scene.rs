@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tablehold::{Database, Error, OpenOptions, Snapshot, Version};
 use tablehold_sim::{Disk, Process};
 
-use crate::read::{apply_changes, read_export};
+use crate::read::{Added, apply_changes, read_export};
 use crate::{DB, Oracle, Violation, read_tables};
 
 /// What a world shares with the actions that interrupt it.
@@ -78,7 +78,16 @@ impl Scene {
         for table in latest.tables() {
             let (name, changes) = (table.name(), db.changes(table.name(), old.version())?);
             let rows = apply_changes(before.remove(name).unwrap_or_default(), changes)?;
-            if rows != after[name] {
+            let added_of = |n: &i64| -> Added {
+                let columns = after.iter().filter(|(_, rows)| rows.contains(n));
+                let columns =
+                    columns.filter_map(|(key, _)| key.strip_prefix(name)?.strip_prefix('/'));
+                columns.filter(|column| !column.contains('/')).map(str::to_owned).collect()
+            };
+            let is_whole = |(n, added): &(i64, Option<Added>)| {
+                added.as_ref().is_none_or(|it| *it == added_of(n))
+            };
+            if !rows.iter().map(|(n, _)| n).eq(&after[name]) || !rows.iter().all(is_whole) {
                 return Err(
                     format!("the changes of {name} since {} give {rows:?}", old.version()).into()
                 );

@@ -22,6 +22,8 @@ pub enum Step {
     Write(usize, Write),
     /// This process does anything else that may commit.
     Do(usize, Action),
+    /// This process vacuums a disk that has no free byte.
+    VacuumFull(usize),
     /// This process reads every table.
     Read(usize),
     /// This process reads the version so many before the latest, and the changes since.
@@ -54,6 +56,7 @@ impl Step {
             0..3 => Step::Write(process, Write::decode([detail, more])),
             20 if more % 4 == 0 => Step::Backup(process),
             20 => Step::Recall(process, u64::from(detail % 6)),
+            21 if more % 2 == 0 => Step::VacuumFull(process),
             21 => Step::Hold(process),
             3..8 | 22.. => Step::Do(process, Action::decode([action, detail, more])),
             8..10 if more % 4 == 0 => Step::Open(process),

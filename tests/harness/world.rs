@@ -91,6 +91,13 @@ impl World {
                 return self.act(process, Action::Lone(Statement::Write(write)));
             }
             Step::Do(process, action) => return self.act(process, action),
+            Step::VacuumFull(process) => {
+                self.open(process)?;
+                // Recovering an unfinished commit can need space, so a new opener does that first.
+                self.scene.visit(false)?;
+                self.disk().limit_space(0);
+                return self.act(process, Action::Vacuum);
+            }
             Step::Read(process) => self.look(process, |scene, it| scene.read(&it.db, false))?,
             Step::Recall(process, back) => {
                 self.look(process, |scene, it| scene.recall(&it.db, back))?

@@ -131,7 +131,7 @@ fn check(db: &Database, acknowledged: &[Vec<i64>]) -> Result {
     }
     let segments = unneeded.iter().filter(|it| it.extension() == Some("wal".as_ref())).count();
     unneeded.retain(|path| match path.extension().and_then(|it| it.to_str()) {
-        None | Some("lock" | "json") => false,
+        None | Some("lock" | "json" | "floor") => false,
         Some("wal") => segments > 2,
         Some(_) => true,
     });

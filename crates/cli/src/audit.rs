@@ -4,17 +4,20 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::{Value, json};
-use tablehold::{Database, Verification, Version};
+use tablehold::{Database, LeftOut, Verification, Version};
 
 use crate::Result;
 use crate::inspect::Json;
-use crate::terminal::{escape, print};
+use crate::terminal::{escape, print, rows};
 
 #[derive(Args)]
 pub(crate) struct Salvage {
     /// The folder of the new database, which must be empty or missing
     #[arg(value_name = "DEST")]
     destination: PathBuf,
+    /// Copy the latest version less the rows in damaged files, and list those
+    #[arg(long)]
+    skip_damaged: bool,
     #[command(flatten)]
     output: Json,
 }
@@ -39,15 +42,24 @@ pub(crate) fn verify(db: &Path, output: &Json) -> Result {
 }
 
 pub(crate) fn salvage(db: &Path, args: &Salvage) -> Result {
-    let found = Database::options().salvage(db, &args.destination)?;
-    let mut summary =
-        format!("Copied version {} to {}.", shown(found.sound_version), args.destination.display());
-    if found.sound_version < found.version {
+    let found = match args.skip_damaged {
+        true => Database::options().salvage_skip_damaged(db, &args.destination)?,
+        false => Database::options().salvage(db, &args.destination)?,
+    };
+    let (copied, destination) = (shown(found.copied_version), args.destination.display());
+    let mut summary = format!("Copied version {copied} to {destination}.");
+    if !found.left_out.is_empty() {
+        let lost = rows(found.left_out.iter().map(|it| it.rows).sum());
+        summary += &format!(" It lacks the {lost} listed above.");
+    }
+    if found.copied_version < found.version {
+        let latest = shown(found.version);
         summary += &format!(
-            " The later commits, up to version {}, are NOT in the copy, in any table. If the \
-            database opens, overwrite the damaged tables and salvage again to keep the others.",
-            shown(found.version)
+            " The later commits, up to version {latest}, are NOT in the copy, in any table."
         );
+        if !args.skip_damaged {
+            summary += " To keep every sound table and file, salvage again with --skip-damaged.";
+        }
     }
     report(&found, &args.output, &summary)
 }
@@ -55,17 +67,32 @@ pub(crate) fn salvage(db: &Path, args: &Salvage) -> Result {
 fn report(found: &Verification, output: &Json, summary: &str) -> Result {
     if !output.json {
         found.damaged.iter().try_for_each(|damage| print(escape(&damage.to_string())))?;
+        found.left_out.iter().try_for_each(|it| print(escape(&describe(it))))?;
         return print(escape(summary));
     }
     let damaged = found.damaged.iter().map(|damage| {
         json!({"path": damage.path.to_string_lossy(), "offset": damage.offset, "reason": damage.reason})
     });
-    print(json!({
+    let mut result = json!({
         "version": found.version.map(|version| version.0),
         "sound_version": found.sound_version.map(|version| version.0),
         "files": found.files,
         "damaged": damaged.collect::<Value>(),
-    }))
+    });
+    if let Some(copied) = found.copied_version {
+        let left_out = found.left_out.iter().map(|it| {
+            json!({"table": it.table, "partition": it.partition, "shard": it.shard.0, "files": it.files, "rows": it.rows})
+        });
+        result["copied_version"] = copied.0.into();
+        result["left_out"] = left_out.collect();
+    }
+    print(result)
+}
+
+fn describe(LeftOut { table, partition, files, rows: count, .. }: &LeftOut) -> String {
+    let partition = if partition.is_empty() { String::new() } else { format!(" ({partition})") };
+    let source = if files.is_empty() { "the log".to_owned() } else { files.join(", ") };
+    format!("Left out of {table}{partition}: {} in {source}", rows(*count))
 }
 
 fn shown(version: Option<Version>) -> String {

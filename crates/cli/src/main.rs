@@ -88,9 +88,9 @@ enum Command {
     Backup(upkeep::Backup),
     /// Bring a table's Delta log up to date, for any Delta reader
     Publish(inspect::OneTable),
-    /// Check every checksum, and name each damaged file
+    /// Check every checksum and every row, and name each damaged file
     Verify(inspect::Json),
-    /// Copy the last version that is sound to a new database
+    /// Copy what is sound in a damaged database to a new one
     Salvage(audit::Salvage),
 }
 

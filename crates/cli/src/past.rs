@@ -1,10 +1,11 @@
 //! The commands that look back: `history`, `changes` and `restore`, and `--version` and `--as-of`.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tablehold::arrow::cast::parse::string_to_timestamp_nanos;
+use tablehold::arrow::cast::parse::string_to_datetime;
+use tablehold::chrono::Utc;
 use tablehold::{Database, HistoryEntry, Snapshot, Version};
 
 use crate::inspect::{Json, OneTable};
@@ -109,10 +110,10 @@ fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
         Some(age) => humantime::parse_duration(age.trim())
             .ok()
             .and_then(|age| SystemTime::now().checked_sub(age)),
-        None => (string_to_timestamp_nanos(text.trim())
-            .or_else(|_| string_to_timestamp_nanos(&format!("{}:00", text.trim()))))
-        .ok()
-        .map(|nanos| UNIX_EPOCH + Duration::from_nanos(nanos.max(0) as u64)),
+        None => (string_to_datetime(&Utc, text.trim()))
+            .or_else(|_| string_to_datetime(&Utc, &format!("{}:00", text.trim())))
+            .ok()
+            .map(SystemTime::from),
     };
     time.ok_or(
         "write it like 2026-03-04, '2026-03-04 10:00:00', 2026-03-04T10:00:00+01:00 or '2h ago'",

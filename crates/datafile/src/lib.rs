@@ -18,6 +18,8 @@
 mod checksums;
 mod compress;
 mod encode;
+mod export;
+mod floats;
 mod read;
 mod statistics;
 #[cfg(test)]
@@ -26,6 +28,7 @@ mod write;
 
 pub use compress::Compression;
 pub use encode::{Encoder, RowGroup};
+pub use export::ParquetExport;
 pub use read::FileReader;
 pub use write::{FileWriter, Written};
 

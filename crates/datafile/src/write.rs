@@ -11,6 +11,7 @@ use tablehold_expr::ColumnStatistics;
 use tablehold_vfs::{self as vfs, File};
 
 use crate::encode::moved;
+use crate::floats::{set_type_order, with_type_ordered_bounds};
 use crate::{Encoder, MAGIC, RowGroup, Seal, WriteError, checksums, statistics};
 
 /// Smaller writes are gathered, so that a small file costs one system call.
@@ -79,7 +80,8 @@ impl FileWriter {
             .set_num_rows(group.rows as i64)
             .set_total_byte_size(group.chunks.iter().map(|it| it.uncompressed_size()).sum())
             .set_file_offset(start);
-        let chunks = group.chunks.into_iter().map(|chunk| moved(chunk, start));
+        let chunks =
+            group.chunks.into_iter().map(|chunk| moved(with_type_ordered_bounds(chunk)?, start));
         self.groups.push(metadata.set_column_metadata(chunks.collect::<Result<_, _>>()?).build()?);
         self.checksums.extend(group.checksums);
 
@@ -102,6 +104,7 @@ impl FileWriter {
 
         let (footer_start, mut buffer) = (self.buffer.len(), take(&mut self.buffer));
         ParquetMetaDataWriter::new(&mut buffer, &metadata).finish()?;
+        set_type_order(&mut buffer, self.parquet_schema.num_columns())?;
         self.write(&buffer)?;
         self.file.sync()?;
         let footer = &buffer[footer_start..];

@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of `tablehold`. What that does not export can change in any release.
 
+mod civil;
 mod filter;
 mod names;
 mod period;
@@ -11,7 +12,9 @@ mod statistics;
 mod text;
 mod types;
 
-pub use filter::{Expr, Filter, FilterError, Formula, col, in_sql_order, lit, parse_assignments};
+pub use filter::{
+    Expr, Filter, FilterError, Formula, col, exactly, in_sql_order, lit, parse_assignments,
+};
 pub use names::{ROW_ID, fold_name, folded, list_names};
 pub use period::Period;
 pub use scalar::{Scalar, array_of};

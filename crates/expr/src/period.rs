@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::{ArrowError, DataType};
-use chrono::{Datelike, NaiveDate};
+use arrow_schema::DataType;
 
 use crate::Scalar;
+use crate::civil::CivilDate;
 
 const HOUR_MICROS: i64 = 3_600_000_000;
 
@@ -37,65 +37,74 @@ impl Period {
             || *data_type == DataType::Date32 && self != Period::Hour
     }
 
-    /// The number of each value's stretch, as `int64`. It fails on one that no calendar reaches.
-    pub fn numbers(self, array: &dyn Array) -> Result<ArrayRef, ArrowError> {
+    /// The number of each value's stretch, as `int64`.
+    pub fn numbers(self, array: &dyn Array) -> ArrayRef {
         let number = |hour: i64| {
-            let date = date_of(hour.div_euclid(24));
-            let date = date.ok_or_else(|| ArrowError::ComputeError("out of range".to_owned()))?;
-            Ok(match self {
-                Period::Year => i64::from(date.year() - 1970),
-                Period::Month => i64::from(date.year() - 1970) * 12 + i64::from(date.month0()),
-                Period::Day => hour.div_euclid(24),
+            let day = hour.div_euclid(24);
+            let date = || CivilDate::from_days(day as i32);
+            match self {
+                Period::Year => i64::from(date().year - 1970),
+                Period::Month => {
+                    let CivilDate { year, month, .. } = date();
+                    i64::from(year - 1970) * 12 + i64::from(month - 1)
+                }
+                Period::Day => day,
                 Period::Hour => hour,
-            })
-        };
-        let numbers = match array.as_primitive_opt::<Date32Type>() {
-            Some(days) => {
-                days.try_unary::<_, Int64Type, ArrowError>(|day| number(i64::from(day) * 24))
             }
-            None => (array.as_primitive::<TimestampMicrosecondType>())
-                .try_unary(|micros| number(micros.div_euclid(HOUR_MICROS))),
         };
-        Ok(Arc::new(numbers?))
+        Arc::new(match array.as_primitive_opt::<Date32Type>() {
+            Some(days) => days.unary::<_, Int64Type>(|day| number(i64::from(day) * 24)),
+            None => (array.as_primitive::<TimestampMicrosecondType>())
+                .unary(|micros| number(micros.div_euclid(HOUR_MICROS))),
+        })
     }
 
-    /// The first and the last value of a stretch, in a column of this type.
+    /// The first and the last value of a stretch, in a column of this type. `None` if the type does
+    /// not hold both.
     pub fn bounds(self, number: i64, data_type: &DataType) -> Option<(Scalar, Scalar)> {
-        let start = self.first_hour(number)?.checked_mul(HOUR_MICROS)?;
-        let end = self.first_hour(number.checked_add(1)?)?.checked_mul(HOUR_MICROS)?;
-        let value = |micros: i64| match data_type {
-            DataType::Timestamp(_, None) => Scalar::Timestamp(micros),
-            DataType::Timestamp(..) => Scalar::TimestampTz(micros),
-            _ => Scalar::Date(micros.div_euclid(24 * HOUR_MICROS) as i32),
+        let (start, end) = (self.first_hour(number)?, self.first_hour(number.checked_add(1)?)?);
+        let timestamp = match data_type {
+            DataType::Timestamp(_, None) => Scalar::Timestamp,
+            DataType::Timestamp(..) => Scalar::TimestampTz,
+            _ => return Some((Scalar::Date(day_of(start)?), Scalar::Date(day_of(end - 1)?))),
         };
-        Some((value(start), value(end - 1)))
+        let (start, end) = (start.checked_mul(HOUR_MICROS)?, end.checked_mul(HOUR_MICROS)?);
+        Some((timestamp(start), timestamp(end - 1)))
     }
 
     /// What people call a stretch: the number 2026, `2026-03`, a date, or `2026-03-04-10`.
     pub fn label(self, number: i64) -> Option<Scalar> {
-        let hour = self.first_hour(number)?;
-        let date = date_of(hour.div_euclid(24))?;
         Some(match self {
-            Period::Year => date.year().into(),
-            Period::Month => format!("{:04}-{:02}", date.year(), date.month()).into(),
-            Period::Day => date.into(),
-            Period::Hour => format!("{date}-{:02}", hour.rem_euclid(24)).into(),
+            Period::Year => number.checked_add(1970)?.into(),
+            Period::Month => {
+                let CivilDate { year, month, .. } = first_of_month(number)?;
+                format!("{year:04}-{month:02}").into()
+            }
+            Period::Day => Scalar::Date(number.try_into().ok()?),
+            Period::Hour => {
+                let date = CivilDate::from_days(day_of(number)?);
+                format!("{date}-{:02}", number.rem_euclid(24)).into()
+            }
         })
     }
 
     fn first_hour(self, number: i64) -> Option<i64> {
-        let months = match self {
-            Period::Year => number.checked_mul(12)?,
-            Period::Month => number,
-            Period::Day => return number.checked_mul(24),
+        let day = match self {
+            Period::Year => first_of_month(number.checked_mul(12)?)?.days()?,
+            Period::Month => first_of_month(number)?.days()?,
+            Period::Day => number,
             Period::Hour => return Some(number),
         };
-        let year = (1970 + months.div_euclid(12)).try_into().ok()?;
-        let first = NaiveDate::from_ymd_opt(year, months.rem_euclid(12) as u32 + 1, 1)?;
-        Some(i64::from(first.to_epoch_days()) * 24)
+        day.checked_mul(24)
     }
 }
 
-fn date_of(day: i64) -> Option<NaiveDate> {
-    NaiveDate::from_epoch_days(day.try_into().ok()?)
+/// The first day of the month with this number.
+fn first_of_month(number: i64) -> Option<CivilDate> {
+    let year = (1970 + number.div_euclid(12)).try_into().ok()?;
+    Some(CivilDate { year, month: number.rem_euclid(12) as u32 + 1, day: 1 })
+}
+
+fn day_of(hour: i64) -> Option<i32> {
+    hour.div_euclid(24).try_into().ok()
 }

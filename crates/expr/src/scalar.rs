@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::{fmt, slice};
 
 use arrow_array::cast::AsArray;
-use arrow_array::temporal_conversions::{date32_to_datetime, time64us_to_time};
+use arrow_array::temporal_conversions::time64us_to_time;
 use arrow_array::types::*;
 use arrow_array::{
     Array, ArrayRef, BinaryArray, BooleanArray, PrimitiveArray, StringArray, new_null_array,
 };
 use arrow_schema::DataType;
-use chrono::DateTime;
 use ordered_float::OrderedFloat;
+
+use crate::civil::{CivilDate, MICROS_PER_DAY, day_of};
 
 /// One value. Values of one type order as in SQL: NaN is greatest, and -0.0 equals 0.0.
 #[derive(Clone, Debug)]
@@ -166,19 +167,9 @@ pub fn array_of(value: &Scalar, data_type: &DataType) -> Option<ArrayRef> {
     })
 }
 
-/// The text that CSV input reads back. A time too far off for a calendar prints as its number.
+/// The text that a load and a filter read back as the same value.
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fn calendar(
-            f: &mut fmt::Formatter,
-            text: Option<impl fmt::Debug>,
-            raw: i64,
-        ) -> fmt::Result {
-            match text {
-                Some(text) => write!(f, "{text:?}"),
-                None => write!(f, "{raw}"),
-            }
-        }
         match self {
             Scalar::Null => f.write_str("null"),
             Scalar::Bool(value) => write!(f, "{value}"),
@@ -193,17 +184,17 @@ impl fmt::Display for Scalar {
             }
             Scalar::String(value) => f.write_str(value),
             Scalar::Binary(value) => write!(f, "\\x{}", hex::encode(value)),
-            Scalar::Date(days) => {
-                calendar(f, date32_to_datetime(*days).map(|time| time.date()), (*days).into())
-            }
-            Scalar::Time(micros) => calendar(f, time64us_to_time(*micros), *micros),
+            Scalar::Date(days) => write!(f, "{}", CivilDate::from_days(*days)),
+            Scalar::Time(micros) => match time64us_to_time(*micros) {
+                Some(time) => write!(f, "{time:?}"),
+                // No column holds such a time.
+                None => write!(f, "{micros}"),
+            },
             Scalar::Timestamp(micros) => {
-                let time = DateTime::from_timestamp_micros(*micros);
-                calendar(f, time.map(|time| time.naive_utc()), *micros)
+                let time = Scalar::Time(micros.rem_euclid(MICROS_PER_DAY));
+                write!(f, "{}T{time}", CivilDate::from_days(day_of(*micros)))
             }
-            Scalar::TimestampTz(micros) => {
-                calendar(f, DateTime::from_timestamp_micros(*micros), *micros)
-            }
+            Scalar::TimestampTz(micros) => write!(f, "{}Z", Scalar::Timestamp(*micros)),
         }
     }
 }
@@ -219,7 +210,8 @@ mod tests {
             (Scalar::Float32(0.1), "0.1"),
             (Scalar::Binary(vec![0, 255]), "\\x00ff"),
             (Scalar::Date(-1), "1969-12-31"),
-            (Scalar::Date(i32::MAX), "2147483647"),
+            (Scalar::Date(i32::MAX), "+5881580-07-11"),
+            (Scalar::Timestamp(i64::MIN), "-290308-12-21T19:59:05.224192"),
             (Scalar::Time(1), "00:00:00.000001"),
             (Scalar::Timestamp(-1), "1969-12-31T23:59:59.999999"),
             (Scalar::TimestampTz(0), "1970-01-01T00:00:00Z"),

@@ -6,20 +6,13 @@ use std::panic::{self, AssertUnwindSafe};
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_ipc::reader::{FileReader, StreamReader};
-use arrow_schema::{ArrowError, Schema, SchemaRef};
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
-use parquet::basic::Type;
-use tablehold_expr::TIMESTAMP;
+use arrow_schema::{ArrowError, SchemaRef};
 
 use crate::input::{Counter, seekable};
+use crate::parquet_file::ParquetFile;
 use crate::{BadInput, Error, Input, Result};
 
 const ARROW_FILE_MAGIC: &[u8] = b"ARROW1";
-
-/// About how much of a Parquet file is decoded at a time.
-const BATCH_BYTES: i64 = 1 << 20;
 
 /// The batches of a Parquet or Arrow input.
 pub struct BatchReader<'a> {
@@ -29,6 +22,7 @@ pub struct BatchReader<'a> {
     consumed: Counter,
     /// What each row adds to `consumed`, for a file that is not read in order.
     bytes_per_row: f64,
+    notices: Vec<String>,
 }
 
 impl<'a> BatchReader<'a> {
@@ -39,16 +33,10 @@ impl<'a> BatchReader<'a> {
             None => (input.open_bytes(&consumed).and_then(seekable), 0),
         };
         let file = file.map_err(|source| Error::Read { input: name.clone(), source })?;
-        let metadata = decode(&name, format, || parquet_metadata(&file))?;
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
-        let groups = builder.metadata().row_groups().iter();
-        let widest = groups.map(|it| it.total_byte_size() / it.num_rows().max(1)).max();
-        let batch_rows = (BATCH_BYTES / widest.unwrap_or(1).max(1)).clamp(1, 8192) as usize;
-        let bytes_per_row =
-            unread_bytes as f64 / builder.metadata().file_metadata().num_rows().max(1) as f64;
-        let reader =
-            Box::new(decode(&name, format, || builder.with_batch_size(batch_rows).build())?);
-        Ok(BatchReader { name, format, reader, consumed, bytes_per_row })
+        let mut file = decode(&name, format, || ParquetFile::open(file))?;
+        let notices = file.notices.drain(..).map(|notice| format!("{name}: {notice}")).collect();
+        let bytes_per_row = unread_bytes as f64 / file.rows.max(1) as f64;
+        Ok(BatchReader { name, format, reader: Box::new(file), consumed, bytes_per_row, notices })
     }
 
     pub(crate) fn arrow(input: Input<'a>) -> Result<BatchReader<'a>> {
@@ -69,7 +57,7 @@ impl<'a> BatchReader<'a> {
             let open = || StreamReader::try_new(BufReader::new(bytes), None);
             Box::new(WholeStream(decode(&name, format, open)?))
         };
-        Ok(BatchReader { name, format, reader, consumed, bytes_per_row: 0.0 })
+        Ok(BatchReader { name, format, reader, consumed, bytes_per_row: 0.0, notices: Vec::new() })
     }
 
     /// What messages call it.
@@ -80,6 +68,11 @@ impl<'a> BatchReader<'a> {
     /// Its columns.
     pub fn schema(&self) -> SchemaRef {
         self.reader.schema()
+    }
+
+    /// What the user should know of how it is read.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
     }
 
     /// About how many bytes have been taken from the source.
@@ -94,23 +87,6 @@ impl<'a> BatchReader<'a> {
         self.consumed.add((rows as f64 * self.bytes_per_row) as u64);
         Ok(batch)
     }
-}
-
-/// Spark keeps microseconds in `INT96`. Read as nanoseconds, years past 2262 would overflow.
-fn parquet_metadata(file: &File) -> parquet::errors::Result<ArrowReaderMetadata> {
-    let metadata = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
-    if !metadata.schema().metadata().contains_key("org.apache.spark.version") {
-        return Ok(metadata);
-    }
-    let columns = metadata.parquet_schema().root_schema().get_fields();
-    let fields = metadata.schema().fields().iter().zip(columns).map(|(field, column)| {
-        let is_int96 = column.is_primitive() && column.get_physical_type() == Type::INT96;
-        let data_type = if is_int96 { TIMESTAMP } else { field.data_type().clone() };
-        field.as_ref().clone().with_data_type(data_type)
-    });
-    let schema = Schema::new(fields.collect::<Vec<_>>());
-    let options = ArrowReaderOptions::new().with_schema(schema.into());
-    ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)
 }
 
 /// An IPC stream that nothing may follow. Arrow's reader stops at the first end marker.

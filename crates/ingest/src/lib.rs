@@ -14,6 +14,7 @@ mod error;
 mod input;
 mod json;
 mod options;
+mod parquet_file;
 mod rejects;
 mod source;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use input::Input;
 pub use options::{Format, ReadOptions};
 pub use rejects::{Flaw, Reject, Report};
 pub use source::{Heading, Source, TextReader};
+pub use text::parse_values;
 
 /// The longest record. It bounds the memory that a quote left open can take.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;

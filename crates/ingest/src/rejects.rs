@@ -20,6 +20,8 @@ pub struct Report {
     pub records: u64,
     /// How many rows of empty fields were skipped. They are not records.
     pub blank_rows: u64,
+    /// The positions of the columns for which some row has no field, not even an empty one.
+    pub lacking: Vec<usize>,
     /// The bad ones, in order.
     pub rejects: Vec<Reject>,
 }
@@ -130,7 +132,7 @@ impl Faults {
             }
             Reject { index, line, bytes, bad: fault.locate(input, line + lines_in), flaw }
         });
-        (rows, Report { records, blank_rows: 0, rejects: rejects.collect() })
+        (rows, Report { records, rejects: rejects.collect(), ..Report::default() })
     }
 }
 

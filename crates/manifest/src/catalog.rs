@@ -7,11 +7,12 @@ use crate::FIRST_PROVISIONAL_ID;
 use rpds::RedBlackTreeMapSync as Map;
 use tablehold_expr::{fold_name, folded};
 
+use crate::loads::LoadTime;
 use crate::table::Marks;
 use crate::wire::{self, Saved};
 use crate::{
-    Bucket, Change, Commit, DataFile, Definition, Invalid, Place, Restoration, RowId, Table,
-    TableChanges, Version,
+    Bucket, Change, Commit, DataFile, Definition, Invalid, Place, Restoration, RowId, RowIds,
+    Table, TableChanges, Version,
 };
 
 /// Bounds a checkpoint's records, as each entry is bounded too.
@@ -35,7 +36,8 @@ impl Catalog {
         self.version
     }
 
-    /// When the last of them was made, in microseconds since 1970.
+    /// The latest time that any of them has, in microseconds since 1970. Clocks can be wrong, so it
+    /// need not be that of the last.
     pub fn time_micros(&self) -> i64 {
         self.time_micros
     }
@@ -63,17 +65,17 @@ impl Catalog {
     /// Moves to the next version. After an error the catalog is half changed: discard it.
     pub fn apply(&mut self, commit: &Commit) -> Result<(), Invalid> {
         self.version = Version(self.version.0.saturating_add(1));
-        // Clocks step back, and times must not: a version can be looked up by its time.
+
         self.time_micros = self.time_micros.max(commit.time_micros);
         for TableChanges { table, changes } in &commit.tables {
             let name = folded(table);
-            changes.iter().try_for_each(|change| self.change(&name, change))?;
+            changes.iter().try_for_each(|change| self.change(&name, change, commit.time_micros))?;
         }
         Ok(())
     }
 
-    fn change(&mut self, name: &str, change: &Change) -> Result<(), Invalid> {
-        let (now, time_micros) = (self.version, self.time_micros);
+    fn change(&mut self, name: &str, change: &Change, time_micros: i64) -> Result<(), Invalid> {
+        let (now, time) = (self.version, LoadTime { own: time_micros, latest: self.time_micros });
         match change {
             Change::Create(definition) => self.replace(name, definition, None),
             Change::Restore(restoration) => {
@@ -120,10 +122,30 @@ impl Catalog {
                 Ok(())
             }),
             Change::Load(id) => self.edit(name, |table| {
-                table.loads.insert(id.clone(), time_micros);
+                table.loads.insert(id.clone(), time);
                 Ok(())
             }),
         }
+    }
+
+    /// Takes out the pieces of one place that end at `lasts`, live rows and all. `retired` are their
+    /// deleted rows. No commit does this: it is for a catalog that a new database is to start from.
+    pub fn leave_out(
+        &mut self,
+        table: &str,
+        place: &Place,
+        lasts: &RowIds,
+        retired: &RowIds,
+    ) -> Result<(), Invalid> {
+        self.edit(&folded(table), |table| table.edit(place, |bucket| bucket.remove(lasts, retired)))
+    }
+
+    /// Likewise takes out a load's ID.
+    pub fn forget_load(&mut self, table: &str, id: &Arc<str>) -> Result<(), Invalid> {
+        self.edit(&folded(table), |table| {
+            table.loads.remove(id);
+            Ok(())
+        })
     }
 
     /// The records of a checkpoint, made one at a time.
@@ -134,7 +156,7 @@ impl Catalog {
             dropped_ids: self.dropped_ids,
         };
         let tables = self.tables.iter().flat_map(|(name, table)| {
-            let loads = in_records(table.loads.iter().cloned());
+            let loads = in_records(table.loads.save());
             iter::once(Saved::Table { definition: table.definition.clone(), marks: table.marks })
                 .chain(table.buckets().flat_map(|(place, bucket)| save_bucket(name, place, bucket)))
                 .chain(loads.map(|loads| Saved::Loads { table: name.clone(), loads }))
@@ -171,11 +193,13 @@ impl Catalog {
             }
             Saved::Deleted { table, place, ids } => self
                 .edit(&fold_name(&table), |table| table.edit(&place, |bucket| bucket.delete(&ids))),
-            Saved::Described { table, partition, metadata } => {
-                self.change(&fold_name(&table), &Change::Describe(partition, metadata))
-            }
+            Saved::Described { table, partition, metadata } => self.change(
+                &fold_name(&table),
+                &Change::Describe(partition, metadata),
+                self.time_micros,
+            ),
             Saved::Loads { table, loads } => self.edit(&fold_name(&table), |table| {
-                loads.into_iter().for_each(|(time, id)| table.loads.insert(id, time));
+                loads.into_iter().for_each(|(time, id)| table.loads.load(id, time));
                 Ok(())
             }),
         }

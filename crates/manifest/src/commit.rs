@@ -96,6 +96,11 @@ impl Commit {
         contents.filter_map(|content| content.file()).map(|file| &**file)
     }
 
+    /// Reads only the time of a log record.
+    pub fn decode_time(record: &[u8]) -> Result<i64, Invalid> {
+        wire::decode_commit_time(record)
+    }
+
     /// Reads a log record.
     pub fn decode(record: &[u8]) -> Result<Commit, Invalid> {
         wire::decode_commit(record)

@@ -90,6 +90,16 @@ impl PartitionField {
         column
     }
 
+    /// Whether rows that share this field always share `other` too.
+    pub fn determines(self, other: PartitionField) -> bool {
+        self.column() == other.column()
+            && match (self, other) {
+                (PartitionField::Value(_), _) => true,
+                (PartitionField::Time(own, _), PartitionField::Time(longer, _)) => own >= longer,
+                (PartitionField::Time(..), PartitionField::Value(_)) => false,
+            }
+    }
+
     /// What people call a partition's value.
     pub fn label(self, value: &Scalar) -> Scalar {
         let label = match (self, value) {
@@ -160,6 +170,12 @@ impl Definition {
     /// What people call a partition's values.
     pub fn partition_labels(&self, key: &[Scalar]) -> Vec<Scalar> {
         self.partition_by.iter().zip(key).map(|(field, value)| field.label(value)).collect()
+    }
+
+    /// A partition as messages name it, such as `day=2026-03-04, kind=barn`.
+    pub fn partition_text(&self, key: &[Scalar]) -> String {
+        let pairs = self.partition_names().into_iter().zip(self.partition_labels(key));
+        pairs.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
     }
 
     /// This shard, if it has it.

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::DataType;
 use tablehold_expr::{ColumnStatistics, Scalar};
 
 use crate::{Column, ColumnId, Invalid, RowId, ShardId, wire};
@@ -110,10 +111,19 @@ pub struct PackedRows {
 }
 
 impl PackedRows {
-    /// Encodes batches whose columns are of stored types.
-    pub fn pack(batches: &[RecordBatch]) -> PackedRows {
+    /// Encodes batches that have `columns`, and makes sure that the rows decode again.
+    pub fn pack(batches: &[RecordBatch], columns: &[Column]) -> Result<PackedRows, Invalid> {
         let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
-        PackedRows { rows, bytes: wire::encode_rows(batches).into() }
+        let packed = PackedRows { rows, bytes: wire::encode_rows(batches).into() };
+        packed.check(columns).map(|()| packed)
+    }
+
+    /// Fails unless the rows decode as `columns`.
+    pub fn check(&self, columns: &[Column]) -> Result<(), Invalid> {
+        // The other columns are stepped over, and any bytes of the right length decode as those.
+        let may_fail = |it: &&Column| it.data_type.is_nested() || it.data_type == DataType::Utf8;
+        let wanted: Vec<_> = columns.iter().filter(may_fail).map(|column| column.id).collect();
+        wire::decode_rows(std::iter::once(self), columns, &wanted).map(drop)
     }
 
     /// The same rows, which have the columns `old`, with those of `new`.

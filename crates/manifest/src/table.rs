@@ -167,12 +167,27 @@ impl Table {
         })
     }
 
-    /// The changes that make any table of its name this one again. No later version of it has
-    /// given a column an ID as high as `next_column_id`.
-    pub fn restoration(&self, next_column_id: ColumnId) -> Vec<Change> {
+    /// The changes that make the table of its name, which is `current`, this one again, load IDs
+    /// included. No later version of it has given a column an ID as high as `next_column_id`.
+    pub fn restoration(
+        &self,
+        current: Option<&Table>,
+        next_column_id: ColumnId,
+        now_micros: i64,
+    ) -> Vec<Change> {
+        // A restore keeps the load IDs that it finds, and only a drop forgets any.
+        let has_later_load = |current: &&Table| {
+            current.loads.recent(now_micros).any(|id| !self.has_load(id, now_micros))
+        };
+        let (mut changes, kept) = match current.filter(has_later_load) {
+            Some(_) => (vec![Change::Drop], None),
+            None => (Vec::new(), current),
+        };
         let definition = Definition { next_column_id, ..(*self.definition).clone() }.into();
         let restoration = Restoration { definition, born: self.born(), defined: self.defined() };
-        let mut changes = vec![Change::Restore(restoration.into())];
+        changes.push(Change::Restore(restoration.into()));
+        let is_missing = |id: &&Arc<str>| kept.is_none_or(|kept| !kept.has_load(id, now_micros));
+        changes.extend(self.loads.recent(now_micros).filter(is_missing).cloned().map(Change::Load));
         for (place, bucket) in self.buckets() {
             changes
                 .extend(bucket.pieces().map(|piece| Change::Insert(place.clone(), piece.clone())));

@@ -60,7 +60,7 @@ fn inline_rows() -> RecordBatch {
 }
 
 pub(crate) fn inline() -> Content {
-    Content::Inline(PackedRows::pack(&[inline_rows()]))
+    Content::Inline(PackedRows::pack(&[inline_rows()], &owls().columns).unwrap())
 }
 
 pub(crate) fn commit_of(changes: Vec<Change>) -> Commit {
@@ -164,10 +164,12 @@ fn a_load_id_outlives_an_overwrite_and_lasts_a_week() {
 
 #[test]
 fn inline_rows_unpack_to_the_columns_asked_for_and_refuse_other_columns() {
-    let (packed, columns) = (PackedRows::pack(&[inline_rows()]), &owls().columns);
+    let columns = &owls().columns;
+    let packed = PackedRows::pack(&[inline_rows()], columns).unwrap();
     let unpack = |columns| PackedRows::unpack([&packed].into_iter(), columns, &[ColumnId(2)]);
     assert_eq!(unpack(columns).unwrap(), inline_rows().columns()[1..]);
     assert!(unpack(&columns[1..]).is_err());
+    assert!(PackedRows::pack(&[inline_rows()], &columns[1..]).is_err());
 }
 
 #[test]
@@ -210,5 +212,5 @@ fn a_checkpoint_loads_though_its_writer_folded_names_differently() {
     let (mut catalog, loads) = (ten_owls(), vec![(1, "monday".into())]);
     let saved = wire::Saved::Loads { table: "Owls".to_owned(), loads };
     catalog.load(&wire::encode_saved(&saved)).unwrap();
-    assert_eq!(catalog.table("owls").unwrap().loads.iter().count(), 1);
+    assert_eq!(catalog.table("owls").unwrap().loads.save().count(), 1);
 }

@@ -12,7 +12,9 @@ use crate::options::Keyword;
 use crate::session::{Session, Written, written};
 
 type Entry = (u64, SystemTime, String, String, u64, u64, u64);
-type Verified = (Option<u64>, Option<u64>, u64, Vec<(PathBuf, u64, String)>);
+type Damaged = (PathBuf, u64, String);
+type LeftOut = (String, String, u32, Vec<String>, u64);
+type Verified = (Option<u64>, Option<u64>, u64, Vec<Damaged>, Option<u64>, Vec<LeftOut>);
 
 #[pyfunction]
 pub(crate) fn history(
@@ -109,11 +111,26 @@ pub(crate) fn verify(py: Python<'_>, path: PathBuf) -> PyResult<Verified> {
 }
 
 #[pyfunction]
-pub(crate) fn salvage(py: Python<'_>, path: PathBuf, destination: PathBuf) -> PyResult<Verified> {
-    call(py, || open_options().salvage(path, destination).map(verified))
+pub(crate) fn salvage(
+    py: Python<'_>,
+    path: PathBuf,
+    destination: PathBuf,
+    skip_damaged: bool,
+) -> PyResult<Verified> {
+    let salvaged = call(py, || match skip_damaged {
+        true => open_options().salvage_skip_damaged(path, destination),
+        false => open_options().salvage(path, destination),
+    });
+    salvaged.map(verified)
 }
 
 fn verified(found: Verification) -> Verified {
     let damaged = found.damaged.into_iter().map(|it| (it.path, it.offset, it.reason)).collect();
-    (found.version.map(|it| it.0), found.sound_version.map(|it| it.0), found.files, damaged)
+    let left_out = found
+        .left_out
+        .into_iter()
+        .map(|it| (it.table, it.partition, it.shard.0, it.files, it.rows));
+    let [latest, sound, copied] =
+        [found.version, found.sound_version, found.copied_version].map(|it| it.map(|it| it.0));
+    (latest, sound, found.files, damaged, copied, left_out.collect())
 }

@@ -52,8 +52,18 @@ impl Disk {
         self.machine().interruptions.entry(operation).or_default().push(Box::new(action));
     }
 
-    /// Ends a lasting fault, and cancels the faults and interruptions that have yet to come.
+    /// Leaves only so many bytes free, until [`repair`](Self::repair). A write that would make the
+    /// files longer than that in all fails with `ENOSPC`, and removing a file gives its bytes back.
+    /// Names take no space.
+    pub fn limit_space(&self, free_bytes: u64) {
+        let mut machine = self.machine();
+        machine.capacity = Some(machine.tree.bytes().saturating_add(free_bytes));
+    }
+
+    /// Ends a lasting fault and a limit of space, and cancels the faults and interruptions that have
+    /// yet to come.
     pub fn repair(&self) {
+        self.machine().capacity = None;
         self.machine().fault = None;
         // Dropped with the machine unlocked, as they may own open files.
         let cancelled = std::mem::take(&mut self.machine().interruptions);
@@ -68,6 +78,11 @@ impl Disk {
     /// Moves the clock forward.
     pub fn pass_time(&self, time: std::time::Duration) {
         self.machine().clock += time;
+    }
+
+    /// Moves the clock back, as when one that was fast is set right.
+    pub fn turn_clock_back(&self, time: std::time::Duration) {
+        self.machine().clock -= time;
     }
 
     /// Evicts the cache, as memory pressure does. Data whose sync failed is then gone.

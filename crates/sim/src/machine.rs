@@ -30,6 +30,8 @@ pub(crate) struct Machine {
     pub(crate) fault: Option<Fault>,
     pub(crate) interruptions: BTreeMap<u64, Vec<Interruption>>,
     pub(crate) skips_sync: Option<SyncFilter>,
+    /// The most bytes that the files may have in all.
+    pub(crate) capacity: Option<u64>,
 }
 
 pub(crate) struct HeldLock {
@@ -59,6 +61,7 @@ impl Machine {
             fault: None,
             interruptions: BTreeMap::new(),
             skips_sync: None,
+            capacity: None,
         }
     }
 
@@ -93,6 +96,17 @@ impl Machine {
             _ => {}
         }
         Err(fault.error())
+    }
+
+    /// Fails if there is no room for a file to grow to this length.
+    pub(crate) fn check_room(&mut self, node: NodeId, length: u64) -> io::Result<()> {
+        let growth = length.saturating_sub(self.tree.file(node)?.cached.len() as u64);
+        match self.capacity {
+            Some(capacity) if growth > 0 && self.tree.bytes() + growth > capacity => {
+                Err(Fault::Full.error())
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn kill(&mut self, process: u32) {

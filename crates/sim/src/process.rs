@@ -185,7 +185,10 @@ impl RawFile for OpenFile {
                     file.change(first(random.usize(..=longest)));
                 }
             },
-            |machine| machine.tree.file(self.node).map(|file| file.change(first(bytes.len()))),
+            |machine| {
+                machine.check_room(self.node, offset + bytes.len() as u64)?;
+                machine.tree.file(self.node).map(|file| file.change(first(bytes.len())))
+            },
         )
     }
 

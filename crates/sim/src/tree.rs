@@ -91,6 +91,12 @@ impl Tree {
         inside.into_iter().flat_map(|path| self.files_under(path)).collect()
     }
 
+    /// The length of all the files that have a name.
+    pub(crate) fn bytes(&mut self) -> u64 {
+        let paths = self.files_under("/".into());
+        paths.iter().map(|path| self.file_at(path).map_or(0, |file| file.cached.len() as u64)).sum()
+    }
+
     pub(crate) fn cut_power(&mut self, random: &mut Rng) {
         for node in &mut self.nodes {
             match node {

@@ -10,6 +10,8 @@ use tablehold_ingest::{self as ingest, BadInput};
 use tablehold_manifest::{Conflict, Definition, Invalid, PartitionKey, Version};
 use {tablehold_vfs as vfs, tablehold_wal as wal};
 
+use crate::store::CONTROL_FOLDER;
+
 /// The result of any call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -134,6 +136,17 @@ pub struct Damage {
     pub reason: String,
 }
 
+impl Damage {
+    /// Inline rows that pass their checksum and do not decode, which the first release could write.
+    pub(crate) fn of_inline_rows(root: &vfs::Folder, table: &Definition, cause: Invalid) -> Damage {
+        let reason = format!(
+            "in the table {:?}, {cause}; delete those rows, or overwrite or drop the table",
+            table.name
+        );
+        Damage { path: root.path().join(CONTROL_FOLDER), offset: 0, reason }
+    }
+}
+
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} is damaged at byte {}: {}", self.path.display(), self.offset, self.reason)
@@ -148,9 +161,7 @@ impl Error {
     }
 
     pub(crate) fn partition_exists(table: &Definition, key: &PartitionKey) -> Error {
-        let pairs = table.partition_names().into_iter().zip(table.partition_labels(key));
-        let pairs: Vec<_> = pairs.map(|(name, value)| format!("{name}={value}")).collect();
-        Error::PartitionExists { table: table.name.clone(), partition: pairs.join(", ") }
+        Error::PartitionExists { table: table.name.clone(), partition: table.partition_text(key) }
     }
 }
 

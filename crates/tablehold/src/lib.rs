@@ -44,6 +44,8 @@ mod workers;
 mod write;
 
 pub use tablehold_datafile::Compression;
+#[doc(hidden)]
+pub use tablehold_datafile::ParquetExport;
 pub use tablehold_expr::{Expr, FilterError, Scalar, col, lit, parse_assignments, type_name};
 pub use tablehold_ingest::{BadInput, Format, Input};
 pub use tablehold_manifest::{
@@ -61,8 +63,10 @@ pub use crate::read::{Batches, FileInfo, PartitionInfo, Pruning, Scan, Snapshot,
 pub use crate::remote::Remote;
 pub use crate::transaction::{Isolation, Transaction};
 pub use crate::upkeep::{
-    Compact, Compacted, Published, RemovedFile, Vacuum, Vacuumed, Verification,
+    Compact, Compacted, LeftOut, Published, RemovedFile, Vacuum, Vacuumed, Verification,
 };
+#[doc(hidden)]
+pub use crate::write::InputMark;
 pub use crate::write::{IntoBatch, Job, Notice, Progress, TableOption, WriteResult, Writer};
 
 /// The Arrow crates whose types appear in this API, at the version that it was built with.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use tablehold_expr::{Formula, fold_name};
-use tablehold_manifest::{Definition, PartitionKey, Table};
+use arrow_schema::DataType;
+use tablehold_expr::{Formula, Period, exactly, fold_name};
+use tablehold_manifest::{Definition, PartitionField, PartitionKey, Table};
 
 use crate::read::{Query, Selection, schema_of};
 use crate::transaction::{Retry, Session};
@@ -64,10 +65,8 @@ fn find_partitions<'a>(
                 definition.name
             )));
         };
-        keys.retain(|key| match (definition.partition_by[at].label(&key[at]), wanted) {
-            (label, Scalar::String(text)) if label != Scalar::Null => label.to_string() == *text,
-            (label, _) => label == *wanted,
-        });
+        let is_named = names_value(definition, definition.partition_by[at], wanted);
+        keys.retain(|key| is_named(&key[at]));
         if keys.is_empty() {
             return Err(Error::Invalid(format!(
                 "{:?} has no such partition with {name}={wanted}",
@@ -76,6 +75,31 @@ fn find_partitions<'a>(
         }
     }
     Ok(keys)
+}
+
+/// The test of whether `name` stands for a partition's value. It does if it is the same value, read
+/// as a filter would read it, or the text that the value prints as.
+fn names_value(
+    table: &Definition,
+    field: PartitionField,
+    name: &Scalar,
+) -> impl Fn(&Scalar) -> bool {
+    let data_type = match field {
+        PartitionField::Value(column) => &table.columns[table.position(column)].data_type,
+        PartitionField::Time(Period::Year, _) => &DataType::Int64,
+        PartitionField::Time(Period::Day, _) => &DataType::Date32,
+        PartitionField::Time(Period::Month | Period::Hour, _) => &DataType::Utf8,
+    };
+    let typed = exactly(name, data_type);
+    // In a column of text or bytes, the word null is a value of its own.
+    let has_words =
+        matches!((field, data_type), (PartitionField::Value(_), DataType::Utf8 | DataType::Binary));
+    move |value| match (field.label(value), name) {
+        (label, _) if typed.as_ref() == Some(&label) => true,
+        (Scalar::Null, _) if has_words => false,
+        (label, Scalar::String(text)) => label.to_string() == *text,
+        _ => false,
+    }
 }
 
 pub(crate) fn pairs<T>(

@@ -68,6 +68,11 @@ impl Error {
         self.is(io::ErrorKind::PermissionDenied) || self.is(io::ErrorKind::ReadOnlyFilesystem)
     }
 
+    /// Whether the disk, or the caller's share of it, has no space left.
+    pub fn is_full(&self) -> bool {
+        self.is(io::ErrorKind::StorageFull) || self.is(io::ErrorKind::QuotaExceeded)
+    }
+
     /// Whether a sync failed because that file system has none, or is not ours to write.
     pub fn is_unsyncable(&self) -> bool {
         let code = if let Error::Io { source, .. } = self { source.raw_os_error() } else { None };

@@ -45,8 +45,14 @@ pub fn audit<S: State>(
     visit: &mut dyn FnMut(&S, Option<&[u8]>),
 ) -> Result<Findings> {
     let (segments, history) = (Segments::new(root, id), History::new(root, id));
-    let mut replay =
-        Replay { state: None, records: None, suspects: Vec::new(), problems: Vec::new(), visit };
+    let mut replay = Replay {
+        state: None,
+        records: None,
+        floor: 0,
+        suspects: Vec::new(),
+        problems: Vec::new(),
+        visit,
+    };
 
     let checkpointing = lock(root, CHECKPOINT_LOCK, lock_timeout)?;
     let checkpoint = replay.load(root, CHECKPOINT, id);
@@ -56,10 +62,15 @@ pub fn audit<S: State>(
     let live = replay.copy_segments(&segments, from, witness);
     drop((writing, checkpointing));
 
-    if let Some((cursor, state)) = replay.load(history.folder(), BASE, id) {
-        replay.restart(cursor, state);
+    replay.floor = replay.note(history.floor()).flatten().unwrap_or(0);
+    let (base, end) = (replay.load(history.folder(), BASE, id), from.map(|cursor| cursor.records));
+    // Once the floor has reached the checkpoint, the history may be gone.
+    if end.is_none_or(|end| end > replay.floor) {
+        if let Some((cursor, state)) = base {
+            replay.restart(cursor, state);
+        }
+        replay.history(&history, end);
     }
-    replay.history(&history, from.map(|cursor| cursor.records));
     if let Some((cursor, state)) = checkpoint {
         replay.restart(cursor, state);
     }
@@ -83,6 +94,8 @@ struct Replay<'a, S> {
     state: Option<S>,
     /// How many records have been seen, once that is known.
     records: Option<u64>,
+    /// The states before so many records are forgotten, and are not visited.
+    floor: u64,
     /// What could not be read since the last frame. Crashes leave such bytes, so they are damage
     /// only if records turn out to be missing.
     suspects: Vec<Error>,
@@ -100,8 +113,10 @@ impl<S: State> Replay<'_, S> {
     }
 
     fn restart(&mut self, cursor: Cursor, state: S) {
-        (self.visit)(self.state.insert(state), None);
-        self.records = Some(cursor.records);
+        if cursor.records >= self.floor {
+            (self.visit)(&state, None);
+        }
+        (self.state, self.records) = (Some(state), Some(cursor.records));
     }
 
     /// Replays the history up to the checkpoint, which comes after `end` records if it is known.
@@ -222,7 +237,8 @@ impl<S: State> Replay<'_, S> {
             self.records = Some(number + 1);
             let Some(state) = &mut self.state else { continue };
             match state.apply(record) {
-                Ok(()) => (self.visit)(state, Some(record)),
+                Ok(()) if number + 1 < self.floor => {}
+                Ok(()) => (self.visit)(state, (number >= self.floor).then_some(record)),
                 Err(reason) => {
                     self.problems.push(damaged(reason.to_string()));
                     self.state = None;

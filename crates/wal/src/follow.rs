@@ -6,7 +6,7 @@ use std::time::Duration;
 use tablehold_vfs::{self as vfs, OpenMode};
 
 use crate::checkpoint::{CHECKPOINT, Checkpoint};
-use crate::history::HistoryEnd;
+use crate::history::{BASE, HistoryEnd};
 use crate::log::CHECKPOINT_LOCK;
 use crate::position::{Cursor, FIRST_POSITION, LogPosition};
 use crate::reader::Reader;
@@ -33,6 +33,14 @@ pub struct Follower<S> {
     state: S,
     cursor: Cursor,
     checkpoint_due: LogPosition,
+}
+
+/// Why a checkpoint is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    ShortenReplay,
+    /// Records are about to be forgotten, and nobody is reading those.
+    Forget,
 }
 
 impl<S: State> Follower<S> {
@@ -94,7 +102,7 @@ impl<S: State> Follower<S> {
         log.check_in_place()?;
         let mut current = log.checkpoint()?;
         if self.cursor.position >= current.due(log.options.checkpoint_bytes) {
-            self.replace_checkpoint(log, &current, false)?;
+            self.replace_checkpoint(log, &current, Purpose::ShortenReplay)?;
             current = log.checkpoint()?;
         }
         self.checkpoint_due = current.due(log.options.checkpoint_bytes);
@@ -103,14 +111,38 @@ impl<S: State> Follower<S> {
 
     /// The order matters: the history is durable before the checkpoint that names its end, and
     /// the checkpoint is durable before the segments that it replaces go.
-    ///
-    /// With `ends_file`, later records start a new history file.
     pub(crate) fn replace_checkpoint(
         &self,
         log: &Log,
         old: &Checkpoint,
-        ends_file: bool,
+        purpose: Purpose,
     ) -> vfs::Result<()> {
+        let floor = log.history.floor()?.unwrap_or(0);
+        let history = if purpose == Purpose::Forget && floor >= self.cursor.records {
+            // Every record is forgotten already, so none needs room in the history.
+            log.history.folder().sync()?;
+            self.new_history_file()
+        } else {
+            if floor >= old.cursor.records.max(1) && log.base()?.cursor.records < old.cursor.records
+            {
+                // The old checkpoint stands in for the base, and must outlive its replacement.
+                Checkpoint::write(
+                    log.history.folder(),
+                    BASE,
+                    log.id,
+                    old.cursor,
+                    old.history,
+                    &old.load::<S>()?,
+                )?;
+            }
+            self.pack(log, old, purpose)?
+        };
+        Checkpoint::write(&log.root, CHECKPOINT, log.id, self.cursor, history, &self.state)?;
+        log.segments.remove_before(self.cursor.segment)
+    }
+
+    /// Adds the records since the `old` checkpoint to the history, and returns its new end.
+    fn pack(&self, log: &Log, old: &Checkpoint, purpose: Purpose) -> vfs::Result<HistoryEnd> {
         let mut packer =
             log.history.extend(old.history, old.cursor.records, log.options.history_file_bytes)?;
         let packed = Reader::new(&log.segments, old.cursor).and_then(|mut reader| {
@@ -119,19 +151,24 @@ impl<S: State> Follower<S> {
             }
             Ok(())
         });
-        let new_file = HistoryEnd { file: self.cursor.records, bytes: 0 };
-        let history = match packed {
-            Ok(()) => packer.finish().map(|end| if ends_file { new_file } else { end })?,
+        match packed {
+            // The file ends here, so that it can go once its records are forgotten.
+            Ok(()) if purpose == Purpose::Forget => {
+                packer.finish().map(|_| self.new_history_file())
+            }
+            Ok(()) => packer.finish(),
             // The state in memory is now the only whole copy, so saving it is urgent. The history
             // is left with a gap, which an audit reports.
             Err(error @ vfs::Error::Damaged { .. }) => {
                 tracing::warn!(%error, "the history loses records to damage in the log");
-                packer.finish().map(|_| new_file)?
+                packer.finish().map(|_| self.new_history_file())
             }
-            Err(error) => return Err(error),
-        };
-        Checkpoint::write(&log.root, CHECKPOINT, log.id, self.cursor, history, &self.state)?;
-        log.segments.remove_before(self.cursor.segment)
+            Err(error) => Err(error),
+        }
+    }
+
+    fn new_history_file(&self) -> HistoryEnd {
+        HistoryEnd { file: self.cursor.records, bytes: 0 }
     }
 
     fn from_checkpoint(log: &Log, checkpoint: &Checkpoint) -> vfs::Result<Follower<S>> {

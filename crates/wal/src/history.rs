@@ -4,6 +4,10 @@
 //! on a fresh block. The checkpoint says where the history ends. Bytes past that are the remains
 //! of a checkpoint that never finished, and the next one cuts them off. The file `base` holds the
 //! oldest state that is kept, and the records before it may be gone.
+//!
+//! A full disk has no room for a new base. There the *floor* says how many records are forgotten: it
+//! is the number in the name of an empty file, so raising it takes no space. Once the floor has
+//! reached the checkpoint, the checkpoint stands in for the base, and the other files can go.
 
 use tablehold_vfs::{Error, File, Folder, OpenMode, Result};
 
@@ -12,6 +16,7 @@ use crate::position::LogId;
 use crate::segment::numbered_files;
 
 pub(crate) const BASE: &str = "base";
+const FLOOR_SUFFIX: &str = ".floor";
 
 /// Records are gathered into frames of about this size.
 const FRAME_BYTES: usize = 1 << 20;
@@ -83,6 +88,21 @@ impl History {
             offset = next;
         }
         Ok(())
+    }
+
+    /// `None` in a log that the first release made, until it is first set.
+    pub(crate) fn floor(&self) -> Result<Option<u64>> {
+        Ok(numbered_files(&self.folder, FLOOR_SUFFIX)?.pop())
+    }
+
+    /// The caller holds the checkpoint lock, and syncs the folder.
+    pub(crate) fn set_floor(&self, records: u64) -> Result<()> {
+        let name = |records: u64| format!("{records:016x}{FLOOR_SUFFIX}");
+        match self.floor()? {
+            Some(floor) if floor >= records => Ok(()),
+            Some(floor) => self.folder.rename(&name(floor), &name(records)),
+            None => self.folder.open(&name(records), OpenMode::CreateNew).map(drop),
+        }
     }
 
     pub(crate) fn remove(&self, number: u64) -> Result<()> {

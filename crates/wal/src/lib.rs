@@ -10,6 +10,7 @@
 //! | `head`, `witness` | `head` | How far the log is known to be durable |
 //! | `checkpoint` | `checkpoint` | The state at some position |
 //! | `history/SEQUENCE.hist` | `history` | The records before the checkpoint, packed densely |
+//! | `history/base`, `SEQUENCE.floor` | `history` | The oldest state that is kept |
 //! | `*.lock`, `pins` | `log` | Nothing: they are only locked |
 //!
 //! This crate is a part of `tablehold`. What that does not export can change in any release.

@@ -107,6 +107,7 @@ impl Log {
         head.write(Head { durable: cursor, mark: Mark::Clear })?;
         let (history, end) = (History::new(root, id), HistoryEnd { file: records, bytes: 0 });
         history.folder().create_all()?;
+        history.set_floor(0)?;
         Checkpoint::write(history.folder(), BASE, id, cursor, end, state)?;
         // This syncs `root` too, and with it the names above.
         Ok(Checkpoint::write(root, CHECKPOINT, id, cursor, end, state)?)

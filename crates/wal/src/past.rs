@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
-use tablehold_vfs::{self as vfs, OpenMode};
+use tablehold_vfs::{self as vfs, Lock, OpenMode};
 
 use crate::checkpoint::Checkpoint;
+use crate::follow::Purpose;
 use crate::frame::Frame;
 use crate::history::{BASE, HistoryEnd};
 use crate::log::CHECKPOINT_LOCK;
@@ -17,7 +18,7 @@ const READ_AHEAD: usize = 1024;
 
 /// The records from some number on, through the history and then the live log. The caller keeps
 /// [`Log::forget_before`] from passing them.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Records {
     /// The number of the record after those that are `ready`.
     next: u64,
@@ -31,10 +32,21 @@ pub struct Records {
 impl Log {
     /// How many records have been forgotten. The state after them is the oldest that can be had.
     pub fn forgotten(&self) -> Result<u64> {
+        Ok(self.based()?.max(self.floor()?))
+    }
+
+    /// How many records the base follows.
+    pub fn based(&self) -> Result<u64> {
         Ok(self.base()?.cursor.records)
     }
 
-    /// Makes that number durable, whoever set it.
+    /// How many records [`raise_floor`](Self::raise_floor) has forgotten. No state before them may
+    /// be used, even if it can be replayed.
+    pub fn floor(&self) -> Result<u64> {
+        Ok(self.history.floor()?.unwrap_or(0))
+    }
+
+    /// Makes those numbers durable, whoever set them.
     pub fn sync_forgotten(&self) -> Result<()> {
         Ok(self.history.folder().sync()?)
     }
@@ -55,12 +67,13 @@ impl Log {
     /// Durably makes `state`, which `records` records led to, the oldest. The caller excludes others
     /// that do this, and those that read the past.
     pub fn forget_before<S: State>(&self, records: u64, state: &S) -> Result<()> {
-        self.check_writable()?;
-        let lock = self.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?;
-        let _lock = lock.lock(self.options.lock_timeout)?;
-        self.check_in_place()?;
+        let _lock = self.lock_history()?;
         // So that the checkpoint is never older than the base, and the history's last file can go.
-        Follower::<S>::start(self)?.replace_checkpoint(self, &self.checkpoint()?, true)?;
+        Follower::<S>::start(self)?.replace_checkpoint(
+            self,
+            &self.checkpoint()?,
+            Purpose::Forget,
+        )?;
         let last = self.checkpoint()?;
         let (cursor, end) =
             (Cursor { records, ..last.cursor }, HistoryEnd { file: records, bytes: 0 });
@@ -79,7 +92,29 @@ impl Log {
         Ok(())
     }
 
-    fn base(&self) -> vfs::Result<Checkpoint> {
+    /// Durably forgets the first `records` records, with no need of space, and removes what it can of
+    /// the history. A later [`forget_before`](Self::forget_before) frees the rest. The caller excludes
+    /// the same others as for that.
+    pub fn raise_floor(&self, records: u64) -> Result<()> {
+        let _lock = self.lock_history()?;
+        self.history.set_floor(records)?;
+        self.history.folder().sync()?;
+        if self.checkpointed()? <= records {
+            // The checkpoint stands in for the base from here, and its writer may have died early.
+            self.root.sync()?;
+            self.history.list()?.into_iter().try_for_each(|file| self.history.remove(file))?;
+        }
+        Ok(())
+    }
+
+    fn lock_history(&self) -> Result<Lock> {
+        self.check_writable()?;
+        let lock = self.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?;
+        let lock = lock.lock(self.options.lock_timeout)?;
+        self.check_in_place().map(|()| lock)
+    }
+
+    pub(crate) fn base(&self) -> vfs::Result<Checkpoint> {
         Checkpoint::open(self.history.folder(), BASE, self.id)
     }
 }

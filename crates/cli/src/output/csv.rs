@@ -8,16 +8,38 @@ use super::{Rows, cell};
 use crate::Result;
 
 pub(super) fn write(batches: &mut dyn Rows, spreadsheet: bool, mut sink: impl Write) -> Result {
-    let schema = batches.schema();
+    let (schema, mut header, mut line) = (batches.schema(), Vec::new(), Vec::new());
     let names = schema.fields().iter().map(|field| Scalar::String(field.name().clone()));
-    write_row(names, spreadsheet, &mut sink)?;
+    write_row(names, spreadsheet, &mut header)?;
+    sink.write_all(&header)?;
     for batch in batches {
         let batch = batch?;
         for row in 0..batch.num_rows() {
-            write_row(batch.columns().iter().map(|it| cell(it, row)), spreadsheet, &mut sink)?;
+            line.clear();
+            write_row(batch.columns().iter().map(|it| cell(it, row)), spreadsheet, &mut line)?;
+            if line == header && batch.num_columns() > 1 {
+                set_apart(&mut line);
+            }
+            sink.write_all(&line)?;
         }
     }
     Ok(())
+}
+
+/// A load refuses a row that is written just as the header is. So this puts quotes around the first
+/// field that has none, if there is one.
+fn set_apart(line: &mut Vec<u8>) {
+    let (mut start, mut is_quoted) = (0, false);
+    for (at, byte) in line.iter().enumerate() {
+        is_quoted ^= *byte == b'"';
+        if !is_quoted && matches!(byte, b',' | b'\n') {
+            if line[start] != b'"' {
+                line.insert(at, b'"');
+                return line.insert(start, b'"');
+            }
+            start = at + 1;
+        }
+    }
 }
 
 fn write_row(
@@ -41,10 +63,12 @@ fn write_row(
     sink.write_all(b"\n")
 }
 
-/// Quotes whatever a reader might take for a null, or for a separator of any usual kind.
+/// Quotes whatever a reader might take for a null, for a separator of any usual kind, or for the
+/// byte-order mark of a second file.
 fn write_text(text: &str, sink: &mut impl Write) -> io::Result<()> {
     let is_special = |byte| matches!(byte, b',' | b';' | b'|' | b'\t' | b'"' | b'\r' | b'\n');
-    if text.is_empty() || text.trim().len() != text.len() || text.bytes().any(is_special) {
+    let is_padded = text.trim().len() != text.len() || text.starts_with('\u{feff}');
+    if text.is_empty() || is_padded || text.bytes().any(is_special) {
         write!(sink, "\"{}\"", text.replace('"', "\"\""))
     } else {
         sink.write_all(text.as_bytes())

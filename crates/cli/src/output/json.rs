@@ -1,7 +1,9 @@
 //! Values as JSON. Numbers keep all their digits, and what JSON lacks becomes its CSV text.
 
+use std::fmt;
 use std::io::Write;
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use tablehold::Scalar;
 use tablehold::arrow::array::cast::AsArray;
@@ -14,27 +16,39 @@ pub(super) fn write_lines(batches: &mut dyn Rows, mut sink: impl Write) -> Resul
     for batch in batches {
         let rows = StructArray::from(batch?);
         for row in 0..rows.len() {
-            writeln!(sink, "{}", value(&rows, row))?;
+            writeln!(sink, "{}", Json(&rows, row))?;
         }
     }
     Ok(())
 }
 
-pub(super) fn value(array: &dyn Array, row: usize) -> Value {
-    if array.is_null(row) {
-        Value::Null
-    } else if let Some(fields) = array.as_struct_opt() {
-        let named = fields.fields().iter().zip(fields.columns());
-        named.map(|(field, column)| (field.name().clone(), value(column, row))).collect()
-    } else if let Some(list) = array.as_list_opt::<i32>() {
-        let items = list.value(row);
-        (0..items.len()).map(|item| value(&items, item)).collect()
-    } else if let Some(map) = array.as_map_opt() {
-        let pairs = map.value(row);
-        let pair = |at| (cell(pairs.column(0), at).to_string(), value(pairs.column(1), at));
-        (0..pairs.len()).map(pair).collect()
-    } else {
-        Scalar::from_array(array, row).map_or(Value::Null, scalar_json)
+/// The value in one row of an array. Unlike a [`Value`], it keeps a map's key that comes twice.
+pub(super) struct Json<'a>(pub(super) &'a dyn Array, pub(super) usize);
+
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Json(array, row) = *self;
+        if array.is_null(row) {
+            serializer.serialize_none()
+        } else if let Some(fields) = array.as_struct_opt() {
+            let named = fields.fields().iter().zip(fields.columns());
+            serializer.collect_map(named.map(|(field, column)| (field.name(), Json(column, row))))
+        } else if let Some(list) = array.as_list_opt::<i32>() {
+            let items = list.value(row);
+            serializer.collect_seq((0..items.len()).map(|item| Json(&items, item)))
+        } else if let Some(map) = array.as_map_opt() {
+            let pairs = map.value(row);
+            let pair = |at| (cell(pairs.column(0), at).to_string(), Json(pairs.column(1), at));
+            serializer.collect_map((0..pairs.len()).map(pair))
+        } else {
+            Scalar::from_array(array, row).map(scalar_json).serialize(serializer)
+        }
+    }
+}
+
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
 }
 

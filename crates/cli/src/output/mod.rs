@@ -9,12 +9,9 @@ use std::io::Write;
 use arrow_ipc::writer::StreamWriter;
 use clap::ValueEnum;
 use comfy_table::ContentArrangement;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
 use tablehold::arrow::array::{Array, RecordBatch};
 use tablehold::arrow::schema::SchemaRef;
-use tablehold::{Batches, Changes, Scalar};
+use tablehold::{Batches, Changes, ParquetExport, Scalar};
 
 pub(crate) use self::json::scalar_json;
 pub(crate) use self::target::Target;
@@ -73,15 +70,11 @@ pub(crate) fn write(
         Format::Csv => csv::write(batches, style.spreadsheet, sink),
         Format::Jsonl => json::write_lines(batches, sink),
         Format::Parquet => {
-            let properties = WriterProperties::builder()
-                .set_compression(Compression::SNAPPY)
-                .set_max_row_group_bytes(Some(64 << 20));
-            let mut writer =
-                ArrowWriter::try_new(sink, batches.schema(), Some(properties.build()))?;
+            let mut writer = ParquetExport::new(sink, batches.schema())?;
             for batch in batches {
                 writer.write(&batch?)?;
             }
-            Ok(writer.close().map(drop)?)
+            Ok(writer.finish()?)
         }
         Format::Arrow => {
             let mut writer = StreamWriter::try_new(sink, &batches.schema())?;
@@ -123,6 +116,6 @@ fn cell(array: &dyn Array, row: usize) -> Scalar {
     match Scalar::from_array(array, row) {
         Some(scalar) => scalar,
         None if array.is_null(row) => Scalar::Null,
-        None => Scalar::String(json::value(array, row).to_string()),
+        None => Scalar::String(json::Json(array, row).to_string()),
     }
 }

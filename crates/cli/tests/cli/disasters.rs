@@ -61,7 +61,7 @@ fn loads_killed_at_random_moments_are_whole_or_absent() {
 
 /// The script runs in a namespace of its own, where it may mount a disk of 2 MiB.
 #[test]
-fn a_full_disk_gives_a_clear_error_gives_the_space_back_and_leaves_the_table_usable() {
+fn a_full_disk_gives_a_clear_error_and_can_be_read_and_vacuumed() {
     let shell = Shell::new();
     let in_namespace = |script: &str| {
         let script =
@@ -96,6 +96,12 @@ fn a_full_disk_gives_a_clear_error_gives_the_space_back_and_leaves_the_table_usa
         "$0" load t large.csv --mode append || echo "exit $?"
         "$0" count t
         rm small/filler
+
+        head -30000 large.csv | "$0" load old - >/dev/null
+        "$0" drop old >/dev/null
+        cat /dev/zero >small/filler 2>/dev/null || true
+        "$0" vacuum --retain 0s >/dev/null
+        test ! -e small/db/old
         "$0" load t one.csv --mode append >/dev/null
         "$0" verify >/dev/null
         "$0" scan t"#,
@@ -133,6 +139,26 @@ fn verify_names_a_damaged_file_and_salvage_copies_what_came_before() {
     }
     assert_eq!(shell.json("salvage rescued")["sound_version"], 3);
     assert_eq!(shell.run("--db rescued scan t"), "n\n1\n2\n");
+}
+
+#[test]
+fn salvage_can_skip_a_lost_file_and_lists_its_rows() {
+    let shell = Shell::new();
+    shell.feed("load t - --partition-by p", &format!("p,s\n1,a\n2,{}\n", "b".repeat(300_000)));
+    shell.feed("load other -", "n\n1\n");
+    let file = shell.json("describe t")["files"][1]["path"].as_str().unwrap().to_owned();
+    fs::remove_file(shell.path("tablehold-data").join(&file)).unwrap();
+
+    let printed = shell.run("salvage empty");
+    assert!(printed.contains("NOT in the copy") && printed.contains("--skip-damaged"), "{printed}");
+    let left_out = serde_json::json!([
+        {"table": "t", "partition": "p=2", "shard": 0, "files": [file], "rows": 1}
+    ]);
+    assert_eq!(shell.json("salvage rescued --skip-damaged")["left_out"], left_out);
+    assert_eq!(
+        shell.run("--db rescued scan t") + &shell.run("--db rescued scan other"),
+        "p,s\n1,a\nn\n1\n"
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use foldhash::HashMap;
 use parquet::basic::Encoding;
-use parquet::errors::Result;
+use parquet::errors::{ParquetError, Result};
 
 use super::bounds;
 use super::chunk::Chunk;
@@ -42,8 +42,12 @@ impl<'a> Run<'a> {
 
 pub(super) fn encode(pieces: &[&ArrayRef], chunk: Chunk) -> Result<()> {
     let runs = runs_of(pieces);
-    let count = runs.iter().map(|run| run.spans().len()).sum();
-    let bytes = runs.iter().map(Run::value_bytes).sum();
+    let count: usize = runs.iter().map(|run| run.spans().len()).sum();
+    let bytes: usize = runs.iter().map(Run::value_bytes).sum();
+    if i32::try_from(bytes + 4 * count).is_err() {
+        // No reader could take the chunk.
+        return Err(ParquetError::General("a row group has over 2 GiB in one column".to_owned()));
+    }
     if let Some(coded) = code(&runs, count, bytes) {
         let mut plain = Vec::new();
         coded.distinct.iter().for_each(|value| write_plain(value, &mut plain));

@@ -111,6 +111,9 @@ fn check_statistics(array: &ArrayRef, chunk: &ColumnChunkMetaData) {
         return assert_eq!(ours.min_bytes_opt(), None);
     }
     assert_eq!(ours.min_bytes_opt(), theirs.min_bytes_opt(), "{}", array.data_type());
+    if ours.nan_count_opt().is_some_and(|count| count > 0) {
+        return assert_eq!(ours.max_bytes_opt(), None);
+    }
     if ours.max_is_exact() && theirs.max_is_exact() || ours.max_bytes_opt().is_none() {
         return assert_eq!(ours.max_bytes_opt(), theirs.max_bytes_opt(), "{}", array.data_type());
     }

@@ -203,11 +203,25 @@ impl FileReader {
 
     /// Checks every byte of the file, without decoding any.
     pub fn verify(&self) -> Result<()> {
-        if self.file.read_vec(0, MAGIC.len())? != MAGIC {
-            return Err(self.file.damaged(0, "it does not start as a Parquet file does"));
-        }
+        self.check_magic()?;
         let mut chunks = 0..self.checksums.len();
         chunks.try_for_each(|at| self.read_chunk(at / self.leaves(), at % self.leaves()).map(drop))
+    }
+
+    /// Checks the bytes before the first row group.
+    pub fn check_magic(&self) -> Result<()> {
+        match self.file.read_vec(0, MAGIC.len())? == MAGIC {
+            true => Ok(()),
+            false => Err(self.file.damaged(0, "it does not start as a Parquet file does")),
+        }
+    }
+
+    /// Checks every byte of a row group, and that all its values decode.
+    pub fn check_row_group(&self, group: usize) -> Result<()> {
+        let mut columns = Vec::from_iter(&self.positions);
+        columns.sort_by_key(|(_, position)| **position);
+        let ids: Vec<_> = columns.into_iter().map(|(id, _)| *id).collect();
+        self.read(group, &ids, self.metadata.schema()).map(drop)
     }
 
     fn leaves(&self) -> usize {

@@ -105,6 +105,12 @@ impl Binder<'_> {
         let (fields, folded) = (self.schema.fields(), fold_name(name));
         let Some(position) = fields.iter().position(|field| fold_name(field.name()) == folded)
         else {
+            // They print as bare words.
+            match name {
+                "NaN" => return constant(f64::NAN.into(), DataType::Float64),
+                "inf" => return constant(f64::INFINITY.into(), DataType::Float64),
+                _ => {}
+            }
             let names = list_names(fields.iter().map(|field| field.name().as_str()));
             return Err(FilterError(format!(
                 "there is no column {name:?}; the columns are {names}, and text goes in single quotes"

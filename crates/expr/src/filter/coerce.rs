@@ -5,17 +5,20 @@ use arrow_schema::DataType;
 use crate::array_of;
 use crate::{Scalar, Syntax, TIME, TIMESTAMP, timestamptz};
 
-/// A number as it is written: exact unless it has an exponent or more than 38 digits.
+/// A number as it is written: exact unless it has an exponent, or needs more than 38 digits.
 pub(super) fn number(text: &str) -> Option<Scalar> {
     let syntax = Syntax::default();
-    let scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-    let exact =
-        (scale <= 38 && !text.contains(['e', 'E'])).then(|| syntax.scaled(text, scale as u8));
-    match exact.flatten().filter(|digits| digits.unsigned_abs() < 10_u128.pow(38)) {
-        Some(digits) if scale == 0 => Some(Scalar::Int(digits)),
-        Some(digits) => Some(Scalar::Decimal(digits, scale as u8)),
-        None => syntax.float::<f64>(text).map(Scalar::from),
-    }
+    let exact = |fraction: &str| {
+        let scale = u8::try_from(fraction.len()).ok().filter(|scale| *scale <= 38)?;
+        let digits = syntax.scaled(text, scale).filter(|it| it.unsigned_abs() < 10_u128.pow(38))?;
+        Some(if scale == 0 { Scalar::Int(digits) } else { Scalar::Decimal(digits, scale) })
+    };
+    let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
+    let exact = match text.contains(['e', 'E']) {
+        true => None,
+        false => exact(fraction).or_else(|| exact(fraction.trim_end_matches('0'))),
+    };
+    exact.or_else(|| syntax.float::<f64>(text).map(Scalar::from))
 }
 
 /// The type of a constant by itself. That of a null is `Null`.
@@ -43,7 +46,7 @@ pub(super) fn natural_type(value: &Scalar) -> DataType {
 
 /// A constant as a value of `data_type`, if that is the same value. It goes by way of its text, so
 /// it is read as CSV would be: beside a `float32`, 0.1 is the `float32` nearest to it.
-pub(super) fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
+pub fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
     if array_of(value, data_type).is_some() {
         return Some(value.clone());
     }
@@ -68,7 +71,10 @@ pub(super) fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
         DataType::Timestamp(..) if is_dated => Scalar::TimestampTz(syntax.instant(text)?),
         DataType::Time64(_) if is_text => Scalar::Time(syntax.time(text)?),
         DataType::Boolean if is_text => Scalar::Bool(text.to_lowercase().parse().ok()?),
-        DataType::Binary if let Scalar::String(text) = value => text.as_bytes().into(),
+        DataType::Binary if let Scalar::String(text) = value => {
+            let printed = text.strip_prefix("\\x").and_then(|digits| hex::decode(digits).ok());
+            printed.unwrap_or_else(|| text.as_bytes().to_vec()).into()
+        }
         _ => return None,
     };
     array_of(&converted, data_type).map(|_| converted)

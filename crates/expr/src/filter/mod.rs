@@ -19,6 +19,7 @@ use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
 pub use self::build::{Expr, col, lit};
+pub use self::coerce::exactly;
 pub use self::evaluate::in_sql_order;
 pub use self::formula::Formula;
 pub use self::sql::parse_assignments;

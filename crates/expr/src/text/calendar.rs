@@ -7,9 +7,9 @@ use chrono::format::{Item, Numeric, Parsed, parse_and_remainder};
 use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 
 use super::Syntax;
+use crate::civil::{CivilDate, MICROS_PER_DAY};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
-const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
 /// `%B` also reads a month's short name.
 const NAMED_MONTH_FORMATS: [&str; 4] = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"];
@@ -24,8 +24,11 @@ pub struct Moment {
 }
 
 impl Moment {
-    fn local_micros(&self) -> i64 {
-        i64::from(self.days) * MICROS_PER_DAY + self.micros_of_day.unwrap_or(0)
+    /// Microseconds since 1970, in UTC if it has a zone. `None` if no timestamp reaches so far.
+    pub fn micros(&self) -> Option<i64> {
+        let offset = self.zone_seconds.unwrap_or(0) * MICROS_PER_SECOND;
+        let midnight = i128::from(self.days) * i128::from(MICROS_PER_DAY);
+        (midnight + i128::from(self.micros_of_day.unwrap_or(0) - offset)).try_into().ok()
     }
 }
 
@@ -39,13 +42,12 @@ impl Syntax {
 
     /// Microseconds since 1970 on a clock in no zone.
     pub fn timestamp(&self, text: &str) -> Option<i64> {
-        self.moment(text).filter(|it| it.zone_seconds.is_none()).map(|it| it.local_micros())
+        self.moment(text).filter(|it| it.zone_seconds.is_none())?.micros()
     }
 
     /// Microseconds since 1970 in UTC, which is also the zone of a text that names none.
     pub fn instant(&self, text: &str) -> Option<i64> {
-        let moment = self.moment(text)?;
-        Some(moment.local_micros() - moment.zone_seconds.unwrap_or(0) * MICROS_PER_SECOND)
+        self.moment(text)?.micros()
     }
 
     /// Microseconds since midnight.
@@ -65,15 +67,12 @@ impl Syntax {
 }
 
 fn standard_moment(text: &str) -> Option<Moment> {
-    let (date, rest) = take_year_first(text).or_else(|| {
+    let (days, rest) = take_year_first(text).or_else(|| {
         let parse = |format| NaiveDate::parse_and_remainder(text, format).ok();
-        if text.starts_with(['+', '-']) {
-            // ISO 8601's spelling of the years outside 0000 to 9999.
-            return parse("%Y-%m-%d").filter(|(date, _)| !(0..=9999).contains(&date.year()));
-        }
-        NAMED_MONTH_FORMATS.into_iter().find_map(parse).filter(|(date, _)| has_century(*date))
+        let (date, rest) = NAMED_MONTH_FORMATS.into_iter().find_map(parse)?;
+        has_century(date).then(|| (date.to_epoch_days(), rest))
     })?;
-    finish_moment(date, rest)
+    finish_moment(days, rest)
 }
 
 fn formatted_moment(format: &[Item<'static>], text: &str) -> Option<Moment> {
@@ -81,7 +80,7 @@ fn formatted_moment(format: &[Item<'static>], text: &str) -> Option<Moment> {
     let rest = parse_and_remainder(&mut parsed, text, format.iter()).ok()?;
     let date = parsed.to_naive_date().ok().filter(|date| has_century(*date))?;
     if parsed.hour_mod_12().is_none() {
-        return finish_moment(date, rest);
+        return finish_moment(date.to_epoch_days(), rest);
     }
     let micros_of_day = Some(exact_micros(parsed.to_naive_time().ok()?)?);
     let zone_seconds = parsed.offset().map(i64::from);
@@ -93,8 +92,7 @@ fn has_century(date: NaiveDate) -> bool {
     date.year() >= 1000
 }
 
-fn finish_moment(date: NaiveDate, rest: &str) -> Option<Moment> {
-    let days = date.to_epoch_days();
+fn finish_moment(days: i32, rest: &str) -> Option<Moment> {
     if rest.is_empty() {
         return Some(Moment { days, micros_of_day: None, zone_seconds: None });
     }
@@ -106,12 +104,23 @@ fn finish_moment(date: NaiveDate, rest: &str) -> Option<Moment> {
     Some(Moment { days, micros_of_day: Some(micros), zone_seconds })
 }
 
-fn take_year_first(text: &str) -> Option<(NaiveDate, &str)> {
-    let (year, rest) = take_digits(text, 4, 4)?;
+/// Days since 1970, and the text after the date.
+fn take_year_first(text: &str) -> Option<(i32, &str)> {
+    let (year, rest) = take_year(text)?;
     let separator = rest.chars().next().filter(|separator| matches!(separator, '-' | '/'))?;
     let (month, rest) = take_digits(&rest[1..], 1, 2)?;
     let (day, rest) = take_digits(rest.strip_prefix(separator)?, 1, 2)?;
-    Some((NaiveDate::from_ymd_opt(year as i32, month, day)?, rest))
+    Some((CivilDate { year, month, day }.days()?.try_into().ok()?, rest))
+}
+
+/// Four digits, or ISO 8601's spelling of the years outside 0000 to 9999, which has a sign.
+fn take_year(text: &str) -> Option<(i32, &str)> {
+    let Some(unsigned) = text.strip_prefix(['+', '-']) else {
+        return take_digits(text, 4, 4).map(|(year, rest)| (year as i32, rest));
+    };
+    let (size, rest) = take_digits(unsigned, 1, 9).filter(|(_, rest)| rest.starts_with('-'))?;
+    let year = if text.starts_with('-') { -(size as i32) } else { size as i32 };
+    (!(0..=9999).contains(&year)).then_some((year, rest))
 }
 
 fn take_time(text: &str) -> Option<(i64, &str)> {

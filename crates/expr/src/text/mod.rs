@@ -28,6 +28,11 @@ impl Syntax {
         format.contains('%').then_some(Syntax { date_format: Some(items), ..self })
     }
 
+    /// The same, but with numbers written as `1234.5`.
+    pub fn with_decimal_point(self) -> Syntax {
+        Syntax { decimal_comma: false, ..self }
+    }
+
     /// Whether it has a date format.
     pub fn has_date_format(&self) -> bool {
         self.date_format.is_some()

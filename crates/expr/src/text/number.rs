@@ -20,11 +20,14 @@ impl Syntax {
         if whole.is_empty() && fraction.is_empty() {
             return None;
         }
+        // Zeros at the end only shift the other digits, however many there are.
         let fraction = fraction.trim_end_matches('0');
-        let digits = whole.bytes().chain(fraction.bytes()).try_fold(0_i128, |value, digit| {
+        let kept = if fraction.is_empty() { whole.trim_end_matches('0') } else { whole };
+        let zeros = whole.len() - kept.len();
+        let digits = kept.bytes().chain(fraction.bytes()).try_fold(0_i128, |value, digit| {
             value.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into())
         })?;
-        let shift = i64::from(scale) + exponent - fraction.len() as i64;
+        let shift = i64::from(scale) + exponent + zeros as i64 - fraction.len() as i64;
         let factor = || 10_i128.checked_pow(shift.unsigned_abs().try_into().ok()?);
         let magnitude = match (digits, shift) {
             (0, _) => 0,
@@ -84,6 +87,10 @@ mod tests {
             ("1.5E+3", 0, Some(1500)),
             ("1200e-2", 0, Some(12)),
             ("0e999999", 0, Some(0)),
+            ("35000000000000000000000000000000000000000000000e-46", 1, Some(35)),
+            ("3.5000000000000000000000000000000000000000000000", 1, Some(35)),
+            ("0.00000000000000000000000000000000000000000000035e46", 1, Some(35)),
+            ("100.00", 0, Some(100)),
             ("1.005", 2, None),
             ("1e-1", 0, None),
             ("1e39", 0, None),

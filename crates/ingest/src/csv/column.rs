@@ -4,12 +4,13 @@
 
 use std::ops::Range;
 
-use arrow_array::{BinaryArray, StringArray};
+use arrow_array::{ArrayRef, BinaryArray, StringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::Field;
 
 use super::records::Records;
 use crate::Flaw;
+use crate::json::{JsonText, read_texts};
 use crate::rejects::{Fault, Faults};
 use crate::text::{self, Cells, Guess, MISSING, NOT_UTF8, append_binary, quick};
 
@@ -78,6 +79,22 @@ impl Column<'_> {
     #[inline]
     fn fields(&self) -> impl Iterator<Item = Range<usize>> {
         self.records.column(self.position)
+    }
+
+    /// Lists, structs and maps, which are written as JSON. A blank one is null.
+    pub(super) fn nested(&self, faults: &mut Faults) -> ArrayRef {
+        let mut texts = Vec::with_capacity(self.records.len());
+        for (row, field) in self.fields().enumerate() {
+            let offset = field.start;
+            let content = self.records.content(field).unwrap_or_else(|reason| {
+                faults.in_row(row, *self.bad(offset, reason));
+                None
+            });
+            texts.push(JsonText { row, offset, json: content.unwrap_or_default() });
+        }
+        // JSON has one way to write a number.
+        let syntax = self.records.dialect.syntax.clone().with_decimal_point();
+        read_texts(&texts, self.field, self.field.name(), &syntax, faults)
     }
 
     /// The general way to read a value that is not text. A blank one is null.

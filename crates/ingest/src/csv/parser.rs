@@ -39,6 +39,9 @@ impl CsvParser {
                 return new_null_array(field.data_type(), records.len());
             };
             let column = Column { records: &records, position, field, guess: self.guesses[index] };
+            if field.data_type().is_nested() {
+                return column.nested(&mut faults);
+            }
             read_column(&mut (column, &mut faults), field.data_type(), &self.dialect.syntax)
         });
         let options = RecordBatchOptions::new().with_row_count(Some(records.len()));
@@ -47,6 +50,8 @@ impl CsvParser {
         let rows = rows.expect("each column was read as its field describes");
         let (rows, report) =
             faults.settle(&self.dialect.input, chunk, rows, |row| records.record(row));
-        (rows, Report { blank_rows: records.blank_rows, ..report })
+        let lacking =
+            (0..self.positions.len()).filter(|at| self.positions[*at].is_none()).collect();
+        (rows, Report { blank_rows: records.blank_rows, lacking, ..report })
     }
 }

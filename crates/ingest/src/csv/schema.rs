@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::{Field, Schema, SchemaRef};
-use tablehold_expr::{ROW_ID, fold_name, list_names, type_name};
+use tablehold_expr::{ROW_ID, fold_name, list_names};
 
 use super::records::{Dialect, Records};
 use super::{Chunk, CsvParser, CsvReader};
@@ -126,15 +126,11 @@ impl CsvSchema {
             return Err(fault(found.min(expected), reason).into());
         }
         for (field, position) in fields.iter().zip(&positions) {
-            let reason = match position {
-                None if !field.is_nullable() => "the column is missing, and is not null".to_owned(),
-                Some(_) if field.data_type().is_nested() => {
-                    format!("CSV cannot hold the type {}", type_name(field.data_type()))
-                }
-                _ => continue,
-            };
-            let (input, line) = (&dialect.input, dialect.first_line);
-            return Err(crate::BadInput::at(input, line, Some(field.name()), reason).into());
+            if position.is_none() && !field.is_nullable() {
+                let (input, line) = (&dialect.input, dialect.first_line);
+                let reason = "the column is missing, and is not null";
+                return Err(crate::BadInput::at(input, line, Some(field.name()), reason).into());
+            }
         }
         Ok(positions)
     }

@@ -41,9 +41,47 @@ impl Cell<'_> {
 }
 
 pub(super) struct Builder<'a> {
-    pub(super) chunk: &'a Chunk,
+    /// The chunk that the values are in. With `None` they were copied out of it, and a fault is
+    /// placed at the start of its whole value.
+    pub(super) chunk: Option<&'a Chunk>,
     pub(super) syntax: &'a Syntax,
     pub(super) faults: &'a mut Faults,
+    /// The positions of the outermost columns that some object has no key for.
+    pub(super) lacking: Vec<usize>,
+}
+
+/// One value's JSON, taken out of a field of CSV or the key of a map. A blank one is missing.
+pub(crate) struct JsonText<'a> {
+    pub(crate) row: usize,
+    /// Where in the chunk it came from.
+    pub(crate) offset: usize,
+    pub(crate) json: Cow<'a, [u8]>,
+}
+
+/// An array for `field`, which faults call `path`.
+pub(crate) fn read_texts(
+    texts: &[JsonText],
+    field: &Field,
+    path: &str,
+    syntax: &Syntax,
+    faults: &mut Faults,
+) -> ArrayRef {
+    let mut cells = Vec::with_capacity(texts.len());
+    for JsonText { row, offset, json } in texts {
+        let content = match serde_json::from_slice(json) {
+            Ok(value) => Content::Json(value),
+            Err(_) if json.trim_ascii().is_empty() => Content::Missing,
+            Err(error) => {
+                let (data_type, reason) = (type_name(field.data_type()), value::reason(&error));
+                let reason = format!("a {data_type} is written as JSON, and this is not: {reason}");
+                faults.in_row(*row, Fault::new(*offset, Some(path), reason));
+                Content::Filler
+            }
+        };
+        cells.push(Cell { row: *row, offset: *offset, content });
+    }
+    let builder = &mut Builder { chunk: None, syntax, faults, lacking: Vec::new() };
+    Column { builder, cells, field, path: path.to_owned() }.build()
 }
 
 /// The cells of one array.
@@ -70,7 +108,7 @@ impl<'a> Builder<'a> {
                 let is_in_place = fields.get(at).is_some_and(|field| field.name() == name);
                 let position =
                     if is_in_place { Some(at) } else { positions.get(&fold_name(name)).copied() };
-                let cell = self.cell(object.row, value);
+                let cell = self.cell(object, value);
                 let reason = match position.map(|at| &mut found[at]) {
                     Some(found) if found.last().is_none_or(|(last, _)| *last < slot) => {
                         found.push((slot, cell));
@@ -86,6 +124,10 @@ impl<'a> Builder<'a> {
                 self.faults.in_row(cell.row, Fault::new(cell.offset, Some(&path(name)), reason));
             }
         }
+        if parent.is_none() {
+            self.lacking =
+                (0..fields.len()).filter(|at| found[*at].len() < objects.len()).collect();
+        }
         let arrays = fields.iter().zip(found).map(|(field, found)| {
             let mut cells: Vec<_> = objects.iter().map(|(missing, _)| missing.clone()).collect();
             found.into_iter().for_each(|(slot, cell)| cells[slot] = cell);
@@ -94,9 +136,11 @@ impl<'a> Builder<'a> {
         arrays.collect()
     }
 
-    fn cell(&self, row: usize, value: &'a RawValue) -> Cell<'a> {
-        let offset = value.get().as_ptr().addr() - self.chunk.bytes.as_ptr().addr();
-        Cell { row, offset, content: Content::Json(value) }
+    /// The cell of a value that is inside `outer`.
+    fn cell(&self, outer: &Cell, value: &'a RawValue) -> Cell<'a> {
+        let within = |chunk: &Chunk| value.get().as_ptr().addr() - chunk.bytes.as_ptr().addr();
+        let offset = self.chunk.map_or(outer.offset, within);
+        Cell { row: outer.row, offset, content: Content::Json(value) }
     }
 }
 
@@ -121,19 +165,16 @@ impl<'a> Column<'a, '_> {
                 });
                 let offsets =
                     OffsetBuffer::from_lengths(lists.iter().map(|it| it.iter().flatten().count()));
-                let items = self.inner(lists, item, |builder, row, item| builder.cell(row, item));
+                let items = self.inner(lists, item, |builder, list, item| builder.cell(list, item));
                 Arc::new(ListArray::try_new(item.clone(), offsets, items, nulls).expect(FITS))
             }
             DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
                 let (maps, nulls) = self.objects();
                 let offsets =
                     OffsetBuffer::from_lengths(maps.iter().map(|it| it.iter().flatten().count()));
-                let keys = self.inner(maps.clone(), &pair[0], |builder, row, (key, value)| Cell {
-                    content: Content::Key(key),
-                    ..builder.cell(row, value)
-                });
+                let keys = self.keys(&maps, &pair[0]);
                 let values =
-                    self.inner(maps, &pair[1], |builder, row, (_, value)| builder.cell(row, value));
+                    self.inner(maps, &pair[1], |builder, map, (_, value)| builder.cell(map, value));
                 let pairs =
                     StructArray::try_new(pair.clone(), vec![keys, values], None).expect(FITS);
                 Arc::new(
@@ -154,17 +195,32 @@ impl<'a> Column<'a, '_> {
         })
     }
 
+    /// The array of all the keys of this one's maps. A nested key is a string that holds its JSON.
+    fn keys(&mut self, maps: &[Option<Members<'a>>], field: &FieldRef) -> ArrayRef {
+        if !field.data_type().is_nested() {
+            return self.inner(maps.to_vec(), field, |builder, map, (key, value)| Cell {
+                content: Content::Key(key),
+                ..builder.cell(map, value)
+            });
+        }
+        let texts = self.cells.iter().zip(maps).flat_map(|(&Cell { row, offset, .. }, members)| {
+            let keys = members.iter().flatten().map(|(key, _)| key.as_bytes().into());
+            keys.map(move |json| JsonText { row, offset, json })
+        });
+        let Builder { syntax, faults, .. } = self.builder;
+        read_texts(&texts.collect::<Vec<_>>(), field, &self.path, syntax, faults)
+    }
+
     /// The array of all the items in this one's lists.
     fn inner<T>(
         &mut self,
         lists: Vec<Option<Vec<T>>>,
         field: &FieldRef,
-        cell: impl Fn(&Builder<'a>, usize, T) -> Cell<'a>,
+        cell: impl Fn(&Builder<'a>, &Cell, T) -> Cell<'a>,
     ) -> ArrayRef {
         let mut cells = Vec::new();
         for (outer, list) in self.cells.iter().zip(lists) {
-            cells
-                .extend(list.into_iter().flatten().map(|item| cell(self.builder, outer.row, item)));
+            cells.extend(list.into_iter().flatten().map(|item| cell(self.builder, outer, item)));
         }
         Column { builder: self.builder, cells, field, path: self.path.clone() }.build()
     }

@@ -17,6 +17,7 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use tablehold_expr::fold_name;
 
 use self::build::{Builder, Cell};
+pub(crate) use self::build::{JsonText, read_texts};
 pub(crate) use self::shape::Object;
 use self::value::{Members, parse_line};
 use crate::csv::Splitter;
@@ -122,12 +123,20 @@ impl JsonParser {
                 Err(fault) => faults.in_record(records.len(), line, fault),
             }
         }
-        let mut builder = Builder { chunk, syntax: &self.reader.syntax, faults: &mut faults };
-        let columns = builder.columns(objects, self.schema.fields(), None);
+        let mut builder = Builder {
+            chunk: Some(chunk),
+            syntax: &self.reader.syntax,
+            faults: &mut faults,
+            lacking: Vec::new(),
+        };
+        let (columns, lacking) =
+            (builder.columns(objects, self.schema.fields(), None), builder.lacking);
         let options = RecordBatchOptions::new().with_row_count(Some(records.len()));
         let rows = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options);
         let rows = rows.expect("each column was built as its field describes");
-        faults.settle(&self.reader.input, chunk, rows, |row| records[row].clone())
+        let (rows, report) =
+            faults.settle(&self.reader.input, chunk, rows, |row| records[row].clone());
+        (rows, Report { lacking, ..report })
     }
 
     fn read_line<'a>(

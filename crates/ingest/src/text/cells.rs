@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::types::*;
-use arrow_array::{ArrayRef, BinaryArray, BooleanArray, PrimitiveArray, StringArray};
+use arrow_array::{
+    Array, ArrayRef, BinaryArray, BooleanArray, LargeStringArray, PrimitiveArray, StringArray,
+};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 
-use super::{Syntax, boolean, quick};
+use super::{Syntax, boolean, explain_json, quick};
 
 /// The values of one column. It notes those that are bad, and gives fillers for them.
 pub(crate) trait Cells {
@@ -86,6 +88,45 @@ pub(crate) fn read_column(
         DataType::Utf8 => Arc::new(cells.strings()),
         DataType::Binary => Arc::new(cells.binaries()),
         ref other => unreachable!("{other} is not a flat, stored type"),
+    }
+}
+
+/// Reads strings as CSV's values of a stored type that is not nested. The error is the reason why
+/// the first bad one is.
+pub fn parse_values(texts: &LargeStringArray, data_type: &DataType) -> Result<ArrayRef, String> {
+    let (mut cells, syntax) = (Strings { texts, first_bad: None }, Syntax::default());
+    let values = read_column(&mut cells, data_type, &syntax);
+    cells.first_bad.map_or(Ok(values), |text| Err(explain_json(&syntax, text, data_type)))
+}
+
+struct Strings<'a> {
+    texts: &'a LargeStringArray,
+    first_bad: Option<&'a str>,
+}
+
+impl Cells for Strings<'_> {
+    fn values<T: Copy + Default>(
+        &mut self,
+        _shortcut: impl Fn(&[u8], Range<usize>) -> Option<T>,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> (Vec<T>, Option<NullBuffer>) {
+        let mut values = Vec::with_capacity(self.texts.len());
+        for text in self.texts {
+            let value = text.and_then(|text| parse(text.trim()));
+            if value.is_none() {
+                self.first_bad = self.first_bad.or(text);
+            }
+            values.push(value.unwrap_or_default());
+        }
+        (values, self.texts.nulls().cloned())
+    }
+
+    fn strings(&mut self) -> StringArray {
+        self.texts.iter().collect()
+    }
+
+    fn binaries(&mut self) -> BinaryArray {
+        self.strings().into()
     }
 }
 

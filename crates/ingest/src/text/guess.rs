@@ -60,8 +60,10 @@ impl Guess {
             Guess::Int => is_plain(text) && text.parse::<i64>().is_ok(),
             Guess::Float => syntax.with_point(text).is_some_and(|text| is_exact_float(&text)),
             Guess::Date => moment().is_some_and(|it| it.micros_of_day.is_none()),
-            Guess::Timestamp => moment().is_some_and(|it| it.zone_seconds.is_none()),
-            Guess::TimestampTz => moment().is_some_and(|it| it.zone_seconds.is_some()),
+            Guess::Timestamp => syntax.timestamp(text).is_some(),
+            Guess::TimestampTz => {
+                moment().is_some_and(|it| it.zone_seconds.is_some() && it.micros().is_some())
+            }
             // `2:10` is as likely a score or a duration.
             Guess::Time => text.matches(':').count() == 2 && syntax.time(text).is_some(),
             Guess::Text => true,

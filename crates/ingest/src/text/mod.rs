@@ -10,6 +10,7 @@ use arrow_schema::{DataType, Fields};
 pub(crate) use tablehold_expr::Syntax;
 use tablehold_expr::{fold_name, type_name};
 
+pub use self::cells::parse_values;
 pub(crate) use self::cells::{Cells, append_binary, read_column};
 pub(crate) use self::guess::{Candidates, Guess};
 use crate::{Error, ReadOptions, Result};

@@ -16,10 +16,17 @@ pub(super) fn encode(value: &impl Encode) -> Vec<u8> {
 }
 
 pub(super) fn decode<'a, T: BorrowDecode<'a, ()>>(record: &'a [u8]) -> Result<T, Invalid> {
-    let (value, length) = bincode::borrow_decode_from_slice(record, standard())
-        .map_err(|error| Invalid(format!("a record cannot be decoded: {error}")))?;
+    let (value, length) = decode_start(record)?;
     Invalid::unless(length == record.len(), "a record has bytes left over")?;
     Ok(value)
+}
+
+/// The value that a record starts with, and its length.
+pub(super) fn decode_start<'a, T: BorrowDecode<'a, ()>>(
+    record: &'a [u8],
+) -> Result<(T, usize), Invalid> {
+    bincode::borrow_decode_from_slice(record, standard())
+        .map_err(|error| Invalid(format!("a record cannot be decoded: {error}")))
 }
 
 pub(super) fn put_number(number: usize, out: &mut Vec<u8>) {

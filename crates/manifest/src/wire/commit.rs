@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bincode::{BorrowDecode, Encode};
 
-use super::codec::{List, decode, encode};
+use super::codec::{List, decode, decode_start, encode};
 use super::pieces::{WireContent, WireDescription, WireIds, WirePiece, WirePlace};
 use super::schema::WireDefinition;
 use super::values::WireScalar;
@@ -118,6 +118,11 @@ pub(crate) fn encode_commit(commit: &Commit) -> Vec<u8> {
         changes: List::of(changes, WireChange::from),
     });
     encode(&WireCommit { time_micros: commit.time_micros, tables })
+}
+
+/// The time is a record's first field.
+pub(crate) fn decode_commit_time(record: &[u8]) -> Result<i64, Invalid> {
+    decode_start(record).map(|(time_micros, _)| time_micros)
 }
 
 pub(crate) fn decode_commit(record: &[u8]) -> Result<Commit, Invalid> {

@@ -15,6 +15,6 @@ mod schema;
 mod values;
 
 pub(crate) use checkpoint::{Saved, decode_saved, encode_saved};
-pub(crate) use commit::{decode_commit, encode_commit};
+pub(crate) use commit::{decode_commit, decode_commit_time, encode_commit};
 pub(crate) use rows::{decode_rows, encode_rows, recode_rows};
 pub(crate) use values::{decode_statistics, encode_statistics};

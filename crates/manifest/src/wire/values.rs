@@ -14,7 +14,9 @@ pub(super) enum WireScalar<'a> {
     Float32(f32),
     Float64(f64),
     Decimal(i128, u8),
-    String(&'a str),
+    /// UTF-8. The first release could write other bytes here, which are read as `Binary`, so that
+    /// the database opens and those partitions stay apart.
+    String(&'a [u8]),
     Binary(&'a [u8]),
     Date(i32),
     Time(i64),
@@ -31,7 +33,7 @@ impl<'a> From<&'a Scalar> for WireScalar<'a> {
             Scalar::Float32(value) => Self::Float32(*value),
             Scalar::Float64(value) => Self::Float64(*value),
             Scalar::Decimal(value, scale) => Self::Decimal(*value, *scale),
-            Scalar::String(value) => Self::String(value),
+            Scalar::String(value) => Self::String(value.as_bytes()),
             Scalar::Binary(value) => Self::Binary(value),
             Scalar::Date(value) => Self::Date(*value),
             Scalar::Time(value) => Self::Time(*value),
@@ -51,7 +53,9 @@ impl From<WireScalar<'_>> for Scalar {
             WireScalar::Float32(value) => Self::Float32(value),
             WireScalar::Float64(value) => Self::Float64(value),
             WireScalar::Decimal(value, scale) => Self::Decimal(value, scale),
-            WireScalar::String(value) => Self::String(value.to_owned()),
+            WireScalar::String(bytes) => {
+                str::from_utf8(bytes).map_or_else(|_| bytes.into(), Self::from)
+            }
             WireScalar::Binary(value) => Self::Binary(value.to_vec()),
             WireScalar::Date(value) => Self::Date(value),
             WireScalar::Time(value) => Self::Time(value),

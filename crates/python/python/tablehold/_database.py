@@ -55,9 +55,12 @@ def verify(path: StrPath) -> Verification:
     return verified(_native.verify(path))
 
 
-def salvage(path: StrPath, destination: StrPath) -> Verification:
-    """Copies the latest version that is sound to a new database, in an empty or missing folder."""
-    return verified(_native.salvage(path, destination))
+def salvage(path: StrPath, destination: StrPath, *, skip_damaged: bool = False) -> Verification:
+    """Copies the latest version that is sound to a new database, in an empty or missing folder.
+
+    With `skip_damaged` it copies the latest version, less the rows in damaged files.
+    """
+    return verified(_native.salvage(path, destination, skip_damaged))
 
 
 class Database(Statements):

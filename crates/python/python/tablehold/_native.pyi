@@ -9,7 +9,9 @@ from tablehold._sources import ArrowStream
 VERSION: str
 
 _Written: TypeAlias = tuple[int, int, int, int, bool, list[str]]
-_Verified: TypeAlias = tuple[int | None, int | None, int, list[tuple[Path, int, str]]]
+_Damage: TypeAlias = tuple[Path, int, str]
+_LeftOut: TypeAlias = tuple[str, str, int, list[str], int]
+_Verified: TypeAlias = tuple[int | None, int | None, int, list[_Damage], int | None, list[_LeftOut]]
 _Facts: TypeAlias = tuple[str, str, int, int, list[str], list[str], list[int], bool]
 _Data: TypeAlias = list[Any] | Iterator[Any]
 _File: TypeAlias = StrPath | tuple[str, Callable[[], bytes]]
@@ -120,4 +122,4 @@ def vacuum(
 def backup(session: Session, destination: StrPath) -> int: ...
 def publish(session: Session, table: str) -> tuple[int, int, Path, int, int]: ...
 def verify(path: StrPath) -> _Verified: ...
-def salvage(path: StrPath, destination: StrPath) -> _Verified: ...
+def salvage(path: StrPath, destination: StrPath, skip_damaged: bool) -> _Verified: ...

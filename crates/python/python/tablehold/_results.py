@@ -1,7 +1,7 @@
 """What calls return. Later releases may add fields."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -129,8 +129,20 @@ class Damage:
 
 
 @dataclass(slots=True)
+class LeftOut:
+    """The rows of one partition and shard that a salvage left out, and the files that held them."""
+
+    table: str
+    partition: str
+    """Such as "day=2026-03-04, kind=barn". Empty if the table has none."""
+    shard: int
+    files: list[str]
+    rows: int
+
+
+@dataclass(slots=True)
 class Verification:
-    """What `verify` found in the log and in so many data files."""
+    """What `verify` or `salvage` found in the log and in so many data files."""
 
     version: int | None
     """The latest version that is known to have been committed."""
@@ -138,6 +150,10 @@ class Verification:
     """The latest that is whole, which `salvage` copies."""
     files: int
     damaged: list[Damage]
+    copied_version: int | None = None
+    """The version that a salvage copied. The commits after it are not in the copy."""
+    left_out: list[LeftOut] = field(default_factory=list)
+    """The rows of that version that are not in the copy."""
 
 
 def reported(fields: "_native._Written") -> WriteResult:
@@ -157,4 +173,5 @@ def partitions_of(table: _native.Table) -> list[PartitionInfo]:
 
 
 def verified(fields: "_native._Verified") -> Verification:
-    return Verification(*fields[:3], [Damage(*it) for it in fields[3]])
+    damaged, left_out = [Damage(*it) for it in fields[3]], [LeftOut(*it) for it in fields[5]]
+    return Verification(*fields[:3], damaged, fields[4], left_out)

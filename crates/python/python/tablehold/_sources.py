@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any, Protocol, cast
 
+from tablehold import _pandas
 from tablehold._options import StrPath
 from tablehold.errors import InvalidError
 
@@ -68,12 +69,7 @@ def _streams(data: Any) -> Iterator[Any]:
     if any(_is(data, *kind) for kind in COLUMNS):
         raise TypeError("write takes a table, and this is one column; put it in a frame")
     elif _is(data, "pandas", "DataFrame"):
-        # Filtering or sorting leaves row numbers with no name, which are not data.
-        levels = [data.index.get_level_values(at) for at in range(data.index.nlevels)]
-        kept = [
-            at for at, it in enumerate(levels) if it.name is not None or it.dtype.kind not in "iu"
-        ]
-        yield (data.reset_index(kept) if kept else data).reset_index(drop=True)
+        yield _pandas.with_index(data)
     elif _is(data, "polars", "LazyFrame"):
         yield from _streams(data.collect())
     elif _is(data, "polars", "DataFrame"):

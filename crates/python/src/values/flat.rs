@@ -59,11 +59,7 @@ fn try_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
         let since_midnight = value.extract::<NaiveTime>()? - NaiveTime::MIN;
         return Ok(since_midnight.num_microseconds().map(Scalar::Time));
     } else if value.is_instance(decimal_class(py)?)? {
-        let text: String = value.call_method1("__format__", ("f",))?.extract()?;
-        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-        let scale = u8::try_from(fraction.len()).ok().filter(|scale| *scale <= MAX_DIGITS);
-        let digits = format!("{whole}{fraction}").parse().ok();
-        return Ok(digits.zip(scale).map(|(digits, scale)| Scalar::Decimal(digits, scale)));
+        return Ok(decimal(&value.call_method1("__format__", ("f",))?.extract::<String>()?));
     } else if value.get_type().name()? == "NAType" {
         // pandas' null.
         Scalar::Null
@@ -77,6 +73,15 @@ fn try_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
             .filter(|it| !it.get_type().is(value.get_type()))
             .map_or(Ok(None), |it| try_scalar(&it));
     }))
+}
+
+/// It keeps the zeros at the end of the fraction, unless there is no room for them.
+fn decimal(text: &str) -> Option<Scalar> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let is_long = whole.trim_start_matches(['-', '0']).len() + fraction.len() > MAX_DIGITS.into();
+    let fraction = if is_long { fraction.trim_end_matches('0') } else { fraction };
+    let scale = u8::try_from(fraction.len()).ok().filter(|scale| *scale <= MAX_DIGITS)?;
+    Some(Scalar::Decimal(format!("{whole}{fraction}").parse().ok()?, scale))
 }
 
 fn timestamp(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
@@ -141,10 +146,11 @@ pub(super) fn to_array(values: &[Scalar]) -> Exact<ArrayRef> {
             Scalar::Int(it) if it.unsigned_abs() <= MAX_EXACT_FLOAT => *it as f64
         )),
         Some(_) if any(|it| matches!(it, Scalar::Decimal(..))) || any(is_past_int64) => {
-            let scale = |it: &Scalar| if let Scalar::Decimal(_, scale) = it { *scale } else { 0 };
-            let most = values.iter().map(scale).max().unwrap_or_default();
-            let widen =
-                |digits: i128, scale: u8| digits.saturating_mul(10_i128.pow((most - scale).into()));
+            let most = common_scale(values);
+            let widen = |digits: i128, scale: u8| match most.checked_sub(scale) {
+                Some(more) => digits.saturating_mul(10_i128.pow(more.into())),
+                None => digits / 10_i128.pow((scale - most).into()),
+            };
             let array = array!(
                 PrimitiveArray<Decimal128Type>,
                 Scalar::Decimal(digits, scale) => widen(*digits, *scale),
@@ -161,6 +167,24 @@ pub(super) fn to_array(values: &[Scalar]) -> Exact<ArrayRef> {
         }
         Some(_) => Arc::new(array!(Int64Array, Scalar::Int(it) => *it as i64)),
     })
+}
+
+/// The most places that any value has, less those that are all zeros if the largest needs the room.
+fn common_scale(values: &[Scalar]) -> u8 {
+    let (mut most, mut needed, mut room) = (0, 0, MAX_DIGITS);
+    for value in values {
+        let (digits, scale) = match *value {
+            Scalar::Decimal(digits, scale) => (digits, scale),
+            Scalar::Int(digits) => (digits, 0),
+            _ => continue,
+        };
+        let length = digits.unsigned_abs().checked_ilog10().map_or(0, |log| log as u8 + 1);
+        let zeros = (1..=scale).take_while(|zeros| digits % 10_i128.pow((*zeros).into()) == 0);
+        most = most.max(scale);
+        needed = needed.max(scale - zeros.count() as u8);
+        room = room.min(MAX_DIGITS.saturating_sub(length.saturating_sub(scale)));
+    }
+    most.min(room).max(needed)
 }
 
 fn is_past_int64(value: &Scalar) -> bool {

@@ -9,7 +9,7 @@ use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
 use tablehold::arrow::buffer::{NullBuffer, OffsetBuffer};
 use tablehold::arrow::schema::{DataType, Field, Fields};
-use tablehold::{BadInput, Scalar};
+use tablehold::{BadInput, InputMark, Scalar};
 
 use super::flat::{from_scalar, to_array, to_scalar};
 use crate::errors::raise;
@@ -76,7 +76,7 @@ impl<'py> Column<'_, 'py> {
             Some(DataType::List(item)) => Some(item.data_type().clone()),
             _ => None,
         })?;
-        let item = Field::new_list_field(items.data_type().clone(), true);
+        let item = field_of("item", &items);
         Ok(Arc::new(ListArray::new(item.into(), offsets, items, nulls(&lists))))
     }
 
@@ -92,8 +92,8 @@ impl<'py> Column<'_, 'py> {
             .collect::<PyResult<_>>()?;
         let keys = self.array(keys, &|| field_type(entries?, "key"))?;
         let values = self.array(values, &|| field_type(entries?, "value"))?;
-        let key = Field::new("key", keys.data_type().clone(), false);
-        let fields = Fields::from(vec![key, Field::new("value", values.data_type().clone(), true)]);
+        let key = field_of("key", &keys).with_nullable(false);
+        let fields = Fields::from(vec![key, field_of("value", &values)]);
         let pairs = StructArray::try_new(fields.clone(), vec![keys, values], None);
         let pairs = pairs.map_err(|_| self.bad("a map cannot have None as a key"))?;
         let entries = Field::new_struct("entries", fields, false);
@@ -101,20 +101,21 @@ impl<'py> Column<'_, 'py> {
     }
 
     fn structs(self, dicts: Values<'py>, target: Target) -> PyResult<StructArray> {
-        let (mut columns, positions) = (Vec::<(_, Values)>::new(), PyDict::new(self.py));
+        let (mut columns, positions) = (Vec::<(_, Values, usize)>::new(), PyDict::new(self.py));
         for (row, dict) in dicts.iter().enumerate().filter(|(_, dict)| !dict.is_none()) {
             for (key, value) in dict.cast::<PyDict>().map_err(|_| self.mixed(dict))?.iter() {
                 let known = positions.get_item(&key)?.map(|it| it.extract()).transpose()?;
                 if known.is_none() {
                     positions.set_item(&key, columns.len())?;
-                    columns.push((key, vec![self.py.None().into_bound(self.py); dicts.len()]));
+                    columns.push((key, vec![self.py.None().into_bound(self.py); dicts.len()], 0));
                 }
                 let position = known.unwrap_or(columns.len() - 1);
-                columns[position].1[row] = value;
+                let (_, values, mentions) = &mut columns[position];
+                (values[row], *mentions) = (value, *mentions + 1);
             }
         }
         let (mut fields, mut arrays) = (Vec::new(), Vec::new());
-        for (key, values) in columns {
+        for (key, values, mentions) in columns {
             let name = key
                 .cast::<PyString>()
                 .map_err(|_| {
@@ -124,7 +125,12 @@ impl<'py> Column<'_, 'py> {
             let path = (self.depth > 0).then(|| format!("{}.{name}", self.path));
             let column = Column { path: path.as_deref().unwrap_or(name), ..self };
             let array = column.array(values, &|| field_type(&target()?, name))?;
-            fields.push(Field::new(name, array.data_type().clone(), true));
+            let field = field_of(name, &array);
+            fields.push(if mentions < dicts.len() {
+                InputMark::Partial.put_on(field)
+            } else {
+                field
+            });
             arrays.push(array);
         }
         StructArray::try_new_with_length(fields.into(), arrays, nulls(&dicts), dicts.len())
@@ -158,6 +164,12 @@ impl<'py> Column<'_, 'py> {
     }
 }
 
+/// Python has one type for floats, so a `float64` here does not say that all its digits are meant.
+fn field_of(name: &str, values: &ArrayRef) -> Field {
+    let field = Field::new(name, values.data_type().clone(), true);
+    if values.data_type().is_floating() { InputMark::Untyped.put_on(field) } else { field }
+}
+
 fn is_list(value: &Bound<'_, PyAny>) -> bool {
     value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()
 }
@@ -172,7 +184,7 @@ fn field_type(parent: &DataType, name: &str) -> Option<DataType> {
     Some(field.data_type().clone())
 }
 
-/// A dict for each row. A struct or a map is a dict too.
+/// A dict for each row. A struct is a dict too, and so is a map unless only a list of pairs holds it.
 pub(crate) fn from_batch(py: Python<'_>, batch: RecordBatch) -> PyResult<Values<'_>> {
     from_array(py, &StructArray::from(batch))
 }
@@ -205,7 +217,12 @@ fn from_array<'py>(py: Python<'py>, array: &dyn Array) -> PyResult<Values<'py>> 
             let pairs = array.as_map().value(row);
             let (keys, values) =
                 (from_array(py, pairs.column(0))?, from_array(py, pairs.column(1))?);
-            dict(&mut keys.iter().zip(&values))
+            match dict(&mut keys.iter().zip(&values)) {
+                Ok(dict) if dict.len()? == keys.len() => Ok(dict),
+                Err(error) if !error.is_instance_of::<PyTypeError>(py) => Err(error),
+                // A key comes twice, or is a list or a dict.
+                _ => Ok(PyList::new(py, keys.into_iter().zip(values))?.into_any()),
+            }
         }),
         _ => each(&|row| {
             from_scalar(py, &Scalar::from_array(array, row).expect("a scan gives stored types"))

@@ -4,12 +4,13 @@
 //! proves a guess wrong, and the first call's inputs are all files, they are read through for the
 //! right types and the call starts again. A pipe cannot be read twice, so there the load fails.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::sync::{Arc, mpsc};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use tablehold_expr::fold_name;
 use tablehold_ingest::{
     self as ingest, BatchReader, Columns, Heading, KnownColumns, Source, TextReader, stored_schema,
 };
@@ -179,6 +180,7 @@ impl Loader {
             next = reader.next_batch()?;
         }
         self.sink.settle().map_err(name_input)?;
+        self.sink.notices.extend(reader.notices().iter().cloned().map(Notice::Input));
         self.report(reader.consumed(), report);
         Ok(reader.consumed())
     }
@@ -193,12 +195,15 @@ impl Loader {
         if reader.is_empty() {
             return Ok(0);
         }
-        let parser = Arc::new(self.columns_of_text(reader)?.parser(reader, may_widen)?);
+        let columns = self.columns_of_text(reader)?;
+        let (parser, columns) =
+            (Arc::new(columns.parser(reader, may_widen)?), columns.schema().clone());
         let (target, heading) = (self.open()?, reader.heading());
         self.first_heading.get_or_insert_with(|| heading.clone());
         let most_rows = MAX_CHUNK_CELLS / target.fields().len().max(1);
         let chunk_bytes = CHUNK_BYTES.min(most_rows.saturating_mul(reader.least_row_bytes()));
-        let mut pending = Pending { reports: VecDeque::new(), heading, blank_rows: 0 };
+        let mut pending =
+            Pending { reports: VecDeque::new(), heading, blank_rows: 0, lacking: HashSet::new() };
         let mut feed = || -> Result<()> {
             while let Some(chunk) = reader.next_chunk(chunk_bytes)? {
                 let (bytes, parser) = (chunk.bytes(), parser.clone());
@@ -211,6 +216,10 @@ impl Loader {
         let fed = feed();
         let settled = self.sink.settle();
         pending.drain(&mut self.tally).and(settled).and(fed)?;
+        self.sink.losses.note_columns(&columns, &target);
+        let lacking: HashSet<_> =
+            pending.lacking.iter().map(|at| fold_name(columns.field(*at).name())).collect();
+        self.sink.losses.note_lacking(&target, |name| lacking.contains(&fold_name(name)));
         self.report(reader.consumed(), report);
         Ok(pending.blank_rows)
     }
@@ -334,11 +343,14 @@ struct Pending {
     reports: VecDeque<mpsc::Receiver<ingest::Report>>,
     heading: Heading,
     blank_rows: u64,
+    /// The positions of the columns that some record lacks.
+    lacking: HashSet<usize>,
 }
 
 impl Pending {
     fn add(&mut self, report: ingest::Report, tally: &mut Tally) -> Result<()> {
         self.blank_rows += report.blank_rows;
+        self.lacking.extend(&report.lacking);
         tally.add(report, &self.heading).inspect_err(|_| self.reports.clear())
     }
 

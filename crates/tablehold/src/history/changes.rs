@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, new_null_array};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use tablehold_expr::fold_name;
-use tablehold_manifest::{Change, Column, RowIds, Table, span};
+use tablehold_manifest::Column;
 
+use super::difference::{Differ, Difference, Rows};
+use super::lineage::Lineage;
 use super::{Replay, no_such_version, pinned_at};
 use crate::read::{Query, Reading, schema_of};
 use crate::store::{Pin, Store};
@@ -20,8 +22,7 @@ pub struct Changes {
     store: Arc<Store>,
     replay: Replay,
     name: String,
-    /// The table as it last was, whose columns every row is given.
-    last: Table,
+    differ: Differ,
     end: Version,
     /// The table's columns, and the same with `_change` and `_version`.
     own_schema: SchemaRef,
@@ -35,7 +36,9 @@ impl Database {
     /// The rows that each commit after the version `since` deleted from a table, and then those that
     /// it inserted. An update is both. A flush, a compaction and a change of columns are neither.
     ///
-    /// Rows have the table's latest columns, then `_change` (`insert` or `delete`) and `_version`.
+    /// Rows have the table's latest columns, then `_change` (`insert` or `delete`) and `_version`. A
+    /// column is followed through renames, and across an overwrite by the name that it had then. If a
+    /// restore brings back a column that was gone at `since`, the rows that it keeps are given again.
     ///
     /// ```
     /// # use tablehold::{Database, arrow::array::record_batch};
@@ -63,14 +66,10 @@ impl Snapshot {
         // A replay may start before `since`.
         let _all = self.store.pin_version(Version(0))?;
         let (replay, pin) = pinned_at(&self.store, since)?;
-        let last = match latest.table(table) {
-            Some(last) => last.clone(),
-            None => last_seen(Replay::at(&self.store, since)?, table, latest.version())?,
-        };
-        let own_schema = schema_of(last.definition().shown_columns().iter());
+        let lineage = Lineage::trace(&replay, table, latest.version(), latest.table(table))?;
+        let own_schema = schema_of(&lineage.latest.shown_columns());
         let added = [("_change", DataType::Utf8), ("_version", DataType::Int64)];
-        if let Some((name, _)) =
-            added.iter().find(|(name, _)| last.definition().column(name).is_ok())
+        if let Some((name, _)) = added.iter().find(|(name, _)| lineage.latest.column(name).is_ok())
         {
             return Err(Error::Invalid(format!(
                 "the table has a column {name} of its own; rename it to read its changes"
@@ -87,7 +86,7 @@ impl Snapshot {
             store: self.store.clone(),
             replay,
             name: fold_name(table),
-            last,
+            differ: Differ::new(self.store.clone(), lineage),
             end: latest.version(),
             schema: Schema::new(all.collect::<Vec<_>>()).into(),
             own_schema: Schema::new(own).into(),
@@ -95,15 +94,6 @@ impl Snapshot {
             _pin: pin,
         })
     }
-}
-
-/// A table as it was before it was last dropped.
-fn last_seen(mut replay: Replay, name: &str, end: Version) -> Result<Table> {
-    let mut last = replay.catalog.table(name).cloned();
-    while replay.catalog.version() < end && replay.step()?.is_some() {
-        last = replay.catalog.table(name).cloned().or(last);
-    }
-    last.ok_or_else(|| Error::NoSuchTable(name.to_owned()))
 }
 
 impl Changes {
@@ -133,70 +123,34 @@ impl Changes {
             };
             if let Some(own) = commit.tables.iter().find(|it| fold_name(&it.table) == self.name) {
                 let after = self.replay.catalog.table(&self.name);
-                let [gone, new] = self.difference(before.as_ref(), after, &own.changes)?;
-                let sides = [("delete", before.as_ref(), gone), ("insert", after, new)].into_iter();
-                let readings = sides
-                    .filter_map(|(change, table, among)| Some((change, self.read(table?, among))));
-                self.readings = readings.collect();
+                let Difference { deleted, inserted } =
+                    self.differ.next(before.as_ref(), after, &own.changes)?;
+                let deleted = deleted.into_iter().map(|rows| ("delete", self.read(rows)));
+                let inserted = inserted.into_iter().map(|rows| ("insert", self.read(rows)));
+                self.readings = deleted.chain(inserted).collect();
             }
         }
     }
 
-    /// Which rows of `before` are gone, and which of `after` are new. `None` is all of them.
-    fn difference(
-        &self,
-        before: Option<&Table>,
-        after: Option<&Table>,
-        changes: &[Change],
-    ) -> Result<[Option<RowIds>; 2]> {
-        let ids = |table, among| Query { among, ..Query::new(&self.store, table) }.ids();
-        let is_restore = changes.iter().any(|it| matches!(it, Change::Restore(_)));
-        Ok(match before.zip(after) {
-            Some((before, after)) if before.created() == after.created() => {
-                let (mut deleted, mut cleared) = (RowIds::new(), RowIds::new());
-                for change in changes {
-                    match change {
-                        Change::Delete(_, ids) => deleted |= ids,
-                        Change::Clear(key) => {
-                            let pieces =
-                                before.partition(key).flat_map(|(_, bucket)| bucket.pieces());
-                            pieces.for_each(|piece| _ = cleared.insert_range(piece.ids()));
-                        }
-                        _ => {}
-                    }
-                }
-                // Those ranges can also take in rows of other partitions, which stay.
-                let cleared = &cleared - ids(after, Some(cleared.clone()))?;
-                let mut new = span(before.next_row_id().0..=after.next_row_id().0);
-                new.remove(after.next_row_id().0);
-                [Some(deleted | cleared), Some(new)]
-            }
-            Some((before, after)) if is_restore && before.born() == after.born() => {
-                let (old, new) = (ids(before, None)?, ids(after, None)?);
-                [Some(&old - &new), Some(new - old)]
-            }
-            _ => [None, None],
-        })
-    }
-
-    /// Within one table columns are known by their IDs, and across an overwrite by their names.
-    fn read(&self, table: &Table, among: Option<RowIds>) -> Reading {
-        let mut columns = self.last.definition().shown_columns();
-        if table.defined() != self.last.defined() {
-            let own = |it: Column| {
-                if it == Column::row_id() {
-                    Some(it)
-                } else {
-                    table.definition().column(&it.name).ok().cloned()
-                }
-            };
-            columns = columns.into_iter().filter_map(own).collect();
-        }
-        Query { columns, among, locates: false, ..Query::new(&self.store, table) }.run()
+    /// Reads those of the latest columns that the rows have, under their latest names.
+    fn read(&self, (table, among): Rows) -> Reading {
+        let Lineage { latest, .. } = &self.differ.lineage;
+        let own = self.differ.lineage.columns_in(&table).into_iter().zip(&latest.columns);
+        let renamed = own
+            .filter_map(|(own, latest)| Some(Column { name: latest.name.clone(), ..own?.clone() }));
+        let columns = renamed.chain(latest.public_row_id.then(Column::row_id)).collect();
+        Query { columns, among, locates: false, ..Query::new(&self.store, &table) }.run()
     }
 
     fn label(&self, rows: &RecordBatch, change: &str) -> Result<RecordBatch> {
         let (version, count) = (self.replay.catalog.version(), rows.num_rows());
+        let mut read = rows.schema_ref().fields().iter().zip(rows.columns()).peekable();
+        let or_nulls = |field: &FieldRef| match read.next_if(|it| it.0.name() == field.name()) {
+            Some((_, array)) => (field.name().clone(), array.clone()),
+            None => (field.name().clone(), new_null_array(field.data_type(), count)),
+        };
+        let rows = RecordBatch::try_from_iter(self.own_schema.fields().iter().map(or_nulls));
+        let rows = &rows.map_err(Error::invalid)?;
         let rows = conform(rows, &self.own_schema).map_err(|error| {
             Error::Invalid(format!(
                 "the rows that version {version} changed do not fit the table's latest columns ({error}); \

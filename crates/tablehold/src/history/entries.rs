@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use tablehold_expr::fold_name;
 use tablehold_manifest::{Change, Table, TableChanges};
 
-use super::Replay;
+use super::{Replay, Timeline};
 use crate::{Database, Error, Result, Version};
 
 /// One commit.
@@ -16,7 +16,8 @@ use crate::{Database, Error, Result, Version};
 pub struct HistoryEntry {
     /// The version that it made.
     pub version: Version,
-    /// When. It is never before the time of an earlier version.
+    /// When. It is never before the time of an earlier version: a commit from a clock that was wrong
+    /// is dated by the commits around it.
     pub time: SystemTime,
     /// What it did to each of its tables.
     pub tables: Vec<TableChange>,
@@ -78,6 +79,7 @@ impl Database {
         let (latest, mut entries) = (self.store.latest()?, VecDeque::new());
         let first = table.map_or(latest.version().0.saturating_sub(limit as u64), |_| 0);
         let mut replay = Replay::at(&self.store, Version(first))?;
+        let timeline = Timeline::from(&self.store, &replay)?;
         let mut is_known = table.is_none_or(|name| replay.catalog.table(name).is_some());
         let is_wanted =
             |it: &&TableChanges| table.is_none_or(|name| fold_name(name) == fold_name(&it.table));
@@ -90,7 +92,8 @@ impl Database {
                 |it: &TableChanges| summarise(it, before.table(&it.table), after.table(&it.table));
             let tables: Vec<_> = commit.tables.iter().filter(is_wanted).map(summary).collect();
             if !tables.is_empty() {
-                let time = UNIX_EPOCH + Duration::from_micros(after.time_micros() as u64);
+                let time =
+                    UNIX_EPOCH + Duration::from_micros(timeline.date(after.version()) as u64);
                 entries.push_front(HistoryEntry { version: after.version(), time, tables });
                 entries.truncate(limit);
                 is_known = true;

@@ -1,8 +1,11 @@
 //! The past: earlier versions, what each commit did, and going back to one.
 
 mod changes;
+mod difference;
 mod entries;
+mod lineage;
 mod restore;
+mod timeline;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,54 +15,43 @@ use tablehold_wal::Records;
 
 pub use self::changes::Changes;
 pub use self::entries::{HistoryEntry, Operation, TableChange};
+pub(crate) use self::timeline::Timeline;
 use crate::store::{Logged, Pin, Store, micros_of};
 use crate::{Database, Error, Result, Snapshot, Version};
 
 /// A catalog that moves through the commits, one at a time. A pin must keep them meanwhile.
+#[derive(Clone)]
 pub(crate) struct Replay {
     store: Arc<Store>,
     pub(crate) catalog: Catalog,
     records: Records,
-    /// The next commit, if it has been looked at.
-    ahead: Option<Commit>,
 }
 
 impl Replay {
     /// Stands at `version`, or at the nearest that there is.
     pub(crate) fn at(store: &Arc<Store>, version: Version) -> Result<Replay> {
+        let version = version.max(Version(store.log().floor()?));
         let (Logged(catalog), records) = store.log().saved_state(version.0)?;
-        let mut replay = Replay { store: store.clone(), catalog, records, ahead: None };
+        let mut replay = Replay { store: store.clone(), catalog, records };
         while replay.catalog.version() < version && replay.step()?.is_some() {}
-        Ok(replay)
-    }
-
-    /// Stands at the version that was the latest at some time, or at the oldest that there is.
-    pub(crate) fn as_of(store: &Arc<Store>, micros: i64) -> Result<Replay> {
-        let mut replay = Replay::at(store, Version(store.log().checkpointed()?))?;
-        if replay.catalog.time_micros() > micros {
-            replay = Replay::at(store, Version(0))?;
-        }
-        while replay.catalog.time_micros() <= micros
-            && replay.peek()?.is_some_and(|it| it.time_micros <= micros)
-        {
-            replay.step()?;
-        }
         Ok(replay)
     }
 
     /// Applies the next commit, and returns it.
     pub(crate) fn step(&mut self) -> Result<Option<Commit>> {
-        self.peek()?;
-        self.ahead.iter().try_for_each(|commit| self.catalog.apply(commit))?;
-        Ok(self.ahead.take())
+        let Some(record) = self.records.next(self.store.log())? else { return Ok(None) };
+        let commit = Commit::decode(&record)?;
+        self.catalog.apply(&commit)?;
+        Ok(Some(commit))
     }
 
-    fn peek(&mut self) -> Result<Option<&Commit>> {
-        if self.ahead.is_none() {
-            self.ahead =
-                self.records.next(self.store.log())?.as_deref().map(Commit::decode).transpose()?;
+    /// The catalog's time, and then that of each later commit.
+    fn stamps(&self) -> Result<Vec<i64>> {
+        let (mut records, mut stamps) = (self.records.clone(), vec![self.catalog.time_micros()]);
+        while let Some(record) = records.next(self.store.log())? {
+            stamps.push(Commit::decode_time(&record)?);
         }
-        Ok(self.ahead.as_ref())
+        Ok(stamps)
     }
 }
 
@@ -87,15 +79,14 @@ impl Database {
         Ok(Snapshot::new(self.store.clone(), replay.catalog, pin))
     }
 
-    /// All the tables as they stood at some time, by the clock of those who committed.
+    /// All the tables as they stood at some time, by the clock of those who committed. A commit
+    /// from a clock that was wrong is dated by the commits around it.
     pub fn snapshot_as_of(&self, time: SystemTime) -> Result<Snapshot> {
         let (store, micros) = (&self.store, micros_of(time));
         let _all = store.pin_version(Version(0))?;
-        let catalog = Replay::as_of(store, micros)?.catalog;
-        if catalog.time_micros() > micros {
-            return Err(Error::Expired { oldest: catalog.version() });
-        }
-        let pin = store.pin_version(catalog.version())?;
-        Ok(Snapshot::new(store.clone(), catalog, pin))
+        let timeline = Timeline::back_to(store, micros)?;
+        self.snapshot_at(
+            timeline.latest_at(micros).ok_or(Error::Expired { oldest: timeline.first() })?,
+        )
     }
 }

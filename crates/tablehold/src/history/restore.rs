@@ -7,7 +7,8 @@ use crate::{Database, Error, Result, Version, WriteResult};
 
 impl Database {
     /// Makes a table what it was at an earlier version, even if it has been dropped since: its
-    /// rows with their IDs, its columns, its layout and its partitions' metadata. No file is copied.
+    /// rows with their IDs, its columns, its layout, its partitions' metadata and its load IDs. No
+    /// file is copied.
     ///
     /// It is a new version, so the ones in between stay.
     pub fn restore(&self, table: &str, version: Version) -> Result<WriteResult> {
@@ -25,12 +26,13 @@ impl Database {
                     replay.catalog.table(table).filter(|it| it.defined() == source.defined());
                 next_column_id = heir.map_or(next_column_id, |it| it.definition().next_column_id);
             }
-            let changes = TableChanges {
-                table: source.definition().name.clone(),
-                changes: source.restoration(next_column_id),
-            };
             let seen = definition(&replay.catalog);
-            let propose = |now: &Catalog| Ok((definition(now) == seen).then(|| vec![changes]));
+            let propose = |now: &Catalog| {
+                let changes =
+                    source.restoration(now.table(table), next_column_id, self.store.now_micros());
+                let changes = TableChanges { table: source.definition().name.clone(), changes };
+                Ok((definition(now) == seen).then(|| vec![changes]))
+            };
             if let Some(version) = self.store.commit_alone(propose)? {
                 return Ok(WriteResult { version, ..WriteResult::of(source.rows(), 0) });
             }

@@ -20,9 +20,11 @@ use tablehold_manifest::{
     Column, ColumnId, Content, Definition, PackedRows, Piece, Place, RowId, RowIds,
 };
 
+use tablehold_vfs::Folder;
+
 use super::units::Unit;
 use super::{Query, Selection};
-use crate::{Error, Result};
+use crate::{Damage, Error, Result};
 
 /// At least one of a query's rows.
 pub(crate) struct Found {
@@ -33,6 +35,7 @@ pub(crate) struct Found {
 }
 
 pub(super) struct Decoder {
+    root: Folder,
     definition: Arc<Definition>,
     pub(super) selection: Arc<Selection>,
     pub(super) among: Option<RowIds>,
@@ -81,6 +84,7 @@ impl Decoder {
         let all = query.columns.iter().fold(tested, |_, column| add(column));
         let early = if filter.is_some() || keys.is_some() { tested } else { all };
         Decoder {
+            root: query.site.root().clone(),
             definition: query.table.definition().clone(),
             schema: schema_of(&query.columns),
             shown: query.columns.iter().map(|column| column.id).collect(),
@@ -143,7 +147,10 @@ impl Decoder {
         });
         let has = |column: &Column| self.definition.columns.iter().any(|it| it.id == column.id);
         let wanted: Vec<_> = self.stored.iter().filter(|it| has(it)).map(|it| it.id).collect();
-        let stored = PackedRows::unpack(packs, &self.definition.columns, &wanted)?;
+        let stored =
+            PackedRows::unpack(packs, &self.definition.columns, &wanted).map_err(|cause| {
+                Error::Damaged(Damage::of_inline_rows(&self.root, &self.definition, cause))
+            })?;
         let ids: Vec<_> = unit.pieces.iter().flat_map(Piece::ids).map(|id| id as i64).collect();
         let rows = Rows {
             count: ids.len(),

@@ -110,13 +110,13 @@ impl<'a> Group<'a> {
 
     fn record(&mut self, tables: Vec<TableChanges>) -> Result<Version> {
         if !tables.is_empty() {
-            let commit = Commit { time_micros: self.store.now_micros(), tables };
-            let record = commit.encode();
+            let record = Commit { time_micros: self.store.now_micros(), tables }.encode();
             if record.len() > MAX_COMMIT_BYTES {
                 let limit = MAX_COMMIT_BYTES >> 20;
                 return Err(Error::Invalid(format!("the commit is past the limit of {limit} MiB")));
             }
-            // Applied first: a record that cannot be replayed must never reach the log.
+            // Replayed first, from its bytes: a record that cannot be must never reach the log.
+            let commit = Commit::decode(&record)?;
             self.catalog.apply(&commit).inspect_err(|_| self.restore_catalog())?;
             self.bytes += record.len();
             self.records.push(record);

@@ -5,10 +5,10 @@
 //! for an unfinished one and created anew.
 
 use tablehold_manifest::Catalog;
-use tablehold_vfs::Folder;
+use tablehold_vfs::{Folder, OpenMode};
 use tablehold_wal::{Log, LogId};
 
-use super::{CONTROL_FOLDER, Logged, Store, exists, format};
+use super::{CONTROL_FOLDER, Logged, Store, VACUUM_LOCK, exists, format};
 use crate::{OpenOptions, Result};
 
 /// Makes `root` a database that starts from `catalog`, unless someone else gets there first.
@@ -26,6 +26,8 @@ pub(crate) fn create(
     let build = || {
         draft.create_all()?;
         format::write(&draft, id)?;
+        // Made now, as a full disk may refuse even an empty file.
+        draft.open(VACUUM_LOCK, OpenMode::CreateNew)?;
         let state = Logged(catalog.clone());
         Log::create(&draft, id, &options.log_options(), &state, catalog.version().0)?;
         Ok(root.rename(&name, CONTROL_FOLDER)?)

@@ -22,6 +22,7 @@ use crate::{Error, OpenOptions, Result};
 
 /// The folder, inside a database's own, of everything but the data files.
 pub(crate) const CONTROL_FOLDER: &str = "_tablehold";
+pub(crate) const VACUUM_LOCK: &str = "vacuum.lock";
 
 /// What all the clones of a [`Database`](crate::Database) share.
 #[derive(Debug)]

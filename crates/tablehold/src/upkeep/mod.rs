@@ -8,6 +8,7 @@ mod compact;
 mod delta;
 pub(crate) mod flush;
 mod rewrite;
+mod salvage;
 mod vacuum;
 mod verify;
 
@@ -17,10 +18,11 @@ use tablehold_vfs::{Lock, OpenMode};
 
 pub use self::compact::{Compact, Compacted};
 pub use self::delta::Published;
+pub use self::salvage::LeftOut;
 pub use self::vacuum::{RemovedFile, Vacuum, Vacuumed};
 pub use self::verify::Verification;
 use crate::Result;
-use crate::store::{CONTROL_FOLDER, Store};
+use crate::store::{CONTROL_FOLDER, Store, VACUUM_LOCK};
 
 /// Two of one kind never run at once. Between rewrites that only saves work, as a loser yields.
 #[derive(Clone, Copy)]
@@ -35,7 +37,7 @@ impl Chore {
     fn lock(self, store: &Store, timeout: Duration) -> Result<Lock> {
         store.log().check_writable()?;
         store.log().check_in_place()?;
-        let name = ["flush.lock", "compact.lock", "vacuum.lock"][self as usize];
+        let name = ["flush.lock", "compact.lock", VACUUM_LOCK][self as usize];
         Ok(store.root().join(CONTROL_FOLDER).open(name, OpenMode::WriteOrCreate)?.lock(timeout)?)
     }
 

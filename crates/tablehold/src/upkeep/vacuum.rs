@@ -6,6 +6,9 @@
 //! 3. Keep every file of that version and of each later one.
 //! 4. Take the pins of the writers of what is left. Those that it gets have ended, so after one
 //!    more look at the log and at the exports, nothing will ever name their files.
+//!
+//! Step 2 writes a checkpoint. On a full disk it raises the log's floor instead, which takes no
+//! space, and a second pass writes the checkpoint once the files are gone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -16,11 +19,13 @@ use foldhash::HashSet;
 use tablehold_manifest::{DataFile, folders_above};
 use tablehold_vfs::{self as vfs, OpenMode};
 
+use tablehold_wal as wal;
+
 use super::{Chore, delta};
-use crate::history::Replay;
+use crate::history::{Replay, Timeline};
 use crate::store::{CONTROL_FOLDER, Logged, Store, Unpinned, WriterId};
 use crate::write::writer_of;
-use crate::{Database, Error, Result, Version};
+use crate::{Database, Result, Version};
 
 /// The system keeps a file's locks in a list, so only so many are taken at a time.
 const WRITERS_AT_ONCE: usize = 1000;
@@ -54,11 +59,19 @@ pub struct RemovedFile {
     pub bytes: u64,
 }
 
+/// Whether the disk had room for a checkpoint.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Room {
+    Enough,
+    Lacking,
+}
+
 impl Database {
     /// Starts a vacuum: it forgets old versions, and removes their files and those of dead writers.
     ///
     /// Whatever the retention, it removes nothing that a reader or a writer in any process is using,
-    /// nothing that a Delta export names, and nothing that tablehold did not write. It makes no version.
+    /// nothing that a Delta export names, and nothing that tablehold did not write. It makes no version,
+    /// and it needs no free space.
     ///
     /// ```
     /// # use tablehold::{Database, arrow::array::record_batch};
@@ -98,22 +111,20 @@ impl Vacuum {
             Ok(0) => i64::MAX,
             micros => self.store.now_micros().saturating_sub(micros.unwrap_or(i64::MAX)),
         };
-        match self.pass(retained_from) {
-            // Forgetting versions needs some space, which dead writers' files may give.
-            Err(Error::Io { source, .. }) if is_full(&source) => {
-                let (orphans, mut done) = (self.pass(i64::MIN)?.files, self.pass(retained_from)?);
-                done.files.extend(orphans);
-                done.files.sort();
-                Ok(done)
-            }
-            done => done,
+        let (mut done, room) = self.pass(retained_from)?;
+        if room == Room::Lacking {
+            let (again, _) = self.pass(retained_from)?;
+            done.oldest_version = again.oldest_version;
+            done.files.extend(again.files);
+            done.files.sort();
         }
+        Ok(done)
     }
 
-    fn pass(&self, retained_from: i64) -> Result<Vacuumed> {
+    fn pass(&self, retained_from: i64) -> Result<(Vacuumed, Room)> {
         let mut candidates = Vec::new();
         self.list("", &mut candidates)?;
-        let replay = self.forget(retained_from)?;
+        let (replay, room) = self.forget(retained_from)?;
         let (oldest_version, mut needed) = (replay.catalog.version(), Needed::new(replay));
 
         needed.catch_up()?;
@@ -144,7 +155,7 @@ impl Vacuum {
         if !self.is_dry_run {
             self.tidy(&files)?;
         }
-        Ok(Vacuumed { oldest_version, files })
+        Ok((Vacuumed { oldest_version, files }, room))
     }
 
     /// Finds the data files under a folder whose names prove that this database wrote them there.
@@ -171,24 +182,30 @@ impl Vacuum {
     }
 
     /// Step 2. Returns a replay that stands at the oldest version that is left.
-    fn forget(&self, retained_from: i64) -> Result<Replay> {
+    fn forget(&self, retained_from: i64) -> Result<(Replay, Room)> {
         let (store, log) = (&self.store, self.store.log());
-        let (oldest, wanted) = (Version(log.forgotten()?), Replay::as_of(store, retained_from)?);
-        let unpinned = Unpinned::new(store)?;
-        let replay = match unpinned.take_versions(wanted.catalog.version())?.max(oldest) {
-            version if version == wanted.catalog.version() => wanted,
-            version => Replay::at(store, version)?,
+        let wanted = match retained_from {
+            i64::MAX => store.latest()?.version(),
+            _ => Timeline::back_to(store, retained_from)?.oldest_since(retained_from),
         };
-        if !self.is_dry_run {
-            match replay.catalog.version() {
-                version if version > oldest => {
-                    log.forget_before(version.0, &Logged(replay.catalog.clone()))?
-                }
-                // An earlier vacuum may have died before its own was durable.
-                _ => log.sync_forgotten()?,
-            }
+        let (oldest, unpinned) = (Version(log.forgotten()?), Unpinned::new(store)?);
+        let taken = unpinned.take_versions(wanted.max(oldest))?;
+        let replay = Replay::at(store, taken.max(oldest))?;
+        if self.is_dry_run {
+            return Ok((replay, Room::Enough));
         }
-        Ok(replay)
+        if taken < oldest || taken.0 == log.based()? {
+            // An earlier vacuum may have died before its own was durable.
+            log.sync_forgotten()?;
+            return Ok((replay, Room::Enough));
+        }
+        let room = match log.forget_before(taken.0, &Logged(replay.catalog.clone())) {
+            Err(wal::Error::File(error)) if error.is_full() => {
+                log.raise_floor(taken.0).map(|()| Room::Lacking)
+            }
+            forgotten => forgotten.map(|()| Room::Enough),
+        };
+        Ok((replay, room?))
     }
 
     /// `None` if its writer has just removed it itself.
@@ -260,8 +277,4 @@ fn name_of(path: &str) -> &str {
 
 fn is_gone_or_foreign(error: &vfs::Error) -> bool {
     error.is(ErrorKind::NotFound) || error.is_denied() || error.is_link_loop()
-}
-
-fn is_full(error: &std::io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }

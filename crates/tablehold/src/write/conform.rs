@@ -1,29 +1,29 @@
-//! Fitting a batch to a table's columns. Names match in any order and case, at every depth, and
-//! a value is cast only if casting it back gives the same value.
+//! Fitting a batch to a table's columns. Names match in any order and case, at every depth.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::temporal_conversions::MICROSECONDS_IN_DAY;
-use arrow_array::types::{Decimal128Type, Time64MicrosecondType};
-use arrow_array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, StructArray, new_null_array};
-use arrow_buffer::OffsetBuffer;
-use arrow_cast::display::array_value_to_string;
-use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
-use tablehold_expr::{ROW_ID, TIME, fold_name, list_names, stored_type, type_name};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, GenericListArray, ListArray, MapArray, OffsetSizeTrait,
+    RecordBatch, StructArray, new_null_array,
+};
+use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
+use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
+use arrow_select::filter::filter;
+use tablehold_expr::{ROW_ID, fold_name, list_names};
 
+use super::InputMark;
+use super::values::{self, cast_strictly, needs_check};
 use crate::{BadInput, Error, Result};
 
+/// The same rows with the columns of `schema`, and with values that a table can give back. If they
+/// come from another library, they have passed [`check_buffers`](super::buffers::check_buffers).
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let given = batch.schema_ref().fields();
-    // Arrow has checked a batch against its own fields, but for what is inside them and ranges.
-    let is_checked = |it: &FieldRef| {
-        !it.data_type().is_nested() && !it.data_type().is_decimal() && *it.data_type() != TIME
-    };
-    if batch.schema_ref() == schema && given.iter().all(is_checked) {
+    let is_plain = |it: &FieldRef| !it.data_type().is_nested() && !needs_check(it.data_type());
+    if batch.schema_ref() == schema && given.iter().all(is_plain) {
         return Ok(batch.clone());
     }
     let columns = by_name(given, batch.columns(), batch.num_rows(), schema.fields(), None)?;
@@ -51,7 +51,7 @@ fn by_name(
     let columns = wanted.iter().zip(positions).map(|(field, position)| {
         let path = path(parent, field.name());
         match position {
-            Some(position) => convert(&arrays[position], field.data_type(), &path),
+            Some(at) => convert(&arrays[at], &given[at], field.data_type(), &path),
             None if field.is_nullable() => Ok(new_null_array(field.data_type(), rows)),
             None => Err(bad(&path, "it is missing, and is not null in the table")),
         }
@@ -69,7 +69,9 @@ fn positions(given: &Fields, wanted: &Fields, parent: Option<&str>) -> Result<Ve
         }
     }
     let positions: Vec<_> = wanted.iter().map(|it| unused.remove(&fold_name(it.name()))).collect();
-    if let Some(extra) = unused.into_values().min() {
+    if let Some(extra) =
+        unused.into_values().filter(|at| !InputMark::Optional.is_on(&given[*at])).min()
+    {
         let names = list_names(wanted.iter().map(|field| field.name().as_str()));
         let reason = format!("the table has no such column; it has {names}");
         let reason =
@@ -83,26 +85,23 @@ fn path<'a>(parent: Option<&str>, name: &'a str) -> Cow<'a, str> {
     parent.map_or(name.into(), |parent| format!("{parent}.{name}").into())
 }
 
-fn convert(array: &ArrayRef, to: &DataType, column: &str) -> Result<ArrayRef> {
+/// Gives the type `to` to an array of the input's field `given`. Errors name it `column`.
+fn convert(array: &ArrayRef, given: &Field, to: &DataType, column: &str) -> Result<ArrayRef> {
     use DataType::*;
     let failed = |error| bad(column, error);
-    let unpack =
-        |plain: &DataType| convert(&cast_strictly(array, plain).map_err(failed)?, to, column);
+    let unpack = |plain: &DataType| {
+        convert(&cast_strictly(array, plain).map_err(|it| bad(column, it))?, given, to, column)
+    };
     match (array.data_type(), to) {
         (Null, _) => Ok(new_null_array(to, array.len())),
         (Dictionary(_, values), _) => unpack(values),
         (RunEndEncoded(_, values), _) => unpack(values.data_type()),
-        (
-            LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _),
-            List(_),
-        ) => unpack(&List(item.clone())),
-        (List(_), List(item)) => {
-            let list = array.as_list::<i32>();
-            let (offsets, items) = trim(list.offsets(), list.values());
-            let items = convert(&items, item.data_type(), column)?;
-            let list = ListArray::try_new(item.clone(), offsets, items, list.nulls().cloned());
-            Ok(Arc::new(list.map_err(failed)?))
+        (ListView(item) | LargeListView(item) | FixedSizeList(item, _), List(_)) => {
+            // A null list may hide null items, even if its type allows none.
+            unpack(&LargeList(Field::clone(item).with_nullable(true).into()))
         }
+        (List(from), List(item)) => convert_list(array.as_list::<i32>(), from, item, column),
+        (LargeList(from), List(item)) => convert_list(array.as_list::<i64>(), from, item, column),
         (Struct(given), Struct(wanted)) => {
             let fields =
                 by_name(given, array.as_struct().columns(), array.len(), wanted, Some(column))?;
@@ -111,66 +110,57 @@ fn convert(array: &ArrayRef, to: &DataType, column: &str) -> Result<ArrayRef> {
         }
         (Map(..), Map(entries, _)) if let Struct(pair) = entries.data_type() => {
             let map = array.as_map();
-            let ((offsets, keys), (_, values)) =
-                (trim(map.offsets(), map.keys()), trim(map.offsets(), map.values()));
-            let keys = convert(&keys, pair[0].data_type(), column)?;
-            let values = convert(&values, pair[1].data_type(), column)?;
-            let pairs =
-                StructArray::try_new(pair.clone(), vec![keys, values], None).map_err(failed)?;
-            let map =
-                MapArray::try_new(entries.clone(), offsets, pairs, map.nulls().cloned(), false);
-            Ok(Arc::new(map.map_err(failed)?))
+            let (offsets, given) = shown_items(map.offsets(), map.nulls(), map.entries(), column)?;
+            let (given, arrays, _) = given.as_struct().clone().into_parts();
+            let arrays =
+                (0..2).map(|at| convert(&arrays[at], &given[at], pair[at].data_type(), column));
+            let pairs = StructArray::try_new(pair.clone(), arrays.collect::<Result<_>>()?, None);
+            let (pairs, nulls) = (pairs.map_err(failed)?, map.nulls().cloned());
+            Ok(Arc::new(
+                MapArray::try_new(entries.clone(), offsets, pairs, nulls, false).map_err(failed)?,
+            ))
         }
-        _ => {
-            let converted = convert_flat(array, to, column)?;
-            if let Some(decimals) = converted.as_primitive_opt::<Decimal128Type>() {
-                // Arrow does not enforce a precision, and Parquet would cut the excess off.
-                decimals.validate_decimal_precision(decimals.precision()).map_err(failed)?;
-            }
-            if let Some(times) = converted.as_primitive_opt::<Time64MicrosecondType>()
-                && times.iter().flatten().any(|time| !(0..MICROSECONDS_IN_DAY).contains(&time))
-            {
-                return Err(bad(column, "it holds a time that is not from 00:00 to before 24:00"));
-            }
-            Ok(converted)
-        }
+        _ => values::convert(array, to, InputMark::Untyped.is_on(given))
+            .map_err(|it| bad(column, it)),
     }
 }
 
-fn convert_flat(array: &ArrayRef, to: &DataType, column: &str) -> Result<ArrayRef> {
-    let from = array.data_type();
-    if from == to {
-        return Ok(array.clone());
-    }
-    let is_same_kind = stored_type(from).is_ok_and(|stored| stored == *to);
-    if !(is_same_kind || from.is_numeric() && to.is_numeric()) {
-        let (from, to) = (type_name(from), type_name(to));
-        return Err(bad(column, format!("it is {from} in the input, and {to} in the table")));
-    }
-    let failed = |error| bad(column, error);
-    if !(from.is_numeric() || from.is_temporal()) {
-        return cast_strictly(array, to).map_err(failed);
-    }
-    // A value that does not fit becomes null, and so differs when it comes back.
-    let converted = cast(array, to).map_err(failed)?;
-    let back = cast(&converted, from).map_err(failed)?;
-    if back == array.clone() {
-        return Ok(converted);
-    }
-    let row = (0..array.len()).find(|row| back.slice(*row, 1) != array.slice(*row, 1));
-    let value = row.and_then(|row| array_value_to_string(array, row).ok()).unwrap_or_default();
-    let from = if is_same_kind { from.to_string() } else { type_name(from) };
-    Err(bad(column, format!("the {from} value {value} would change as {}", type_name(to))))
+fn convert_list<O: OffsetSizeTrait>(
+    list: &GenericListArray<O>,
+    given: &Field,
+    item: &FieldRef,
+    column: &str,
+) -> Result<ArrayRef> {
+    let (offsets, items) = shown_items(list.offsets(), list.nulls(), list.values(), column)?;
+    let items = convert(&items, given, item.data_type(), column)?;
+    let list = ListArray::try_new(item.clone(), offsets, items, list.nulls().cloned());
+    Ok(Arc::new(list.map_err(|error| bad(column, error))?))
 }
 
-fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, arrow_schema::ArrowError> {
-    cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
-}
-
-/// Leaves out the items that a sliced list does not reach.
-fn trim(offsets: &OffsetBuffer<i32>, items: &ArrayRef) -> (OffsetBuffer<i32>, ArrayRef) {
-    let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
-    (OffsetBuffer::from_lengths(offsets.lengths()), items.slice(start, end - start))
+/// The offsets and the items of some lists, less the items that a slice does not reach or that a
+/// null hides.
+fn shown_items<O: OffsetSizeTrait>(
+    offsets: &OffsetBuffer<O>,
+    nulls: Option<&NullBuffer>,
+    items: &dyn Array,
+    column: &str,
+) -> Result<(OffsetBuffer<i32>, ArrayRef)> {
+    let (start, end) = (offsets[0].as_usize(), offsets[offsets.len() - 1].as_usize());
+    if i32::try_from(end - start).is_err() {
+        return Err(bad(column, "a batch of it has more items than 32 bits can count"));
+    }
+    let is_shown = |row| nulls.is_none_or(|nulls| nulls.is_valid(row));
+    let lengths = || offsets.lengths().enumerate().map(|(row, length)| (length, is_shown(row)));
+    let shown =
+        OffsetBuffer::from_lengths(lengths().map(|(length, is)| if is { length } else { 0 }));
+    let items = items.slice(start, end - start);
+    if shown[shown.len() - 1] == items.len() as i32 {
+        return Ok((shown, items));
+    }
+    let mut mask = BooleanBufferBuilder::new(items.len());
+    lengths().for_each(|(length, is_shown)| mask.append_n(length, is_shown));
+    let items = filter(&items, &BooleanArray::from(mask.finish()));
+    Ok((shown, items.map_err(|error| bad(column, error))?))
 }
 
 fn bad(column: &str, reason: impl ToString) -> Error {

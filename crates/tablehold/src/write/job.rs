@@ -91,7 +91,11 @@ impl Job {
         // A task may have written to a copy of the folder, or to a mount that lost its files.
         staged.table()?.files().try_for_each(|file| open_data_file(site.root(), file).map(drop))?;
         let mut result = plan.commit(&mut staged)?;
-        result.notices.splice(..0, plan.notices());
+        let mut losses = plan.losses();
+        if let Some(input) = &plan.options.schema {
+            losses.note_columns(input, &staged.definition.schema());
+        }
+        result.notices.splice(..0, plan.notices().into_iter().chain(losses.into_notices()));
         Ok(result)
     }
 }

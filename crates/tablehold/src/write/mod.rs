@@ -10,8 +10,11 @@
 
 mod apply;
 mod batches;
+mod buffers;
 mod conform;
 mod job;
+mod losses;
+mod marks;
 mod options;
 mod partitions;
 mod pipeline;
@@ -25,12 +28,14 @@ mod strings;
 #[cfg(feature = "serde")]
 mod structs;
 mod task;
+mod values;
 mod writer;
 
 pub use batches::IntoBatch;
 pub(crate) use batches::pour;
 pub(crate) use conform::conform;
 pub use job::Job;
+pub use marks::InputMark;
 pub(crate) use pipeline::{Claim, Claims, Pipeline, Resources, Sorter, table_folder, writer_of};
 pub(crate) use plan::check_definition;
 pub(crate) use result::OnProgress;

@@ -5,10 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tablehold_expr::{Period, fold_name};
 use tablehold_manifest::{Definition, PartitionField, PartitionKey};
 
+use super::buffers::check_buffers;
 use super::options::Options;
 use super::{Staged, conform};
 use crate::transaction::Work;
@@ -46,7 +47,9 @@ impl Partitioner {
         }
         let names = rows.schema_ref().fields().iter().chain(self.keys.fields()).map(|it| it.name());
         let all = RecordBatch::try_from_iter(names.zip(rows.columns().iter().cloned().chain(keys)));
-        conform(&all.map_err(Error::invalid)?, table)
+        let all = all.map_err(Error::invalid)?;
+        check_buffers(&all)?;
+        conform(&all, table)
     }
 }
 
@@ -73,7 +76,7 @@ pub(super) fn parse_field(text: &str, table: &Definition) -> Result<PartitionFie
     Ok(PartitionField::Time(period, table.column(column.trim())?.id))
 }
 
-/// Fails if the options are about partitions, and the table has none.
+/// Fails if the options are about partitions, and the table has none or has wider ones.
 pub(super) fn check_partitioned(options: &Options, table: &Definition) -> Result<()> {
     if table.partition_by.is_empty()
         && (options.claims_partitions() || !options.partition_metadata.is_empty())
@@ -84,7 +87,36 @@ pub(super) fn check_partitioned(options: &Options, table: &Definition) -> Result
             table.name
         )));
     }
-    Ok(())
+    if options.partition_mode != Some(PartitionMode::CreateOrOverwrite) {
+        return Ok(());
+    }
+    // An append keeps the table's layout. The caller expects to replace only rows that share all
+    // the fields that it named, so the table's partitions must keep those apart.
+    let is_kept_apart = |name: &String| {
+        let separates = |wanted: PartitionField| {
+            let is_date =
+                table.columns[table.position(wanted.column())].data_type == DataType::Date32;
+            // A date's day is the date.
+            let wanted = match wanted {
+                PartitionField::Value(column) if is_date => {
+                    PartitionField::Time(Period::Day, column)
+                }
+                other => other,
+            };
+            table.partition_by.iter().any(|held| held.determines(wanted))
+        };
+        parse_field(name, table).is_ok_and(separates)
+    };
+    match options.partition_by.iter().flatten().find(|name| !is_kept_apart(name)) {
+        Some(name) => Err(Error::Invalid(format!(
+            "{:?} is partitioned by {}, so overwriting a partition would replace its rows of every \
+             {name}; name the table's own partitions, or choose the rows with replace_where \
+             (--replace-where)",
+            table.name,
+            table.partition_names().join(", ")
+        ))),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn touched(staged: &Staged) -> BTreeSet<PartitionKey> {

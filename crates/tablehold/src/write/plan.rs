@@ -7,7 +7,8 @@ use tablehold_ingest::{KnownColumns, stored_schema};
 use tablehold_manifest::{Column, ColumnId, Definition, Sharding};
 
 use super::apply::{apply, check_replace, is_skipped};
-use super::options::{Options, Shards};
+use super::losses::Losses;
+use super::options::{Options, Replace, Shards};
 use super::partitions::{check_partitioned, parse_field, touched};
 use super::pipeline::encoder;
 use super::{Staged, Staging};
@@ -54,6 +55,12 @@ impl Plan {
     /// Those that it has whatever becomes of it.
     pub(super) fn notices(&self) -> Vec<Notice> {
         Vec::from_iter(self.options.has_credentials.then_some(Notice::CredentialsUnused))
+    }
+
+    /// An empty account of what this write loses of its input.
+    pub(super) fn losses(&self) -> Losses {
+        let has_keys = matches!(self.options.replace, Some(Replace::Keys(_)));
+        Losses::new(has_keys && self.existing.is_some())
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {

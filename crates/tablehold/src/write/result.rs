@@ -61,6 +61,8 @@ pub enum Notice {
     NoSystemKey,
     /// A user or a password was given.
     CredentialsUnused,
+    /// An upsert's input lacks these columns, so they are null in the rows that it wrote.
+    SetToNull(Vec<String>),
 }
 
 /// An option that takes effect when a table is created or overwritten.
@@ -105,6 +107,11 @@ impl fmt::Display for Notice {
             Notice::CredentialsUnused => {
                 f.write_str("a local folder uses no user or password; its file permissions decide")
             }
+            Notice::SetToNull(columns) => write!(
+                f,
+                "an upsert replaces whole rows, so it set the columns that its input lacks to null: {}",
+                columns.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ")
+            ),
         }
     }
 }

@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use tablehold_manifest::{Definition, ShardId};
 
+use super::losses::Losses;
 use super::plan::Plan;
 use super::{Pipeline, Staged, batch_bytes};
 use crate::{Error, Notice, Result, WriteResult};
@@ -21,12 +22,14 @@ pub(crate) struct Sink {
     /// The sum of its commits so far.
     committed: Option<WriteResult>,
     pub(crate) notices: Vec<Notice>,
+    pub(crate) losses: Losses,
 }
 
 impl Sink {
     pub(super) fn new(plan: Plan) -> Sink {
         Sink {
             notices: plan.notices(),
+            losses: plan.losses(),
             plan,
             open: None,
             batched_rows: 0,
@@ -101,6 +104,7 @@ impl Sink {
             fed.and_then(|()| self.stage()).and_then(|mut staged| self.commit_staged(&mut staged));
         match (ended, self.committed) {
             (Ok(mut result), _) => {
+                self.notices.extend(self.losses.into_notices());
                 result.notices.splice(..0, self.notices);
                 Ok(result)
             }

@@ -1,12 +1,17 @@
 //! Serde structs as the input of a write.
 
-use arrow_schema::{DataType, FieldRef};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_schema::{FieldRef, Schema};
 use serde::Serialize;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
-use tablehold_expr::fold_name;
+use tablehold_expr::{fold_name, stored_type};
+use tablehold_ingest::parse_values;
 
 use super::batches;
-use crate::{Error, Result, WriteResult, Writer};
+use crate::{BadInput, Error, Result, WriteResult, Writer};
 
 const BATCH_ROWS: usize = 8192;
 
@@ -33,37 +38,40 @@ impl Writer<'_> {
             let tracing = TracingOptions::default()
                 .allow_null_fields(true)
                 .enums_without_data_as_strings(true);
-            let mut fields = match rows {
+            let fields = match rows {
                 [] => Vec::new(),
                 _ => Vec::<FieldRef>::from_samples(rows, tracing).map_err(unwritable)?,
             };
             let known = sink.plan.options.schema.clone().or_else(|| sink.plan.existing_columns());
-            for field in fields.iter_mut().filter(|it| *it.data_type() == DataType::LargeUtf8) {
-                let mut columns = known.iter().flat_map(|known| known.fields());
-                let column = columns.find(|it| fold_name(it.name()) == fold_name(field.name()));
-                if let Some(wanted) = column.map(|it| it.data_type()).and_then(parsed_as) {
-                    *field = field.as_ref().clone().with_data_type(wanted).into();
+            let batch = |rows| {
+                let batch = serde_arrow::to_record_batch(&fields, &rows).map_err(unwritable)?;
+                match &known {
+                    Some(known) => parse_texts(batch, known),
+                    None => Ok(batch),
                 }
-            }
-            let batch = |rows| serde_arrow::to_record_batch(&fields, &rows).map_err(unwritable);
+            };
             batches::feed(sink, &mut rows.chunks(BATCH_ROWS).map(batch), report)
         })
     }
 }
 
-/// What to read text as for a column. It is finer than the column, because `serde_arrow` cuts off
-/// the digits that do not fit, where our own cast refuses them.
-fn parsed_as(column: &DataType) -> Option<DataType> {
-    use arrow_schema::TimeUnit::Nanosecond;
-    match column {
-        DataType::Date32 => Some(DataType::Date32),
-        DataType::Time64(_) => Some(DataType::Time64(Nanosecond)),
-        DataType::Timestamp(_, zone) => Some(DataType::Timestamp(Nanosecond, zone.clone())),
-        DataType::Decimal128(precision, scale) => {
-            Some(DataType::Decimal128(38, 38 - (*precision as i8 - scale)))
+/// Reads the text that is bound for a date, time or decimal column of `known`, as CSV's is read.
+fn parse_texts(batch: RecordBatch, known: &Schema) -> Result<RecordBatch> {
+    let (schema, mut arrays, _) = batch.into_parts();
+    let mut fields = schema.fields().to_vec();
+    for (field, array) in fields.iter_mut().zip(&mut arrays) {
+        let column =
+            known.fields().iter().find(|it| fold_name(it.name()) == fold_name(field.name()));
+        let wanted =
+            column.map(|it| it.data_type()).filter(|it| it.is_temporal() || it.is_decimal());
+        if let Some((texts, wanted)) = array.as_string_opt::<i64>().zip(wanted) {
+            let wanted = stored_type(wanted).map_err(|it| BadInput::in_column(field.name(), it))?;
+            let parsed = parse_values(texts, &wanted);
+            *array = parsed.map_err(|reason| BadInput::in_column(field.name(), reason))?;
+            Arc::make_mut(field).set_data_type(wanted);
         }
-        _ => None,
     }
+    RecordBatch::try_new(Schema::new(fields).into(), arrays).map_err(Error::invalid)
 }
 
 fn unwritable(error: serde_arrow::Error) -> Error {

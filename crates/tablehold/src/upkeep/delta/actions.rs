@@ -15,6 +15,8 @@ use crate::{Error, Result};
 /// No other writer knows this feature, so the protocol has them all refuse to write or vacuum.
 const OWN_FEATURE: &str = "tableholdExport";
 const NO_ZONE_FEATURE: &str = "timestampNtz";
+/// Spark takes `not null` for an invariant, and refuses to read a table that does not list those.
+const NOT_NULL_FEATURE: &str = "invariants";
 
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/').remove(b'=');
@@ -70,30 +72,43 @@ fn delta_type(stored: &DataType) -> Option<Value> {
     })
 }
 
-/// A protocol never goes back to asking less of readers.
+/// It lists the features that the table's columns need, and all that the `old` one had: a protocol
+/// never goes back.
 pub(super) fn protocol(table: &Definition, old: Option<&Value>) -> Value {
-    let had_it = old.is_some_and(|old| old["protocol"].get("readerFeatures").is_some());
-    let protocol = match had_it || table.columns.iter().any(|column| lacks_zone(&column.data_type))
-    {
-        true => json!({
-            "minReaderVersion": 3,
-            "minWriterVersion": 7,
-            "readerFeatures": [NO_ZONE_FEATURE],
-            "writerFeatures": [NO_ZONE_FEATURE, OWN_FEATURE],
-        }),
-        false => {
-            json!({"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": [OWN_FEATURE]})
-        }
+    let needs = |feature: &str, uses: &dyn Fn(&Field) -> bool| {
+        let mut listed =
+            old.and_then(|old| old["protocol"]["writerFeatures"].as_array()).into_iter().flatten();
+        listed.any(|it| it == feature)
+            || table.columns.iter().any(|it| any_field(&it.field(), uses))
     };
+    let lacks_zone =
+        needs(NO_ZONE_FEATURE, &|it| matches!(it.data_type(), DataType::Timestamp(_, None)));
+    let is_constrained = needs(NOT_NULL_FEATURE, &|field| !field.is_nullable());
+    let features =
+        [(NOT_NULL_FEATURE, is_constrained), (NO_ZONE_FEATURE, lacks_zone), (OWN_FEATURE, true)];
+    let features: Value = features.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+    let mut protocol =
+        json!({"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": features});
+    if lacks_zone {
+        protocol["minReaderVersion"] = 3.into();
+        protocol["readerFeatures"] = json!([NO_ZONE_FEATURE]);
+    }
     json!({"protocol": protocol})
 }
 
-fn lacks_zone(stored: &DataType) -> bool {
-    match stored {
-        DataType::List(inner) | DataType::Map(inner, _) => lacks_zone(inner.data_type()),
-        DataType::Struct(fields) => fields.iter().any(|field| lacks_zone(field.data_type())),
-        other => matches!(other, DataType::Timestamp(_, None)),
-    }
+/// Whether `test` holds for a field, or for one inside it, as Delta's schema has them.
+fn any_field(field: &Field, test: &dyn Fn(&Field) -> bool) -> bool {
+    test(field)
+        || match field.data_type() {
+            DataType::List(item) => any_field(item, test),
+            DataType::Struct(fields) => fields.iter().any(|field| any_field(field, test)),
+            // Delta does not say that a key is never null.
+            DataType::Map(entries, _) if let DataType::Struct(pair) = entries.data_type() => {
+                any_field(&Field::clone(&pair[0]).with_nullable(true), test)
+                    || any_field(&pair[1], test)
+            }
+            _ => false,
+        }
 }
 
 /// An export keeps the ID and the time of creation that it has in `old`.

@@ -131,7 +131,8 @@ impl Pipeline {
 
     fn pack(&mut self) -> Result<Vec<(Place, Content)>> {
         let pieces = self.destinations.all().map(|id| {
-            let rows = PackedRows::pack(&part::load(self.destinations.take_rows(id).0)?);
+            let batches = part::load(self.destinations.take_rows(id).0)?;
+            let rows = PackedRows::pack(&batches, &self.definition.columns)?;
             Ok((self.destinations.place(id).clone(), Content::Inline(rows)))
         });
         pieces.collect()

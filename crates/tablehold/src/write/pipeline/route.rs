@@ -13,7 +13,7 @@ use tablehold_manifest::{Definition, PartitionField, PartitionKey, ShardId, Shar
 
 use crate::shard::shards_of;
 use crate::write::size::batch_bytes;
-use crate::{BadInput, Error, Result};
+use crate::{Error, Result};
 
 pub(super) struct Router {
     /// Each with its column's position.
@@ -76,7 +76,7 @@ impl Router {
 
     pub(super) fn route(&self, batch: RecordBatch) -> Result<Routed> {
         let (bytes, rows) = (batch_bytes(&batch), batch.num_rows());
-        let values = self.partition_values(&batch)?;
+        let values = self.partition_values(&batch);
         let keys = (!values.is_empty()).then(|| self.converter.convert_columns(&values));
         let keys = keys.transpose().map_err(Error::invalid)?;
         let shards =
@@ -120,13 +120,10 @@ impl Router {
         Ok(Routed { batch, bytes, runs, values, keys })
     }
 
-    fn partition_values(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    fn partition_values(&self, batch: &RecordBatch) -> Vec<ArrayRef> {
         let values = self.partition_by.iter().map(|(at, field)| match field {
-            PartitionField::Value(_) => Ok(batch.column(*at).clone()),
-            PartitionField::Time(period, _) => period.numbers(batch.column(*at)).map_err(|_| {
-                let reason = format!("a value is too far from today to have a {}", period.name());
-                BadInput::in_column(batch.schema_ref().field(*at).name(), reason).into()
-            }),
+            PartitionField::Value(_) => batch.column(*at).clone(),
+            PartitionField::Time(period, _) => period.numbers(batch.column(*at)),
         });
         values.collect()
     }

@@ -1,0 +1,196 @@
+//! Making a new database of what is sound in a damaged one.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use tablehold_expr::fold_name;
+use tablehold_manifest::{
+    Bucket, Catalog, Change, Column, ColumnId, Commit, Piece, RowId, RowIds, Table, TableChanges,
+    span,
+};
+use tablehold_vfs::Folder;
+
+use super::backup::{copy_version, empty_folder};
+use super::verify::Audit;
+use crate::read::schema_of;
+use crate::store::open_data_file;
+use crate::{Error, OpenOptions, Result, ShardId, Verification, Version};
+
+/// The rows of one partition and shard that a salvage left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// Their table.
+    pub table: String,
+    /// Their partition, such as `day=2026-03-04, kind=barn`. Empty if the table has none.
+    pub partition: String,
+    /// Their shard.
+    pub shard: ShardId,
+    /// The files that held them, relative to the database's folder. Inline rows were in none.
+    pub files: Vec<String>,
+    /// How many rows, not counting those that had been deleted.
+    pub rows: u64,
+}
+
+impl OpenOptions {
+    /// Copies the latest version that is sound, in every table, to a new database in the empty or
+    /// missing folder `destination`. The database at `path` is not changed.
+    ///
+    /// If this fails or is cut off, `destination` is the whole copy or no database.
+    pub fn salvage(
+        &self,
+        path: impl AsRef<Path>,
+        destination: impl AsRef<Path>,
+    ) -> Result<Verification> {
+        let target = empty_folder(destination.as_ref(), self)?;
+        let audit = Audit::run(&self.folder(path.as_ref())?, self, &mut |_, _| {})?;
+        self.copy_salvage(&audit, audit.sound.as_ref(), &target)
+    }
+
+    /// As [`salvage`](Self::salvage), but it copies the latest version that the log proves, less the
+    /// rows in its damaged files. [`Verification::left_out`] lists those.
+    ///
+    /// So the copy can hold a part of a commit. It forgets the ID of a load that has no row left.
+    pub fn salvage_skip_damaged(
+        &self,
+        path: impl AsRef<Path>,
+        destination: impl AsRef<Path>,
+    ) -> Result<Verification> {
+        let (target, mut loads) =
+            (empty_folder(destination.as_ref(), self)?, LoadedRows::default());
+        let observe = &mut |commit: &Commit, catalog: &Catalog| loads.observe(commit, catalog);
+        let audit = Audit::run(&self.folder(path.as_ref())?, self, observe)?;
+        let (mut kept, mut left_out) = (audit.proved.clone(), Vec::new());
+        if let Some((proved, kept)) = audit.proved.as_ref().zip(kept.as_mut()) {
+            for table in proved.tables() {
+                left_out.extend(leave_out_damaged(&audit, table, kept)?);
+            }
+            loads.forget_lost(proved, kept)?;
+        }
+        Ok(Verification { left_out, ..self.copy_salvage(&audit, kept.as_ref(), &target)? })
+    }
+
+    fn copy_salvage(
+        &self,
+        audit: &Audit,
+        catalog: Option<&Catalog>,
+        target: &Folder,
+    ) -> Result<Verification> {
+        let Some((id, catalog)) = audit.id.zip(catalog) else {
+            let first = audit.report().damaged.into_iter().next();
+            return Err(first.map_or_else(|| Error::invalid("no version is sound"), Error::Damaged));
+        };
+        copy_version(&audit.root, id, catalog, target, self)?;
+        Ok(Verification { copied_version: Some(catalog.version()), ..audit.report() })
+    }
+}
+
+/// Takes a table's damaged pieces out of `kept`.
+fn leave_out_damaged(audit: &Audit, table: &Table, kept: &mut Catalog) -> Result<Vec<LeftOut>> {
+    let (definition, mut left_out) = (table.definition(), Vec::new());
+    for (place, bucket) in table.buckets() {
+        let (sound, lost): (Vec<_>, Vec<_>) =
+            bucket.pieces().partition(|piece| audit.is_sound(table, &piece.content));
+        if lost.is_empty() {
+            continue;
+        }
+        let retired = deleted_among(&audit.root, bucket, &lost, &sound)?;
+        kept.leave_out(
+            &definition.name,
+            place,
+            &lost.iter().map(|it| it.last.0).collect(),
+            &retired,
+        )?;
+        left_out.push(LeftOut {
+            table: definition.name.clone(),
+            partition: definition.partition_text(&place.partition),
+            shard: place.shard,
+            files: lost.iter().filter_map(|it| Some(it.content.file()?.path.clone())).collect(),
+            rows: lost.iter().map(|it| it.content.rows()).sum::<u64>() - retired.len(),
+        });
+    }
+    Ok(left_out)
+}
+
+/// The deleted rows of the `lost` pieces. The ranges of rewritten files can overlap, so the `sound`
+/// pieces are asked which of those in the lost ranges are theirs.
+fn deleted_among(
+    root: &Folder,
+    bucket: &Bucket,
+    lost: &[&Piece],
+    sound: &[&Piece],
+) -> Result<RowIds> {
+    let mut deleted = RowIds::new();
+    for piece in lost {
+        deleted |= bucket.deleted().within(piece.ids());
+    }
+    for piece in sound {
+        if deleted.range_cardinality(piece.ids()) > 0 {
+            deleted -= stored_ids(root, piece)?;
+        }
+    }
+    Ok(deleted)
+}
+
+fn stored_ids(root: &Folder, piece: &Piece) -> Result<RowIds> {
+    let Some(file) = piece.content.file().filter(|file| file.stores_ids) else {
+        return Ok(span(piece.ids()));
+    };
+    let (reader, mut ids) = (open_data_file(root, file)?, RowIds::new());
+    for group in 0..reader.row_groups() {
+        for batch in reader.read(group, &[ColumnId::ROW_ID.0], &schema_of(&[Column::row_id()]))? {
+            ids.extend(
+                batch.column(0).as_primitive::<Int64Type>().values().iter().map(|id| *id as u64),
+            );
+        }
+    }
+    Ok(ids)
+}
+
+/// The rows that each load added, by its table's folded name and birth, and its own ID.
+#[derive(Default)]
+struct LoadedRows(BTreeMap<(String, Version, Arc<str>), Range<u64>>);
+
+impl LoadedRows {
+    fn observe(&mut self, commit: &Commit, after: &Catalog) {
+        for TableChanges { table: name, changes } in &commit.tables {
+            let Some(table) = after.table(name) else { continue };
+            let rows = changes
+                .iter()
+                .map(|it| if let Change::Add(_, rows) = it { rows.rows() } else { 0 });
+            let (rows, end) = (rows.sum::<u64>(), table.next_row_id().0);
+            for change in changes.iter().filter(|_| rows > 0) {
+                if let Change::Load(id) = change {
+                    self.0.insert(
+                        (fold_name(name), table.born(), id.clone()),
+                        end.saturating_sub(rows)..end,
+                    );
+                }
+            }
+        }
+    }
+
+    /// Lets each load run again that has rows in `proved`, and none in `kept`.
+    fn forget_lost(self, proved: &Catalog, kept: &mut Catalog) -> Result<()> {
+        for ((name, born, id), rows) in self.0 {
+            let has_some = |catalog: &Catalog| {
+                let buckets = catalog
+                    .table(&name)
+                    .filter(|it| it.born() == born)
+                    .into_iter()
+                    .flat_map(Table::buckets);
+                let mut pieces =
+                    buckets.flat_map(|(_, bucket)| bucket.pieces_from(RowId(rows.start)));
+                pieces.any(|piece| piece.first.0 < rows.end)
+            };
+            if has_some(proved) && !has_some(kept) {
+                kept.forget_load(&name, &id)?;
+            }
+        }
+        Ok(())
+    }
+}
