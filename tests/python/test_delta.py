@@ -157,3 +157,23 @@ def test_a_type_that_delta_lacks_is_refused_by_name(tmp_path, capfd, kind):
         tablehold(tmp_path, "publish", "t")
     assert '"odd"' in capfd.readouterr().err
     assert not (tmp_path / "t" / "_delta_log").exists()
+
+
+@pytest.mark.parametrize(
+    ("field", "features"),
+    [
+        (pa.field("v", pa.map_(pa.string(), pa.int64())), []),
+        (pa.field("v", pa.int64(), False), ["invariants"]),
+        (pa.field("v", pa.list_(pa.struct([pa.field("a", pa.int64(), False)]))), ["invariants"]),
+        (pa.field("v", pa.list_(pa.timestamp("us"))), ["timestampNtz"]),
+    ],
+)
+def test_the_protocol_lists_the_features_that_the_columns_use(tmp_path, field, features):
+    for columns in [[field], []]:
+        table = pa.schema([pa.field("id", pa.int64()), *columns]).empty_table()
+        load(tmp_path, table, "--mode", "overwrite")
+        publish(tmp_path)
+        listed = deltalake.DeltaTable(tmp_path / "t").protocol().writer_features
+        assert {it.lower() for it in listed} == {
+            it.lower() for it in [*features, "tableholdExport"]
+        }
