@@ -171,6 +171,7 @@ const FULL: &[Step] = &[
     write(0, "a", Overwrite, 1, Plain),
     write(0, "a", Overwrite, 1, Plain),
     Step::VacuumFull(0),
+    Step::VacuumFull(1),
     Step::Recall(1, 2),
     write(0, "a", Overwrite, 0, Plain),
     Step::Write(0, Write { is_wordy: true, ..Write::new("a", Overwrite, 1, Plain) }),
@@ -250,7 +251,7 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
         names.lock().iter().for_each(|name| syncs.entry(name.clone()).or_default().push(script));
     }
     // A sync that the scripts stop reaching must not drop out of this test unnoticed.
-    assert_eq!(syncs.len(), 42, "{:#?}", syncs.keys());
+    assert_eq!(syncs.len(), 46, "{:#?}", syncs.keys());
 
     syncs.retain(|name, scripts| {
         let skip = |disk: &Disk| {

@@ -120,7 +120,6 @@ impl<S: State> Follower<S> {
         let floor = log.history.floor()?.unwrap_or(0);
         let history = if purpose == Purpose::Forget && floor >= self.cursor.records {
             // Every record is forgotten already, so none needs room in the history.
-            log.history.folder().sync()?;
             self.new_history_file()
         } else {
             if floor >= old.cursor.records.max(1) && log.base()?.cursor.records < old.cursor.records

@@ -68,6 +68,10 @@ impl Log {
     /// that do this, and those that read the past.
     pub fn forget_before<S: State>(&self, records: u64, state: &S) -> Result<()> {
         let _lock = self.lock_history()?;
+        if self.floor()? > self.based()? {
+            // The checkpoint is about to rely on the floor, and whoever raised it may have died early.
+            self.sync_forgotten()?;
+        }
         // So that the checkpoint is never older than the base, and the history's last file can go.
         Follower::<S>::start(self)?.replace_checkpoint(
             self,

@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::MICROSECONDS_IN_DAY;
-use arrow_array::types::{Decimal128Type, Float64Type, Time64MicrosecondType};
+use arrow_array::types::{
+    Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DecimalType, Float64Type,
+    Time64MicrosecondType,
+};
 use arrow_array::{
     Array, ArrayRef, BinaryArray, Decimal128Array, Float32Array, LargeBinaryArray, StringArray,
 };
@@ -41,6 +44,10 @@ pub(super) fn convert(array: &ArrayRef, to: &DataType, is_untyped: bool) -> Resu
         (_, DataType::Decimal128(_, scale)) if from.is_floating() => {
             decimals_of_floats(array, to, *scale as u8)?
         }
+        (DataType::Decimal32(..), _) => cast_decimals::<Decimal32Type>(array, to)?,
+        (DataType::Decimal64(..), _) => cast_decimals::<Decimal64Type>(array, to)?,
+        (DataType::Decimal128(..), _) => cast_decimals::<Decimal128Type>(array, to)?,
+        (DataType::Decimal256(..), _) => cast_decimals::<Decimal256Type>(array, to)?,
         _ if from.is_numeric() || from.is_temporal() => cast_exactly(array, to)?,
         _ => cast_strictly(array, to)?,
     };
@@ -136,6 +143,15 @@ fn decimals_of_floats(array: &ArrayRef, to: &DataType, scale: u8) -> Result<Arra
     };
     let decimals = floats.iter().enumerate().map(digits).collect::<Result<Decimal128Array>>()?;
     Ok(Arc::new(decimals.with_data_type(to.clone())))
+}
+
+/// Arrow's cast panics on a decimal with more digits than its precision, even one that a null hides.
+fn cast_decimals<T: DecimalType>(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let decimals = array.as_primitive::<T>();
+    decimals.validate_decimal_precision(decimals.precision()).map_err(|it| it.to_string())?;
+    let zero_under_nulls =
+        decimals.unary_opt::<_, T>(Some).with_data_type(array.data_type().clone());
+    cast_exactly(&(Arc::new(zero_under_nulls) as ArrayRef), to)
 }
 
 fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
