@@ -115,3 +115,22 @@ fn vacuum_keeps_a_week_and_no_more() {
         assert_eq!(oldest(), Version(4), "{clock:?}");
     }
 }
+
+#[test]
+fn a_restore_on_a_wrong_clock_takes_back_the_right_load_ids() {
+    for clock in [Clock::Fast, Clock::Slow] {
+        let machine = Machine::new();
+        assert!(machine.load("kept") && machine.load("undone"));
+        machine.with_clock(clock, || drop(machine.open().restore("t", Version(1)).unwrap()));
+        assert_eq!(["kept", "undone"].map(|id| machine.load(id)), [false, true], "{clock:?}");
+    }
+}
+
+#[test]
+fn a_little_skew_does_not_expire_the_load_of_a_slow_clock() {
+    let machine = Machine::new();
+    assert!((0..101).all(|n| machine.load(&n.to_string())));
+    machine.with_clock(Clock::Slow, || assert!(machine.load("slow")));
+    machine.0.turn_clock_back(3 * HOUR);
+    assert!(machine.load("skewed") && !machine.load("slow"));
+}

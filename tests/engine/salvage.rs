@@ -71,3 +71,20 @@ fn a_load_whose_rows_are_all_lost_can_run_again() {
     assert_eq!([load(&copy, "monday", 1), load(&copy, "tuesday", 2)], [true, false]);
     assert_eq!(read_numbers(copy.scan("t")), [2, 1]);
 }
+
+#[test]
+fn a_load_is_traced_through_a_flush_and_is_kept_if_its_rows_were_updated() {
+    let load = |db: &Database, id, rows: &[(i64, i64)]| {
+        let write = db.write("t").mode(Append).partition_by(["id"]).load_id(id);
+        !write.save([pairs(rows.iter().copied())]).unwrap().skipped
+    };
+    let db = Scratch::new();
+    let loads =
+        [("a", &[(1, 1)][..]), ("b", &[(2, 2)]), ("c", &[(1, 3)]), ("d", &[(2, 4), (2, 5)])];
+    assert!(loads.iter().all(|(id, rows)| load(&db, *id, rows)));
+    db.flush("t").unwrap();
+    db.update("t", [("n", 40)], col("n").eq(4)).unwrap();
+    lose_file(&db, "t", 1);
+    let (copy, _) = salvage(&db);
+    assert_eq!(loads.map(|(id, rows)| load(&copy, id, rows)), [false, true, false, false]);
+}

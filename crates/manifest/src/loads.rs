@@ -30,10 +30,10 @@ pub(crate) struct LoadTime {
 }
 
 impl LoadTime {
-    /// If `latest` is yet to come, it was a fast clock's. Otherwise `own` may be a slow one's.
+    /// If `latest` is far in the future, it was a fast clock's. Otherwise `own` may be a slow one's.
     fn is_recent(self, now_micros: i64) -> bool {
         now_micros.saturating_sub(self.own) <= RETENTION_MICROS
-            || (0..=RETENTION_MICROS).contains(&now_micros.saturating_sub(self.latest))
+            || now_micros.abs_diff(self.latest) <= RETENTION_MICROS as u64
     }
 }
 
@@ -42,9 +42,22 @@ impl Loads {
         self.times.get(id).is_some_and(|time| time.is_recent(now_micros))
     }
 
-    /// The IDs that it [`contains`](Self::contains).
-    pub(crate) fn recent(&self, now_micros: i64) -> impl Iterator<Item = &Arc<str>> {
-        self.times.iter().filter(move |(_, time)| time.is_recent(now_micros)).map(|(id, _)| id)
+    /// The IDs that a restore of this version brings back: those that are recent now, or were at the
+    /// last of the loads. So the restorer's clock cannot lose one.
+    pub(crate) fn to_restore(&self, now_micros: i64) -> impl Iterator<Item = &Arc<str>> {
+        let last = self.oldest_first.last().map_or(now_micros, |(own, _)| *own);
+        let is_recent = move |time: &LoadTime| time.is_recent(now_micros) || time.is_recent(last);
+        self.times.iter().filter(move |(_, time)| is_recent(time)).map(|(id, _)| id)
+    }
+
+    /// Whether it holds a load, however old, that `other` does not.
+    pub(crate) fn exceeds(&self, other: &Loads) -> bool {
+        self.times.iter().any(|(id, time)| other.times.get(id) != Some(time))
+    }
+
+    /// Whether it holds this ID, however old.
+    pub(crate) fn holds(&self, id: &str) -> bool {
+        self.times.contains_key(id)
     }
 
     /// Also removes the IDs that have expired, so that their number follows the rate of loads.

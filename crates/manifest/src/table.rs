@@ -176,18 +176,17 @@ impl Table {
         now_micros: i64,
     ) -> Vec<Change> {
         // A restore keeps the load IDs that it finds, and only a drop forgets any.
-        let has_later_load = |current: &&Table| {
-            current.loads.recent(now_micros).any(|id| !self.has_load(id, now_micros))
-        };
-        let (mut changes, kept) = match current.filter(has_later_load) {
+        let (mut changes, kept) = match current.filter(|it| it.loads.exceeds(&self.loads)) {
             Some(_) => (vec![Change::Drop], None),
             None => (Vec::new(), current),
         };
         let definition = Definition { next_column_id, ..(*self.definition).clone() }.into();
         let restoration = Restoration { definition, born: self.born(), defined: self.defined() };
         changes.push(Change::Restore(restoration.into()));
-        let is_missing = |id: &&Arc<str>| kept.is_none_or(|kept| !kept.has_load(id, now_micros));
-        changes.extend(self.loads.recent(now_micros).filter(is_missing).cloned().map(Change::Load));
+        let is_missing = |id: &&Arc<str>| kept.is_none_or(|kept| !kept.loads.holds(id));
+        changes.extend(
+            self.loads.to_restore(now_micros).filter(is_missing).cloned().map(Change::Load),
+        );
         for (place, bucket) in self.buckets() {
             changes
                 .extend(bucket.pieces().map(|piece| Change::Insert(place.clone(), piece.clone())));

@@ -122,8 +122,7 @@ impl<S: State> Follower<S> {
             // Every record is forgotten already, so none needs room in the history.
             self.new_history_file()
         } else {
-            if floor >= old.cursor.records.max(1) && log.base()?.cursor.records < old.cursor.records
-            {
+            if floor >= old.cursor.records.max(1) && !has_base_from(log, old.cursor.records)? {
                 // The old checkpoint stands in for the base, and must outlive its replacement.
                 Checkpoint::write(
                     log.history.folder(),
@@ -204,5 +203,13 @@ impl<S: State> Follower<S> {
         }
         self.cursor = to;
         Ok(())
+    }
+}
+
+/// Whether there is a sound base that follows at least so many records.
+fn has_base_from(log: &Log, records: u64) -> vfs::Result<bool> {
+    match log.base() {
+        Err(vfs::Error::Damaged { .. }) => Ok(false),
+        base => Ok(base?.cursor.records >= records),
     }
 }

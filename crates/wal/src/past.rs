@@ -96,15 +96,22 @@ impl Log {
         Ok(())
     }
 
-    /// Durably forgets the first `records` records, with no need of space, and removes what it can of
-    /// the history. A later [`forget_before`](Self::forget_before) frees the rest. The caller excludes
-    /// the same others as for that.
+    /// Durably forgets the first `records` records, with no need of space. A later
+    /// [`forget_before`](Self::forget_before) frees their history. The caller excludes the same others
+    /// as for that.
     pub fn raise_floor(&self, records: u64) -> Result<()> {
         let _lock = self.lock_history()?;
         self.history.set_floor(records)?;
-        self.history.folder().sync()?;
-        if self.checkpointed()? <= records {
-            // The checkpoint stands in for the base from here, and its writer may have died early.
+        Ok(self.history.folder().sync()?)
+    }
+
+    /// Removes the history's files if the floor has reached the checkpoint. The caller has made the
+    /// floor durable. It is a last resort: the checkpoint is then the only copy of the state, until
+    /// there is room for a base.
+    pub fn remove_forgotten_history(&self) -> Result<()> {
+        let _lock = self.lock_history()?;
+        if self.checkpointed()? <= self.floor()? {
+            // The checkpoint's writer may have died before its name was durable.
             self.root.sync()?;
             self.history.list()?.into_iter().try_for_each(|file| self.history.remove(file))?;
         }

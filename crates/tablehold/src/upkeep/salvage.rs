@@ -9,8 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use tablehold_expr::fold_name;
 use tablehold_manifest::{
-    Bucket, Catalog, Change, Column, ColumnId, Commit, Piece, RowId, RowIds, Table, TableChanges,
-    span,
+    Bucket, Catalog, Change, Column, ColumnId, Commit, Piece, RowIds, Table, TableChanges, span,
 };
 use tablehold_vfs::Folder;
 
@@ -54,7 +53,8 @@ impl OpenOptions {
     /// As [`salvage`](Self::salvage), but it copies the latest version that the log proves, less the
     /// rows in its damaged files. [`Verification::left_out`] lists those.
     ///
-    /// So the copy can hold a part of a commit. It forgets the ID of a load that has no row left.
+    /// So the copy can hold a part of a commit. It forgets the ID of a load that lost all its rows, if
+    /// that commit is still in the history and none of the rows had been deleted or updated.
     pub fn salvage_skip_damaged(
         &self,
         path: impl AsRef<Path>,
@@ -69,7 +69,7 @@ impl OpenOptions {
             for table in proved.tables() {
                 left_out.extend(leave_out_damaged(&audit, table, kept)?);
             }
-            loads.forget_lost(proved, kept)?;
+            loads.forget_lost(&audit.root, proved, kept)?;
         }
         Ok(Verification { left_out, ..self.copy_salvage(&audit, kept.as_ref(), &target)? })
     }
@@ -151,44 +151,59 @@ fn stored_ids(root: &Folder, piece: &Piece) -> Result<RowIds> {
     Ok(ids)
 }
 
-/// The rows that each load added, by its table's folded name and birth, and its own ID.
+/// The rows that the loads in the history added, by each table's folded name and birth.
 #[derive(Default)]
-struct LoadedRows(BTreeMap<(String, Version, Arc<str>), Range<u64>>);
+struct LoadedRows(BTreeMap<(String, Version), TableLoads>);
+
+#[derive(Default)]
+struct TableLoads {
+    rows_by_id: BTreeMap<Arc<str>, Range<u64>>,
+    /// An updated row lives on under another ID, which cannot be traced.
+    deleted: RowIds,
+}
 
 impl LoadedRows {
     fn observe(&mut self, commit: &Commit, after: &Catalog) {
         for TableChanges { table: name, changes } in &commit.tables {
             let Some(table) = after.table(name) else { continue };
-            let rows = changes
-                .iter()
-                .map(|it| if let Change::Add(_, rows) = it { rows.rows() } else { 0 });
-            let (rows, end) = (rows.sum::<u64>(), table.next_row_id().0);
-            for change in changes.iter().filter(|_| rows > 0) {
-                if let Change::Load(id) = change {
-                    self.0.insert(
-                        (fold_name(name), table.born(), id.clone()),
-                        end.saturating_sub(rows)..end,
-                    );
+            let loads = self.0.entry((fold_name(name), table.born())).or_default();
+            let added = |it: &Change| if let Change::Add(_, rows) = it { rows.rows() } else { 0 };
+            let (rows, end) = (changes.iter().map(added).sum::<u64>(), table.next_row_id().0);
+            for change in changes {
+                match change {
+                    Change::Load(id) if rows > 0 => {
+                        loads.rows_by_id.insert(id.clone(), end.saturating_sub(rows)..end);
+                    }
+                    Change::Delete(_, ids) => loads.deleted |= ids,
+                    _ => {}
                 }
             }
         }
     }
 
     /// Lets each load run again that has rows in `proved`, and none in `kept`.
-    fn forget_lost(self, proved: &Catalog, kept: &mut Catalog) -> Result<()> {
-        for ((name, born, id), rows) in self.0 {
-            let has_some = |catalog: &Catalog| {
-                let buckets = catalog
-                    .table(&name)
-                    .filter(|it| it.born() == born)
-                    .into_iter()
-                    .flat_map(Table::buckets);
-                let mut pieces =
-                    buckets.flat_map(|(_, bucket)| bucket.pieces_from(RowId(rows.start)));
-                pieces.any(|piece| piece.first.0 < rows.end)
+    fn forget_lost(self, root: &Folder, proved: &Catalog, kept: &mut Catalog) -> Result<()> {
+        for ((name, born), TableLoads { rows_by_id, deleted }) in self.0 {
+            let tables = proved.table(&name).zip(kept.table(&name));
+            let Some((whole, rest)) = tables.filter(|(whole, _)| whole.born() == born) else {
+                continue;
             };
-            if has_some(proved) && !has_some(kept) {
-                kept.forget_load(&name, &id)?;
+            if rows_by_id.is_empty() || whole.rows() == rest.rows() {
+                continue;
+            }
+            // A lost file cannot say which IDs of its range it had, so the sound ones are asked.
+            let (mut lost, mut sound) = (RowIds::new(), RowIds::new());
+            for piece in whole.buckets().flat_map(|(_, bucket)| bucket.pieces()) {
+                lost.insert_range(piece.ids());
+            }
+            for piece in rest.buckets().flat_map(|(_, bucket)| bucket.pieces()) {
+                sound |= stored_ids(root, piece)?;
+            }
+            lost -= sound | deleted;
+            for (id, rows) in rows_by_id {
+                if lost.range_cardinality(rows.clone()) == rows.end - rows.start {
+                    kept.forget_load(&name, &id)?;
+                }
             }
         }
         Ok(())

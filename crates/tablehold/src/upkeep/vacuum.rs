@@ -8,7 +8,8 @@
 //!    more look at the log and at the exports, nothing will ever name their files.
 //!
 //! Step 2 writes a checkpoint. On a full disk it raises the log's floor instead, which takes no
-//! space, and a second pass writes the checkpoint once the files are gone.
+//! space, and a second pass writes the checkpoint once the files are gone. If there is still no
+//! room, the forgotten history goes too, and a third pass tries again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -111,13 +112,20 @@ impl Vacuum {
             Ok(0) => i64::MAX,
             micros => self.store.now_micros().saturating_sub(micros.unwrap_or(i64::MAX)),
         };
-        let (mut done, room) = self.pass(retained_from)?;
-        if room == Room::Lacking {
-            let (again, _) = self.pass(retained_from)?;
+        let (mut done, mut room) = self.pass(retained_from)?;
+        for removes_history in [false, true] {
+            if room == Room::Enough {
+                break;
+            }
+            if removes_history {
+                self.store.log().remove_forgotten_history()?;
+            }
+            let again;
+            (again, room) = self.pass(retained_from)?;
             done.oldest_version = again.oldest_version;
             done.files.extend(again.files);
-            done.files.sort();
         }
+        done.files.sort();
         Ok(done)
     }
 
@@ -151,7 +159,6 @@ impl Vacuum {
                 files.extend(self.remove(path)?);
             }
         }
-        files.sort();
         if !self.is_dry_run {
             self.tidy(&files)?;
         }
