@@ -1,7 +1,8 @@
 //! The tables, and their model.
 //!
-//! Each writer owns a partition, and commits the number of each step with its changes. A step
-//! follows from its number, so any snapshot says which rows it must have.
+//! Each writer owns a partition, and commits the number of each step with its changes. A step's
+//! changes are derived from its number, so the step numbers in a snapshot say which rows it must
+//! have.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,14 +24,14 @@ const ROUND: i64 = 40;
 enum Change {
     Replace(Range<i64>),
     Append(Range<i64>),
-    /// Of the rows with this remainder by 7.
+    /// Deletes the rows where `n % 7` has this value.
     Delete(i64),
     Increment(i64),
 }
 
 fn change(writer: usize, step: i64) -> Change {
     let mut random = fastrand::Rng::with_seed((step as u64) << 8 | writer as u64);
-    // Both inline rows and files.
+    // Small batches become inline rows, and the largest becomes files.
     let new = step * 10_000..step * 10_000 + [1, 3, 20, 2000][random.usize(..4)];
     match random.u8(..4) {
         _ if step % ROUND == 1 => Change::Replace(new),
@@ -63,7 +64,8 @@ pub(crate) fn create(db: &Database) -> Result {
     Ok(())
 }
 
-/// A writer's last step.
+/// Returns a writer's last committed step. The update first takes the writer lock, which recovers
+/// any commit that a killed writer left unfinished.
 pub(crate) fn resume(db: &Database, writer: usize) -> Result<i64> {
     db.update(STEPS, [("n", col("n"))], col("writer").eq(writer as i64))?;
     Ok(read(&db.snapshot()?, STEPS, writer)?[0])

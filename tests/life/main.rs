@@ -31,12 +31,12 @@ struct Life {
     /// Decides who is killed when
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Be the child with this place in the cast
+    /// Run as the child with this index in the cast
     #[arg(long, hide = true)]
     child: Option<usize>,
 }
 
-/// A child prints a number after each thing that it has done. A writer's is its step.
+/// A child process. It prints a number after each thing that it does: for a writer, its step.
 struct Process {
     child: Child,
     printed: Option<JoinHandle<Vec<i64>>>,
@@ -52,7 +52,8 @@ impl Process {
         Ok(Process { child, printed: Some(printed) })
     }
 
-    /// It ends by itself only if it has failed.
+    /// Kills the child, and returns the numbers that it printed. A child that had already exited
+    /// has failed.
     fn kill(&mut self) -> Result<Vec<i64>> {
         self.child.kill()?;
         if self.child.wait()?.code().is_some() {
@@ -81,7 +82,7 @@ fn main() -> Result {
     let mut processes = cast.collect::<Result<Vec<_>>>()?;
     let (mut printed, mut kills) = (vec![Vec::new(); processes.len()], 0);
     let end = Instant::now() + Duration::from_secs(seconds);
-    // On a busy machine it goes on until everyone has done something.
+    // On a busy machine, go on past the deadline until every child has done something.
     while Instant::now() < end || printed.iter().any(Vec::is_empty) {
         thread::sleep(Duration::from_millis(random.u64(..300)));
         let victim = random.usize(..processes.len());
@@ -100,14 +101,14 @@ fn main() -> Result {
     Ok(())
 }
 
-/// Small bounds, so that flushes and checkpoints come often.
+/// Opens the database with small thresholds, so that flushes and checkpoints come often.
 fn open(folder: &Path) -> tablehold::Result<Database> {
     Database::options().inline_bytes(4 << 10).log_bytes(256 << 10).open(folder.join("db"))
 }
 
 fn check(db: &Database, acknowledged: &[Vec<i64>]) -> Result {
     let steps = ledger::audit(&db.snapshot()?)?;
-    // A step that was acknowledged and then lost would have been done again.
+    // A step that was acknowledged and then lost would have been redone, and so printed twice.
     for (step, acknowledged) in steps.iter().zip(acknowledged) {
         if !acknowledged.is_sorted_by(|a, b| a < b) || acknowledged.last() > Some(step) {
             return Err("an acknowledged step was lost".into());

@@ -27,9 +27,9 @@ impl Role {
         [Write(0), Write(1), Write(2), Read, Read, BackUp, Compact, Publish, Vacuum]
     };
 
-    /// Any error is a failure: nobody may get in another's way.
+    /// Plays this role until killed. Any error fails the test: no role may get in another's way.
     pub(crate) fn play(self, db: &Database, random: &mut Rng) -> Result {
-        // A writer that was killed in its commit is settled by the next to take the lock.
+        // If a writer was killed during its commit, the next to take the writer lock recovers it.
         let mut step = match self {
             Role::Write(writer) => ledger::resume(db, writer)?,
             _ => 0,

@@ -10,7 +10,7 @@ use tablehold::{Database, Error};
 use crate::snapshots::Snapshots;
 use crate::{Table, blocking};
 
-/// DataFusion's default.
+/// The name of DataFusion's default schema.
 const SCHEMA: &str = "public";
 
 /// All the tables of a database, those created later included, in the one schema `public`.
@@ -38,7 +38,7 @@ impl CatalogProvider for Catalog {
 
 #[async_trait]
 impl SchemaProvider for Catalog {
-    /// DataFusion allows no error here, so a database that cannot be read lists none.
+    /// DataFusion allows no error here, so a database that cannot be read lists no tables.
     fn table_names(&self) -> Vec<String> {
         let tables = self.0.db().snapshot().map(|snapshot| snapshot.tables());
         tables.iter().flatten().map(|table| table.name().to_owned()).collect()

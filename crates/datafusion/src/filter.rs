@@ -1,16 +1,17 @@
-//! DataFusion's filters as ours, where the two are sure to choose the same rows.
+//! Translates DataFusion's filters to tablehold's, where both are sure to select the same rows.
 //!
-//! That leaves out floats, as DataFusion orders NaN and -0.0 in its own way, and arithmetic and
-//! `ILIKE`. DataFusion applies those filters itself.
+//! Comparisons of floats are not translated, as DataFusion orders NaN and -0.0 in its own way. Nor
+//! are arithmetic and `ILIKE`. DataFusion applies those filters itself.
 
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use tablehold::{Scalar, col, lit};
 
-/// Each level may be two of the 64 that ours can have.
+/// The deepest filter to translate. One level may become two in tablehold, whose limit is 64.
 const MAX_DEPTH: usize = 24;
 
-/// We compare with each value in turn, and DataFusion has a hash table.
+/// The longest `IN` list to translate. tablehold compares with each value in turn, so DataFusion's
+/// hash table is faster for long lists.
 const MAX_LIST_VALUES: usize = 256;
 
 pub(crate) fn translate(filter: &Expr, table: &Schema) -> Option<tablehold::Expr> {

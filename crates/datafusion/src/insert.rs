@@ -24,16 +24,17 @@ pub(crate) struct Insert {
     pub(crate) overwrites: bool,
 }
 
-/// The next batch, or `None` for the end of them.
+/// The next batch, or `None` once the query has produced all its rows.
 type Message = Option<RecordBatch>;
 
 impl Insert {
-    /// Commits only at the end message. If the query fails or is dropped, there is none.
+    /// Writes the batches, and commits only on the final `None`. A query that fails or is dropped
+    /// never sends it.
     fn write(self, mut messages: mpsc::Receiver<Message>) -> tablehold::Result<u64> {
         let batches =
             iter::from_fn(|| messages.blocking_recv().ok_or(Error::Interrupted).transpose());
         let writer = self.db.write(&self.table).schema(self.schema.clone()).mode(SaveMode::Append);
-        // SQL's overwrite replaces the rows alone, where ours would reset the layout too.
+        // SQL's overwrite replaces only the rows. `SaveMode::Overwrite` would reset the layout too.
         let writer = if self.overwrites { writer.replace_where(lit(true)) } else { writer };
         Ok(writer.save(batches)?.rows)
     }
@@ -53,7 +54,7 @@ impl DataSink for Insert {
         let ((sender, messages), insert) = (mpsc::channel(2), self.clone());
         let written = blocking(move || insert.write(messages));
         let fed: Result<()> = async move {
-            // A send fails if the write has, and then that has the error.
+            // A send fails only if the write has failed, and then `written` holds the error.
             while let message = rows.try_next().await?
                 && let has_more = message.is_some()
                 && sender.send(message).await.is_ok()

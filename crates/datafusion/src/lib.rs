@@ -17,12 +17,12 @@ use datafusion::error::{DataFusionError, Result};
 pub use crate::catalog::Catalog;
 pub use crate::table::Table;
 
-/// Callers can downcast it again, as to retry a conflict.
+/// Wraps a tablehold error so that callers can downcast it, for example to retry a conflict.
 fn external(error: tablehold::Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
 
-/// Runs a call that waits for the disk where it holds up no other task.
+/// Runs a call that waits for the disk on Tokio's blocking pool, so that it stalls no other task.
 fn blocking<T: Send + 'static>(
     call: impl FnOnce() -> tablehold::Result<T> + Send + 'static,
 ) -> impl Future<Output = Result<T>> {

@@ -24,9 +24,9 @@ pub(crate) struct Request {
     pub(crate) table: String,
     /// The table's columns, as the query was planned for them.
     pub(crate) known: SchemaRef,
-    /// Those to read.
+    /// The columns to read.
     pub(crate) schema: SchemaRef,
-    /// Each as DataFusion prints it, and as ours.
+    /// Each pushed-down filter: its text as DataFusion prints it, and its translation.
     pub(crate) filters: Vec<(String, Expr)>,
     pub(crate) limit: Option<usize>,
     pub(crate) partitions: usize,
@@ -53,7 +53,7 @@ impl Parts {
                 request.table
             )));
         }
-        // DataFusion gives each partition a core.
+        // One thread each, as DataFusion already runs the partitions in parallel.
         let scan = snapshot.scan(&request.table).threads(1);
         let scan = scan.columns(request.schema.fields().iter().map(|field| field.name()));
         let scan = request.filters.iter().fold(scan, |scan, (_, it)| scan.filter(it.clone()));
@@ -62,7 +62,7 @@ impl Parts {
     }
 }
 
-/// Those of all the partitions, before the limit.
+/// The statistics of the whole scan, over all its partitions and before the limit.
 fn statistics(table: &TableInfo, request: &Request) -> Statistics {
     let mut statistics = Statistics::new_unknown(&request.schema);
     let bytes: u64 = table.files().iter().map(|file| file.bytes).sum();
@@ -80,7 +80,7 @@ fn statistics(table: &TableInfo, request: &Request) -> Statistics {
 impl DataSource for Parts {
     fn open(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let limit = self.request.limit.map_or(u64::MAX, |rows| rows as u64);
-        // A part touches no file until its first batch.
+        // `run` does not block: a part opens no file until its first batch is requested.
         let batches = self.scans[partition].clone().limit(limit).run().map_err(external)?;
         let stream = stream::try_unfold(batches, |mut batches| {
             blocking(move || Ok(batches.next().transpose()?.map(|batch| (batch, batches))))

@@ -1,4 +1,4 @@
-//! One snapshot for each query, although DataFusion plans each of its scans apart.
+//! One snapshot for each query, although DataFusion plans each of its scans separately.
 
 use std::sync::{Arc, Weak};
 
@@ -6,7 +6,7 @@ use datafusion::catalog::Session;
 use parking_lot::Mutex;
 use tablehold::{Database, Result, Snapshot};
 
-/// A query is known by its session, and the nanosecond at which it started.
+/// Identifies a query by its session's ID and the nanosecond at which it started.
 #[derive(Debug, PartialEq)]
 pub(crate) struct QueryId(String, i64);
 
@@ -20,7 +20,7 @@ impl QueryId {
 #[derive(Debug)]
 pub(crate) struct Snapshots {
     db: Database,
-    /// Each lives as long as a plan that reads it.
+    /// The snapshot of each query. A snapshot lives as long as some plan reads it.
     taken: Mutex<Vec<(QueryId, Weak<Snapshot>)>>,
 }
 
@@ -33,7 +33,7 @@ impl Snapshots {
         &self.db
     }
 
-    /// The one that the query's other scans read, or else the latest.
+    /// The snapshot that the query's other scans read, or the latest if this is its first scan.
     pub(crate) fn for_query(&self, query: Option<QueryId>) -> Result<Arc<Snapshot>> {
         let latest = Arc::new(self.db.snapshot()?);
         let Some(query) = query else { return Ok(latest) };

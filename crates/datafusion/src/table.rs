@@ -20,7 +20,8 @@ use crate::insert::Insert;
 use crate::scan::{Parts, Request};
 use crate::snapshots::{QueryId, Snapshots};
 
-/// One table. Each query reads its latest rows, with the columns that it had when this was made.
+/// One table. Each query reads the latest rows, but with the columns that the table had when this
+/// provider was created.
 #[derive(Debug)]
 pub struct Table {
     snapshots: Arc<Snapshots>,
@@ -29,7 +30,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// The table of this name, in any case.
+    /// The table of this name, ignoring case.
     pub fn new(db: &Database, name: &str) -> tablehold::Result<Table> {
         Table::find(Snapshots::of(db), name)
     }

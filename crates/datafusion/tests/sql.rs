@@ -45,7 +45,7 @@ impl Fixture {
     }
 }
 
-/// Sorted.
+/// One line of text for each row, sorted.
 fn lines(batches: &[RecordBatch]) -> Vec<String> {
     let line = |batch: &RecordBatch, row| {
         Vec::from_iter(batch.columns().iter().map(|it| array_value_to_string(it, row).unwrap()))

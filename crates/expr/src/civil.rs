@@ -21,7 +21,7 @@ pub(crate) struct CivilDate {
 }
 
 impl CivilDate {
-    /// The date so many days after the start of 1970.
+    /// The date that is `days` days after 1970-01-01.
     pub(crate) fn from_days(days: i32) -> CivilDate {
         let (cycles, rest) = (days / CYCLE_DAYS as i32, days % CYCLE_DAYS as i32);
         let near = NaiveDate::from_epoch_days(rest).expect("it is within 400 years of 1970");
@@ -35,7 +35,7 @@ impl CivilDate {
     }
 }
 
-/// As ISO 8601 has it: a year outside 0000 to 9999 has a sign.
+/// The ISO 8601 form, in which a year outside 0000 to 9999 has a sign.
 impl fmt::Display for CivilDate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let CivilDate { year, month, day } = self;
@@ -46,7 +46,7 @@ impl fmt::Display for CivilDate {
     }
 }
 
-/// The day that a timestamp is in. Every timestamp has one.
+/// The day that a timestamp falls on, in days since 1970. Every timestamp's day fits an `i32`.
 pub(crate) fn day_of(micros: i64) -> i32 {
     micros.div_euclid(MICROS_PER_DAY) as i32
 }

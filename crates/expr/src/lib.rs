@@ -1,6 +1,7 @@
 //! The values of a tablehold table: column types, scalars, statistics and filters.
 //!
-//! This crate is a part of `tablehold`. What that does not export can change in any release.
+//! This crate is internal to `tablehold`. Anything that `tablehold` does not re-export can change
+//! in any release.
 
 mod civil;
 mod filter;

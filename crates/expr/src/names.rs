@@ -5,18 +5,18 @@ use std::borrow::Cow;
 /// The name reserved for the row ID. A column of this name in any input is ignored.
 pub const ROW_ID: &str = "_row_id";
 
-/// The form in which names are compared: they keep their case, and match without it.
+/// The lower-case form in which names are compared. Names keep their case, but match ignoring it.
 pub fn fold_name(name: &str) -> String {
     name.to_lowercase()
 }
 
-/// The same, without a copy if the name is in that form already.
+/// Like [`fold_name`], but borrows a name that is already lower-case ASCII.
 pub fn folded(name: &str) -> Cow<'_, str> {
     let is_folded = name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
     if is_folded { name.into() } else { fold_name(name).into() }
 }
 
-/// Names as a message lists them: quoted, and not too many.
+/// Lists names for a message: quoted, and cut off after the first 20.
 pub fn list_names<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
     let mut shown: Vec<_> = names.by_ref().take(20).map(|name| format!("{name:?}")).collect();
     shown.extend(names.next().map(|_| "...".to_owned()));

@@ -1,4 +1,4 @@
-//! The stretches of time that a table can be partitioned by. Instants count in UTC.
+//! The calendar periods that a table can be partitioned by. A `timestamptz` is taken in UTC.
 
 use std::sync::Arc;
 
@@ -12,7 +12,8 @@ use crate::civil::CivilDate;
 
 const HOUR_MICROS: i64 = 3_600_000_000;
 
-/// A kind of stretch. Each stretch has a number, which is 0 for the one that starts 1970.
+/// A unit of calendar time. The periods of each unit are numbered, and period 0 begins at the start
+/// of 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs)]
 pub enum Period {
@@ -23,21 +24,21 @@ pub enum Period {
 }
 
 impl Period {
-    /// All of them, the longest first.
+    /// Every unit, the longest first.
     pub const ALL: [Period; 4] = [Period::Year, Period::Month, Period::Day, Period::Hour];
 
-    /// Such as `month`.
+    /// The unit's name, such as `month`.
     pub fn name(self) -> &'static str {
         ["year", "month", "day", "hour"][self as usize]
     }
 
-    /// Whether a column of this stored type falls into such stretches.
+    /// Whether a column of this stored type can be partitioned by this unit.
     pub fn divides(self, data_type: &DataType) -> bool {
         matches!(data_type, DataType::Timestamp(..))
             || *data_type == DataType::Date32 && self != Period::Hour
     }
 
-    /// The number of each value's stretch, as `int64`.
+    /// The number of the period that each value falls in, as `int64`.
     pub fn numbers(self, array: &dyn Array) -> ArrayRef {
         let number = |hour: i64| {
             let day = hour.div_euclid(24);
@@ -59,8 +60,8 @@ impl Period {
         })
     }
 
-    /// The first and the last value of a stretch, in a column of this type. `None` if the type does
-    /// not hold both.
+    /// The first and the last value of period `number`, in a column of this type. `None` if either
+    /// is outside the type's range.
     pub fn bounds(self, number: i64, data_type: &DataType) -> Option<(Scalar, Scalar)> {
         let (start, end) = (self.first_hour(number)?, self.first_hour(number.checked_add(1)?)?);
         let timestamp = match data_type {
@@ -72,7 +73,8 @@ impl Period {
         Some((timestamp(start), timestamp(end - 1)))
     }
 
-    /// What people call a stretch: the number 2026, `2026-03`, a date, or `2026-03-04-10`.
+    /// A readable label for period `number`: the integer 2026, `2026-03`, a date, or
+    /// `2026-03-04-10`.
     pub fn label(self, number: i64) -> Option<Scalar> {
         Some(match self {
             Period::Year => number.checked_add(1970)?.into(),

@@ -79,7 +79,7 @@ impl Scalar {
         })
     }
 
-    /// What it is compared by: its kind, and then whichever part holds its value.
+    /// The key to compare and hash: the variant's rank, then the value in the field that suits it.
     fn key(&self) -> (u8, i128, OrderedFloat<f64>, &[u8]) {
         let whole = |kind, number: i128| (kind, number, OrderedFloat(0.0), &[][..]);
         match self {
@@ -127,7 +127,7 @@ impl Hash for Scalar {
     }
 }
 
-/// An array of one value, or `None` if it is not exactly a value of that stored type.
+/// A one-element array, or `None` if `value` is not exactly a value of the stored type `data_type`.
 pub fn array_of(value: &Scalar, data_type: &DataType) -> Option<ArrayRef> {
     macro_rules! one {
         ($type:ty, $value:expr) => {
@@ -187,7 +187,7 @@ impl fmt::Display for Scalar {
             Scalar::Date(days) => write!(f, "{}", CivilDate::from_days(*days)),
             Scalar::Time(micros) => match time64us_to_time(*micros) {
                 Some(time) => write!(f, "{time:?}"),
-                // No column holds such a time.
+                // The time is outside one day, which no column allows.
                 None => write!(f, "{micros}"),
             },
             Scalar::Timestamp(micros) => {

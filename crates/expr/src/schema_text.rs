@@ -64,7 +64,7 @@ fn parse_type(text: &str) -> Result<DataType, String> {
         Some((name, arguments)) => (name.trim_end(), Some(arguments)),
         None => (text, None),
     };
-    // Times are kept to six places, which holds any fewer.
+    // Times are stored with six decimal places, so a declared precision of up to six is ignored.
     let is_coarse = |places: &&str| places.trim().parse::<u8>().is_ok_and(|places| places <= 6);
     let is_time = name.starts_with("time") || name == "datetime";
     let arguments = arguments.filter(|places| !(is_time && is_coarse(places)));
@@ -79,7 +79,7 @@ fn parse_type(text: &str) -> Result<DataType, String> {
         ("uint32", None) => DataType::UInt32,
         ("uint64", None) => DataType::UInt64,
         ("float32" | "real" | "float4", None) => DataType::Float32,
-        // Engines disagree on `float`. The wider reading loses nothing.
+        // Engines disagree on the width of `float`. Taking it as 64 bits loses nothing.
         ("float64" | "double" | "double precision" | "float" | "float8", None) => DataType::Float64,
         ("decimal" | "numeric", arguments) => arguments.and_then(parse_decimal).ok_or(
             "write decimal(p,s), with a precision from 1 to 38 and a scale from 0 to the precision",

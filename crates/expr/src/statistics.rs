@@ -7,8 +7,8 @@ use crate::Scalar;
 pub struct ColumnStatistics {
     /// How many of the values are null.
     pub nulls: u64,
-    /// No value is below the first or above the second; `None` if all are null. The bounds of
-    /// long strings are shortened, so they need not be values themselves.
+    /// A lower and an upper bound on the values, or `None` if all are null. The bounds of long
+    /// strings are truncated, so a bound need not be one of the values.
     pub bounds: Option<(Scalar, Scalar)>,
 }
 

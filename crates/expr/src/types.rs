@@ -1,4 +1,4 @@
-//! Column types. They are Arrow's, with one layout for each meaning.
+//! Column types. They are Arrow's, but each logical type is stored in only one Arrow layout.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -39,13 +39,13 @@ pub enum TypeError {
     /// Parquet or its readers lack the type.
     #[error("the type {0} cannot be stored")]
     Unsupported(DataType),
-    /// Past [`MAX_NESTING`].
+    /// The type nests deeper than [`MAX_NESTING`].
     #[error("its type nests deeper than the limit of {MAX_NESTING}")]
     TooDeep,
-    /// Parquet's readers have no wider decimal, and none with another scale.
+    /// Parquet's readers need a decimal of at most 38 digits, with a scale from 0 to its precision.
     #[error("the type {0} is past the limit of 38 digits, or has a scale outside them")]
     WideDecimal(DataType),
-    /// Two fields of a struct would match one name.
+    /// Two fields of a struct have the same name, ignoring case.
     #[error("its struct has two fields named {0:?}")]
     RepeatedField(String),
 }

@@ -105,7 +105,7 @@ impl Binder<'_> {
         let (fields, folded) = (self.schema.fields(), fold_name(name));
         let Some(position) = fields.iter().position(|field| fold_name(field.name()) == folded)
         else {
-            // They print as bare words.
+            // NaN and infinity print as bare words, so they are parsed as column names.
             match name {
                 "NaN" => return constant(f64::NAN.into(), DataType::Float64),
                 "inf" => return constant(f64::INFINITY.into(), DataType::Float64),
@@ -123,7 +123,8 @@ impl Binder<'_> {
         Ok(Typed(Bound::Column(slot), fields[position].data_type().clone()))
     }
 
-    /// A constant takes the other side's type if it can, as that is what statistics are in.
+    /// Binds a comparison. A constant is converted to the other side's type if possible, because a
+    /// column's statistics have the column's type.
     fn compare(
         &self,
         mut comparison: Comparison,
@@ -167,7 +168,7 @@ impl Binder<'_> {
         };
         let common = if operator == Operator::Divide { DataType::Float64 } else { common };
         let types = sides.each_ref().map(|side| match (&common, operator) {
-            // A product's scale is the sum of its factors', so neither is given more than it has.
+            // A product's scale is the sum of its factors' scales, so each factor keeps its own.
             (DataType::Decimal256(..), Operator::Multiply) => exact_type(&side.1),
             _ => common.clone(),
         });
@@ -226,7 +227,7 @@ impl Typed {
 }
 
 impl Comparison {
-    /// The same test with its sides swapped.
+    /// The equivalent comparison when the operands are swapped.
     fn mirrored(self) -> Comparison {
         match self {
             Comparison::Less => Comparison::Greater,

@@ -29,7 +29,7 @@ pub(super) enum Node {
 }
 
 impl Node {
-    /// How many nodes it has, itself included.
+    /// The number of nodes in this tree, the root included.
     pub(super) fn size(&self) -> usize {
         let inner: &[Node] = match self {
             Node::Column(_) | Node::Constant(_) => &[],
@@ -44,7 +44,7 @@ impl Node {
     }
 }
 
-/// The column of this name, in any case.
+/// The column of this name, ignoring case.
 pub fn col(name: impl Into<String>) -> Expr {
     Expr(Node::Column(name.into()))
 }
@@ -110,17 +110,17 @@ impl Expr {
         self.clone().ge(low).and(self.le(high))
     }
 
-    /// `LIKE`: `%` is any text, `_` is any character, and `\` makes the next one plain.
+    /// `LIKE`: `%` matches any text, `_` matches any one character, and `\` escapes the next one.
     pub fn like(self, pattern: impl Into<String>) -> Expr {
         Expr(Node::Like { text: self.0.into(), pattern: pattern.into(), ignores_case: false })
     }
 
-    /// `ILIKE`: as [`like`](Self::like), in any case.
+    /// `ILIKE`: as [`like`](Self::like), ignoring case.
     pub fn ilike(self, pattern: impl Into<String>) -> Expr {
         Expr(Node::Like { text: self.0.into(), pattern: pattern.into(), ignores_case: true })
     }
 
-    /// `ROUND`, to this many decimal places. A half goes away from zero.
+    /// `ROUND`, to this many decimal places. Halves round away from zero.
     pub fn round(self, places: u8) -> Expr {
         Expr(Node::Round(self.0.into(), places))
     }
@@ -129,7 +129,7 @@ impl Expr {
         Expr(Node::Compare(comparison, [self.0, other.0].into()))
     }
 
-    /// A chain stays flat, so that its length is no depth.
+    /// Joins with `AND` or `OR`. A chain stays one node, so its length does not add to the depth.
     pub(super) fn join(self, junction: Junction, other: Expr) -> Expr {
         let mut parts = match self.0 {
             Node::Join(same, parts) if same == junction => parts,
@@ -199,14 +199,14 @@ impl From<NaiveDate> for Scalar {
     }
 }
 
-/// To the microsecond, as columns hold them.
+/// Truncates to microseconds, the precision that columns store.
 impl From<NaiveDateTime> for Scalar {
     fn from(time: NaiveDateTime) -> Scalar {
         Scalar::Timestamp(time.and_utc().timestamp_micros())
     }
 }
 
-/// To the microsecond, as columns hold them.
+/// Truncates to microseconds, the precision that columns store.
 impl From<DateTime<Utc>> for Scalar {
     fn from(instant: DateTime<Utc>) -> Scalar {
         Scalar::TimestampTz(instant.timestamp_micros())

@@ -5,7 +5,8 @@ use arrow_schema::DataType;
 use crate::array_of;
 use crate::{Scalar, Syntax, TIME, TIMESTAMP, timestamptz};
 
-/// A number as it is written: exact unless it has an exponent, or needs more than 38 digits.
+/// Parses a numeric literal. The result is an integer or a decimal, unless the text has an exponent
+/// or needs more than 38 digits: then it is a float.
 pub(super) fn number(text: &str) -> Option<Scalar> {
     let syntax = Syntax::default();
     let exact = |fraction: &str| {
@@ -21,7 +22,7 @@ pub(super) fn number(text: &str) -> Option<Scalar> {
     exact.or_else(|| syntax.float::<f64>(text).map(Scalar::from))
 }
 
-/// The type of a constant by itself. That of a null is `Null`.
+/// The type of a constant before any coercion. A null has the type `Null`.
 pub(super) fn natural_type(value: &Scalar) -> DataType {
     let decimal = |digits: i128, scale: u8| {
         let precision = digits.unsigned_abs().checked_ilog10().map_or(1, |log| log as u8 + 1);
@@ -44,8 +45,9 @@ pub(super) fn natural_type(value: &Scalar) -> DataType {
     }
 }
 
-/// A constant as a value of `data_type`, if that is the same value. It goes by way of its text, so
-/// it is read as CSV would be: beside a `float32`, 0.1 is the `float32` nearest to it.
+/// Converts a constant to `data_type`, or returns `None` if that would change its value. The
+/// constant is printed and then parsed as a CSV field would be. So as a `float32`, 0.1 becomes the
+/// `float32` nearest to 0.1.
 pub fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
     if array_of(value, data_type).is_some() {
         return Some(value.clone());
@@ -92,7 +94,7 @@ pub(super) fn common_type(one: &DataType, other: &DataType) -> Option<DataType> 
     }
 }
 
-/// The type in which two numbers meet. Without floats it holds both exactly.
+/// The common type of two numeric types. Unless one is a float, it holds both exactly.
 pub(super) fn common_number(one: &DataType, other: &DataType) -> Option<DataType> {
     let fits_int64 = |it: &DataType| it.is_integer() && *it != DataType::UInt64;
     (one.is_numeric() && other.is_numeric()).then(|| {
@@ -106,7 +108,7 @@ pub(super) fn common_number(one: &DataType, other: &DataType) -> Option<DataType
     })
 }
 
-/// The widest decimal with the scale of an integer or a decimal.
+/// The widest decimal type that has the same scale as `of`, an integer or decimal type.
 pub(super) fn exact_type(of: &DataType) -> DataType {
     DataType::Decimal256(76, scale(of))
 }

@@ -123,8 +123,9 @@ pub(super) fn compute(operator: Operator, left: &dyn Datum, right: &dyn Datum) -
     Ok(kernel(left, right)?)
 }
 
-/// A zero divisor gives null. Both sides of an `AND` are always evaluated, so an error could not
-/// be guarded against, and would come and go with pruning.
+/// The remainder, which is null for a zero divisor. An error would not do: both sides of an `AND`
+/// are always evaluated, so a filter could not guard against it. It would also depend on which rows
+/// were pruned.
 fn remainder(left: &dyn Datum, right: &dyn Datum) -> std::result::Result<ArrayRef, ArrowError> {
     let (divisor, is_constant) = right.get();
     let zero = cast(&Int64Array::from(vec![0]), divisor.data_type())?;
@@ -137,7 +138,7 @@ fn round(numbers: &ArrayRef, places: u8) -> Result<ArrayRef> {
         return Ok(cast(numbers, &DataType::Decimal256(76, places as i8))?);
     };
     let scale = 10_f64.powi(places.into());
-    // One too large to scale has no fraction to lose.
+    // A float that overflows when scaled has no fraction, so it is kept as it is.
     let rounded = |it: f64| Some((it * scale).round() / scale).filter(|it| it.is_finite());
     Ok(Arc::new(floats.unary::<_, Float64Type>(|it| rounded(it).unwrap_or(it))))
 }
@@ -155,7 +156,7 @@ impl Comparison {
     }
 }
 
-/// The same values, in the form in which Arrow compares them as SQL does.
+/// Normalises floats so that Arrow compares them as SQL does. Other types are unchanged.
 ///
 /// Arrow orders floats by their bits. In SQL, -0.0 equals 0.0, and every NaN is the one greatest
 /// value. Adding 0.0 turns -0.0 into 0.0.

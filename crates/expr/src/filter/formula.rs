@@ -23,9 +23,9 @@ impl Formula {
         Ok(Formula { root: binder.value_for(&value.0, target)?, columns: binder.columns })
     }
 
-    /// Its value for each of `rows` rows, given all the columns of the schema.
+    /// Evaluates the formula for `rows` rows, given all the columns of the schema.
     ///
-    /// A number comes in the type that it was computed in, which may hold more than the target.
+    /// A numeric result has the type that it was computed in, which may be wider than the target.
     pub fn evaluate(&self, all: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let columns: Vec<_> = self.columns.iter().map(|at| all[*at].clone()).collect();
         let values = Rows { columns: &columns, rows }.values(&self.root)?;

@@ -32,7 +32,7 @@ const MAX_DEPTH: usize = 64;
 #[derive(Clone, Debug)]
 pub struct Filter {
     root: Bound,
-    /// The positions in the schema of the columns that it reads. A [`Bound::Column`] counts in here.
+    /// The schema positions of the columns that the filter reads. [`Bound::Column`] indexes this.
     columns: Vec<usize>,
 }
 
@@ -49,7 +49,7 @@ impl Filter {
 pub struct FilterError(String);
 
 impl FilterError {
-    /// What is wrong, for an expression that is not a filter.
+    /// The message without its "in the filter" prefix, for an expression that is not a filter.
     pub fn reason(&self) -> &str {
         &self.0
     }
@@ -93,7 +93,7 @@ enum Junction {
 #[derive(Clone, Debug)]
 enum Bound {
     Column(usize),
-    /// The value, and an array of it.
+    /// The value, and a one-element array that holds it.
     Constant(Scalar, ArrayRef),
     Cast(Box<Bound>, DataType),
     Not(Box<Bound>),
@@ -102,7 +102,7 @@ enum Bound {
     /// If only one side is a constant, it is the second.
     Compare(Comparison, Box<[Bound; 2]>),
     Compute(Operator, Box<[Bound; 2]>),
-    /// A `float64` or a decimal, to this many places.
+    /// Rounds a `float64` or a decimal to this many decimal places.
     Round(Box<Bound>, u8),
     Like {
         text: Box<Bound>,

@@ -1,4 +1,5 @@
-//! What a filter says of rows without reading them. It may keep too much, and never too little.
+//! Pruning: ruling rows out without reading them. It may keep rows that fail the filter, but never
+//! drops one that passes.
 
 use std::cmp::Ordering;
 
@@ -8,10 +9,11 @@ use arrow_schema::DataType;
 use super::{Bound, Comparison, Filter, Junction};
 use crate::{ColumnStatistics, Scalar};
 
-/// What is known of the column at a place in [`Filter::columns`].
+/// Gives the statistics, if any, of the column at an index into [`Filter::columns`].
 type Known<'a> = &'a dyn Fn(usize) -> Option<ColumnStatistics>;
 
-/// The results that a condition may have for some row. Null is neither.
+/// Whether a condition may be true, and whether it may be false, for some row. A null result counts
+/// as neither.
 #[derive(Clone, Copy)]
 struct Results {
     may_be_true: bool,
@@ -22,7 +24,8 @@ const ANY: Results = Results { may_be_true: true, may_be_false: true };
 const ONLY_NULL: Results = Results { may_be_true: false, may_be_false: false };
 
 impl Filter {
-    /// Whether any row may pass, given what `known` says of each of [`columns`](Self::columns).
+    /// Whether any row may pass. `known` takes an index into [`columns`](Self::columns), and gives
+    /// that column's statistics.
     pub fn may_match(&self, known: impl Fn(usize) -> Option<ColumnStatistics>) -> bool {
         results(&self.root, &known).may_be_true
     }
@@ -68,7 +71,7 @@ fn results(condition: &Bound, known: Known) -> Results {
     }
 }
 
-/// Looks through a cast between exact numbers, which [`order`] compares as they are.
+/// Strips a cast between integer or decimal types, which [`order`] can compare without it.
 fn before_exact_cast(bound: &Bound) -> &Bound {
     match bound {
         Bound::Cast(inner, DataType::Int64 | DataType::Decimal256(..)) => inner,
@@ -96,7 +99,8 @@ fn compared(
     }
 }
 
-/// `None` if the two are not of one kind.
+/// Compares two values, or returns `None` if their types differ. Integers and decimals of any scale
+/// are comparable.
 fn order(one: &Scalar, other: &Scalar) -> Option<Ordering> {
     let exact = |value: &Scalar| match *value {
         Scalar::Int(digits) => Some((digits, 0)),

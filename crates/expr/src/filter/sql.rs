@@ -12,10 +12,12 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 use super::{Expr, FilterError, Junction, MAX_DEPTH, Result, coerce, col, lit};
 use crate::{Scalar, TIME, TIMESTAMP, timestamptz};
 
-/// The parser builds a chain of operators as deep as it is long, and drops it by recursion.
+/// The most operators in one text. The parser turns a chain of operators into a tree as deep as the
+/// chain is long, and dropping that tree recurses.
 const MAX_OPERATORS: usize = 4000;
 
-/// `IN`, `BETWEEN` and `IS TRUE` repeat their operand, so nesting them multiplies it.
+/// The most nodes that copying operands may create. `IN`, `BETWEEN` and `IS TRUE` repeat their
+/// operand, so nesting them grows an expression exponentially.
 const MAX_COPIES: usize = 1_000_000;
 
 /// Standard SQL, in which a name can hold any letter.
@@ -148,7 +150,7 @@ fn convert(sql: &ast::Expr, depth: usize, copies_left: &Cell<usize>) -> Result<E
         Sql::Function(function) if let Some((number, places)) = rounding(function) => {
             inner(number)?.round(places)
         }
-        // These are named and not printed, as printing recurses through any depth.
+        // These errors do not print the expression, as printing recurses with no depth limit.
         Sql::Function(function) => {
             return Err(unsupported(format!("the function {}", function.name)));
         }
@@ -202,7 +204,7 @@ fn constant(value: &Value) -> Option<Scalar> {
     }
 }
 
-/// Such as `DATE '2026-03-04'`.
+/// Reads a typed literal, such as `DATE '2026-03-04'`.
 fn typed_constant(typed: &ast::TypedString) -> Option<Scalar> {
     let data_type = match typed.data_type {
         ast::DataType::Date => arrow_schema::DataType::Date32,

@@ -1,4 +1,4 @@
-//! What filters mean. That pruning agrees with them is tested on real tables.
+//! The semantics of filters. Other tests check, on real tables, that pruning agrees with them.
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_cast::cast;

@@ -24,7 +24,7 @@ pub struct Moment {
 }
 
 impl Moment {
-    /// Microseconds since 1970, in UTC if it has a zone. `None` if no timestamp reaches so far.
+    /// Microseconds since 1970, in UTC if a zone was written. `None` if out of range.
     pub fn micros(&self) -> Option<i64> {
         let offset = self.zone_seconds.unwrap_or(0) * MICROS_PER_SECOND;
         let midnight = i128::from(self.days) * i128::from(MICROS_PER_DAY);
@@ -33,33 +33,34 @@ impl Moment {
 }
 
 impl Syntax {
-    /// Days since 1970. Spreadsheets add a time of midnight, which changes nothing.
+    /// Reads a date, as days since 1970. A time of midnight is accepted, as spreadsheets add one.
     pub fn date(&self, text: &str) -> Option<i32> {
         let moment = self.moment(text)?;
         (moment.micros_of_day.unwrap_or(0) == 0 && moment.zone_seconds.is_none())
             .then_some(moment.days)
     }
 
-    /// Microseconds since 1970 on a clock in no zone.
+    /// Reads a timestamp that has no zone, as microseconds since 1970.
     pub fn timestamp(&self, text: &str) -> Option<i64> {
         self.moment(text).filter(|it| it.zone_seconds.is_none())?.micros()
     }
 
-    /// Microseconds since 1970 in UTC, which is also the zone of a text that names none.
+    /// Reads an instant, as microseconds since 1970 in UTC. A text with no zone is taken as UTC.
     pub fn instant(&self, text: &str) -> Option<i64> {
         self.moment(text)?.micros()
     }
 
-    /// Microseconds since midnight.
+    /// Reads a time of day, as microseconds since midnight.
     pub fn time(&self, text: &str) -> Option<i64> {
         take_time(text).and_then(|(micros, rest)| rest.is_empty().then_some(micros))
     }
 
-    /// A date, and whatever follows it.
+    /// Reads a date, and the time and zone that may follow it.
     pub fn moment(&self, text: &str) -> Option<Moment> {
         let Some(format) = &self.date_format else { return standard_moment(text) };
         formatted_moment(format, text).or_else(|| {
-            // A format that starts with the year may give ISO dates another meaning.
+            // No fallback if the format starts with the year: `%Y-%d-%m` reads ISO dates
+            // differently.
             let starts_with_year = matches!(format.first(), Some(Item::Numeric(Numeric::Year, _)));
             standard_moment(text).filter(|_| !starts_with_year)
         })
@@ -87,7 +88,7 @@ fn formatted_moment(format: &[Item<'static>], text: &str) -> Option<Moment> {
     rest.is_empty().then_some(Moment { days: date.to_epoch_days(), micros_of_day, zone_seconds })
 }
 
-/// `%Y` takes the `26` of `4 Mar 26` for the year 26.
+/// Rules out short years: `%Y` would read the `26` of `4 Mar 26` as the year 26.
 fn has_century(date: NaiveDate) -> bool {
     date.year() >= 1000
 }
@@ -143,7 +144,7 @@ fn take_time(text: &str) -> Option<(i64, &str)> {
     Some((exact_micros(NaiveTime::from_hms_nano_opt(hour, minute, second, nanos)?)?, rest))
 }
 
-/// `None` for a leap second, and for a time finer than a microsecond.
+/// Microseconds since midnight. `None` for a leap second, or a time finer than a microsecond.
 fn exact_micros(time: NaiveTime) -> Option<i64> {
     let nanos = i64::from(time.nanosecond());
     let seconds = i64::from(time.num_seconds_from_midnight());
@@ -167,7 +168,7 @@ fn zone_seconds(text: &str) -> Option<i64> {
     })
 }
 
-/// The number that the first `least` to `most` digits spell, and the text after them.
+/// Reads a number of `least` to `most` digits, and returns it with the text after it.
 fn take_digits(text: &str, least: usize, most: usize) -> Option<(u32, &str)> {
     let count = text.bytes().take(most).take_while(u8::is_ascii_digit).count();
     let value =
@@ -201,7 +202,7 @@ mod tests {
     }
 
     #[test]
-    fn a_date_format_settles_the_order() {
+    fn a_date_format_decides_the_order() {
         let syntax = |format| Syntax::default().and_date_format(format).unwrap();
         assert_eq!(syntax("%d/%m/%Y").date("04/03/2026"), Some(MARCH_4));
         assert_eq!(syntax("%d/%m/%Y").date("2026-03-04"), Some(MARCH_4));

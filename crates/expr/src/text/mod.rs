@@ -9,7 +9,7 @@ use chrono::format::{Item, StrftimeItems};
 
 pub use self::calendar::Moment;
 
-/// How numbers and dates are written, as far as the text cannot show by itself.
+/// The conventions for numbers and dates that cannot be told from the text itself.
 #[derive(Clone, Debug, Default)]
 pub struct Syntax {
     date_format: Option<Vec<Item<'static>>>,
@@ -22,13 +22,13 @@ impl Syntax {
         Syntax { date_format: None, decimal_comma }
     }
 
-    /// Also reads dates in this `strftime` format. `None` if it is not one.
+    /// Also reads dates in this `strftime` format. `None` if the format is not valid.
     pub fn and_date_format(self, format: &str) -> Option<Syntax> {
         let items = StrftimeItems::new(format).parse_to_owned().ok()?;
         format.contains('%').then_some(Syntax { date_format: Some(items), ..self })
     }
 
-    /// The same, but with numbers written as `1234.5`.
+    /// This syntax, but with numbers written as `1234.5`.
     pub fn with_decimal_point(self) -> Syntax {
         Syntax { decimal_comma: false, ..self }
     }

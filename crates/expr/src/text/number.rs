@@ -8,7 +8,7 @@ use fast_float2::FastFloat;
 use super::Syntax;
 
 impl Syntax {
-    /// A number times ten to the `scale`, if that is exactly an integer.
+    /// Reads a number, times 10^`scale`. `None` unless the result is exactly an integer.
     pub fn scaled(&self, text: &str, scale: u8) -> Option<i128> {
         let text = self.with_point(text)?;
         let (mantissa, exponent) = match text.split_once(['e', 'E']) {
@@ -20,7 +20,7 @@ impl Syntax {
         if whole.is_empty() && fraction.is_empty() {
             return None;
         }
-        // Zeros at the end only shift the other digits, however many there are.
+        // Trailing zeros only change the shift, so any number of them is read without overflow.
         let fraction = fraction.trim_end_matches('0');
         let kept = if fraction.is_empty() { whole.trim_end_matches('0') } else { whole };
         let zeros = whole.len() - kept.len();
@@ -37,7 +37,8 @@ impl Syntax {
         Some(if mantissa.starts_with('-') { -magnitude } else { magnitude })
     }
 
-    /// The nearest float, unless that makes the number infinite or zero, or changes a whole one.
+    /// Reads a number as the nearest float. `None` if it would overflow to infinity or underflow to
+    /// zero, or if it is written as an integer and would be rounded.
     pub fn float<T: FastFloat + Into<f64> + Display>(&self, text: &str) -> Option<T> {
         /// Every whole number below this is exact, even as a `float32`.
         const ALWAYS_EXACT: f64 = (1 << f32::MANTISSA_DIGITS) as f64;
@@ -48,7 +49,8 @@ impl Syntax {
             let mut mantissa = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
             mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
         } else if size >= ALWAYS_EXACT && !text.contains(['.', 'e', 'E']) {
-            // A large float is printed with its exact digits, or with the fewest and then zeros.
+            // Programs print a large float with its exact digits, or with its shortest digits
+            // padded with zeros. Either is accepted.
             let digits = text.trim_start_matches(['-', '+', '0']);
             digits != format!("{size:.0}") && digits != value.to_string().trim_start_matches('-')
         } else {
@@ -57,7 +59,8 @@ impl Syntax {
         (!is_changed).then_some(value)
     }
 
-    /// Rewrites `1.234,5` as `1234.5` if that is how numbers are written.
+    /// Rewrites `1.234,5` as `1234.5` if this syntax has a decimal comma. `None` if a point is then
+    /// anything but a thousands separator.
     pub fn with_point<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
         if !self.decimal_comma {
             return Some(text.into());
