@@ -191,7 +191,7 @@ fn a_load_that_starts_again_for_a_wider_type_reports_each_reject_once() {
     assert_eq!((result.rows, result.rejected), (200_001, 1));
     assert_eq!(fs::read_to_string(&data).unwrap(), "n,s\n1\n");
     let piped = db.write("u").load([fs::File::open(&input).unwrap()], lenient());
-    assert_fails(piped, &["column \"n\"", "--schema"]);
+    assert_fails(piped, &["column \"n\"", "schema(..)"]);
 }
 
 #[test]

@@ -66,7 +66,7 @@ const LARGE: &[Step] = &[
 ];
 
 const fn lone(process: usize, statement: Statement) -> Step {
-    Step::Do(process, Action::Lone(statement))
+    Step::Do(process, Action::Implicit(statement))
 }
 
 /// Inline rows that are changed, checkpointed and flushed, and then changed again in their files.

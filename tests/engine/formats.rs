@@ -26,7 +26,7 @@ fn a_late_key_or_type_widens_a_json_file_and_fails_a_pipe() {
     assert_eq!(columns(&db), "n int64, x float64, none bool, new string");
     let (pipe, options) =
         (fs::File::open(&path).unwrap(), CopyOptions::new().format(Format::JsonLines));
-    assert_fails(db.write("u").load([pipe], options), &["line 50001", "\"x\"", "--schema"]);
+    assert_fails(db.write("u").load([pipe], options), &["line 50001", "\"x\"", "schema(..)"]);
 }
 
 #[test]
@@ -95,10 +95,10 @@ fn a_slice_of_structs_makes_a_table_or_fills_one() {
 }
 
 #[test]
-fn a_name_ending_in_tsv_settles_the_separator() {
+fn a_name_ending_in_tsv_decides_the_separator() {
     let db = Scratch::new();
     let input = |name| [Input::reader(name, "name\tprice, EUR\nx\t1,5\n".as_bytes())];
-    assert_fails(db.write("t").load(input("a.txt"), CopyOptions::new()), &["--delimiter"]);
+    assert_fails(db.write("t").load(input("a.txt"), CopyOptions::new()), &["delimiter(..)"]);
     db.write("t").load(input("a.TSV"), CopyOptions::new()).unwrap();
     assert_eq!(columns(&db), "name string, price, EUR string");
 }

@@ -50,10 +50,10 @@ fn a_file_loads_with_the_wider_type_that_a_late_value_needs() {
 fn a_pipe_fails_on_a_late_value_and_names_the_remedy() {
     let db = Scratch::new();
     let outcome = load(&db, SaveMode::Error, &late_surprise("1,1.5,1,1,"));
-    assert_fails(outcome, &["pipe, line 200002, column \"a\"", "--schema"]);
+    assert_fails(outcome, &["pipe, line 200002, column \"a\"", "schema(..)"]);
     assert!(db.snapshot().unwrap().tables().is_empty() && db.data_files().is_empty());
     let outcome = load(&db, SaveMode::Error, &late_surprise("1,1,abc,1,"));
-    assert_fails(outcome, &["column \"b\"", "--schema"]);
+    assert_fails(outcome, &["column \"b\"", "schema(..)"]);
 }
 
 #[test]
@@ -129,10 +129,10 @@ fn progress_ends_at_all_the_rows_and_bytes() {
 fn what_may_be_a_misreading_is_reported_with_its_remedy() {
     for (text, remedy) in [
         ("a,\n1,2\n3,4\n", "is named \"column2\""),
-        ("n,m\n1,\"1,234\"\n", "--decimal-comma"),
-        ("a;b\n1.234;1,5\n", "--decimal-comma"),
-        ("a\n03/04/2026\n", "--date-format"),
-        ("1,2\n3,4\n", "--no-header"),
+        ("n,m\n1,\"1,234\"\n", "decimal_comma(true)"),
+        ("a;b\n1.234;1,5\n", "decimal_comma(true)"),
+        ("a\n03/04/2026\n", "date_format(..)"),
+        ("1,2\n3,4\n", "header(false)"),
         ("_row_id,a\n1,2\n", "_row_id is ignored"),
     ] {
         let notices = load(&Scratch::new(), SaveMode::Error, text).unwrap().notices;
@@ -140,7 +140,7 @@ fn what_may_be_a_misreading_is_reported_with_its_remedy() {
     }
     let db = Scratch::new();
     assert_eq!(load(&db, SaveMode::Error, "n,s\n1,x\n").unwrap().notices, []);
-    assert_fails(load(&db, SaveMode::Overwrite, "n\nx\n"), &["the old table's", "--schema"]);
+    assert_fails(load(&db, SaveMode::Overwrite, "n\nx\n"), &["the old table's", "schema(..)"]);
     assert_eq!(
         load(&db, SaveMode::Overwrite, "").unwrap().notices[0].to_string(),
         "pipe: it is empty"

@@ -126,7 +126,7 @@ fn a_partition_mode_needs_an_append_to_a_partitioned_table() {
         &["implies the mode APPEND"],
     );
     assert_fails(write().upsert_on(["n"]).save([numbers(0..1)]), &["both"]);
-    assert_fails(write().save([numbers(0..1)]), &["not partitioned", "--partition-by"]);
+    assert_fails(write().save([numbers(0..1)]), &["not partitioned", "partition_by(..)"]);
     let names = Vec::from_iter(PartitionMode::ALL.iter().map(PartitionMode::to_string));
     assert_eq!(names, ["CREATE", "CREATE_OR_APPEND", "CREATE_OR_OVERWRITE"]);
     assert_eq!(names[1].parse::<PartitionMode>().unwrap(), CreateOrAppend);

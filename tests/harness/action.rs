@@ -6,14 +6,14 @@ use tablehold::{Database, Error, Isolation, PartitionMode, Result, SaveMode, Ver
 
 use crate::{Outcome, Write};
 
-/// Makes at most one commit that changes rows.
+/// One operation on the database. It makes at most one commit that changes rows.
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
-    /// One statement.
-    Lone(Statement),
+    /// An implicit transaction: one statement outside a transaction.
+    Implicit(Statement),
     /// A serializable transaction, which goes on past a statement that is refused.
     Commit([Statement; 3]),
-    /// The same, rolled back.
+    /// A transaction like `Commit`, but rolled back.
     RollBack([Statement; 3]),
     /// Flushes a table.
     Flush(&'static str),
@@ -23,42 +23,44 @@ pub enum Action {
     Publish(&'static str),
     /// Vacuums at zero retention.
     Vacuum,
-    /// Restores a table to a version. A script counts back from the latest.
+    /// Restores a table to a version. In a script, the number counts back from the latest version.
     Restore(&'static str, u64),
 }
 
 /// A change to one table, whose rows are a number `n` and whether it is `odd`.
 #[derive(Clone, Copy, Debug)]
 pub enum Statement {
-    /// A write in its own mode.
+    /// A write, in the save mode that it names.
     Write(Write),
-    /// The same, with this load ID.
+    /// A write with this load ID.
     Once(Write, &'static str),
     /// An upsert on `odd`, of at most two rows.
     Upsert(Write),
-    /// An append in place of the rows whose last three digits are below its number of rows.
+    /// An append that replaces the rows where `n % 1000` is less than the write's row count.
     Replace(Write),
-    /// An append in this partition mode, which gives its number to its partitions as metadata.
+    /// An append in this partition mode. It stores its number in its partitions' metadata.
     Partitions(Write, PartitionMode),
     /// An append through a copy stream, with a bad record after each row.
     Copy(Write),
     /// Drops the partition with this value of `odd`.
     DropPartition(&'static str, i64),
-    /// Deletes the rows that leave this remainder by 3.
+    /// Deletes the rows where `n % 3` has this value.
     Delete(&'static str, i64),
-    /// Adds an odd number to those rows, which moves them to the other partition.
+    /// Adds an odd number to `n` where `n % 3` has this value, which moves those rows to the other
+    /// partition.
     Update(&'static str, i64),
     /// An append that also fills the column `extra`, and adds it if need be.
     Widen(Write),
-    /// Drops that column.
+    /// Drops the column `extra`.
     Narrow(&'static str),
-    /// Renames it to `spare`.
+    /// Renames the column `extra` to `spare`.
     Rename(&'static str),
     /// Drops the table.
     Drop(&'static str),
 }
 
-/// `Database` and `Transaction` have the same methods, and no trait.
+/// Runs a statement on a `Database` or a `Transaction`. They have the same methods but share no
+/// trait, so this is a macro.
 macro_rules! run {
     ($on:expr, $statement:expr, $id:expr) => {
         match $statement {
@@ -95,7 +97,7 @@ macro_rules! run {
     };
 }
 
-/// What an update with this number adds.
+/// The amount that update number `id` adds to `n`.
 pub(crate) fn increment(id: u32) -> i64 {
     i64::from(id) * 1000 + 1
 }
@@ -117,7 +119,7 @@ impl Action {
             || [(); 3].map(|()| Statement::decode([(); 3].map(|()| random.u8(..))));
         let table = Write::decode([what, how]).table;
         match kind % 21 {
-            0..10 => Action::Lone(Statement::decode([kind ^ how, what, how])),
+            0..10 => Action::Implicit(Statement::decode([kind ^ how, what, how])),
             10..14 => Action::Commit(statements()),
             14 => Action::RollBack(statements()),
             15 => Action::Flush(table),
@@ -128,13 +130,15 @@ impl Action {
         }
     }
 
-    /// Runs it as action number `id`. An error is one that the disk may have caused.
+    /// Runs this as action number `id`. An expected refusal is an `Outcome`, so an `Err` is one
+    /// that the disk may have caused.
     ///
-    /// With `is_in_doubt`, an earlier commit may turn up only when this one takes the lock. A lone
-    /// delete or update may then rightly miss its rows, so it runs as a transaction.
+    /// With `is_in_doubt`, an earlier commit may appear only when this action takes the writer
+    /// lock. An implicit transaction that deletes or updates may then rightly miss that commit's
+    /// rows. So such a statement runs in a serializable transaction instead.
     pub(crate) fn run(self, db: &Database, id: u32, is_in_doubt: bool) -> Result<Outcome> {
         match self {
-            Action::Lone(
+            Action::Implicit(
                 lone @ (Statement::Delete(..)
                 | Statement::Update(..)
                 | Statement::DropPartition(..)),
@@ -142,7 +146,7 @@ impl Action {
                 Outcome::Done(_) => Ok(None),
                 refusal => Ok(Some(refusal)),
             }),
-            Action::Lone(statement) => Outcome::of(run!(db, statement, id)),
+            Action::Implicit(statement) => Outcome::of(run!(db, statement, id)),
             Action::Commit(statements) | Action::RollBack(statements) => transact(db, |tx| {
                 for (statement, id) in numbered(statements, id) {
                     Outcome::of(run!(tx, statement, id))?;
@@ -150,17 +154,18 @@ impl Action {
                 Ok(matches!(self, Action::RollBack(_)).then_some(Outcome::Skipped))
             }),
             Action::Restore(table, version) => Outcome::of(db.restore(table, Version(version))),
-            Action::Flush(table) => Outcome::of_upkeep(db.flush(table)),
-            Action::Compact(table, sorts) => {
-                Outcome::of_upkeep(db.compact(table).sort_by(sorts.then_some("n")).threads(1).run())
-            }
-            Action::Publish(table) => Outcome::of_upkeep(db.publish(table)),
-            Action::Vacuum => Outcome::of_upkeep(db.vacuum().retain(Duration::ZERO).run()),
+            Action::Flush(table) => Outcome::of_maintenance(db.flush(table)),
+            Action::Compact(table, sorts) => Outcome::of_maintenance(
+                db.compact(table).sort_by(sorts.then_some("n")).threads(1).run(),
+            ),
+            Action::Publish(table) => Outcome::of_maintenance(db.publish(table)),
+            Action::Vacuum => Outcome::of_maintenance(db.vacuum().retain(Duration::ZERO).run()),
         }
     }
 }
 
-/// Commits unless `body` gives an outcome. Only a commit in doubt can conflict, and only once.
+/// Runs `body` in a transaction, and commits unless `body` returns an outcome. One retry is enough:
+/// only a commit in doubt can cause a conflict, and only once.
 fn transact(
     db: &Database,
     body: impl Fn(&tablehold::Transaction) -> Result<Option<Outcome>>,

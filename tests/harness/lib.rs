@@ -27,5 +27,5 @@ pub use world::{DB, World};
 pub use wreck::Wreck;
 pub use write::{Layout, Write};
 
-/// A broken promise, in words.
+/// A description of a guarantee that the engine broke.
 pub type Violation = String;

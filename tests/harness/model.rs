@@ -8,17 +8,18 @@ use tablehold::{Error, PartitionMode, SaveMode, WriteResult};
 use crate::action::{increment, numbered};
 use crate::{Action, Layout, Statement, Write};
 
-/// Each table's rows, sorted; under `table/column`, the rows that have a value in each added column;
-/// and under `table/partition/key`, each value of metadata.
+/// A database's contents. The key `table` holds that table's rows, sorted. `table/column` holds the
+/// rows that have a value in an added column. `table/partition/key` holds one value of a
+/// partition's metadata.
 pub type Tables = BTreeMap<String, Vec<i64>>;
 
-/// Stands in a list of commits for one that changes no row.
+/// The entry in `Model::commits` for a commit that changes no row, such as a flush.
 const FLUSH: u32 = 0;
 
 /// A database at one version.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Model {
-    /// The actions that committed, in order. Their number is the version.
+    /// The numbers of the actions that committed, in order. The list's length is the version.
     pub(crate) commits: Vec<u32>,
     tables: Catalog,
     /// The tables at each earlier version.
@@ -29,13 +30,13 @@ type Catalog = BTreeMap<&'static str, Table>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Table {
-    /// The statement that created, overwrote, restored or altered it last.
+    /// The number of the statement that last created, overwrote, restored or altered the table.
     creator: u32,
     layout: Option<Layout>,
     rows: Vec<i64>,
-    /// For each added column, those of them that have a value in it.
+    /// For each added column, the rows that have a value in it.
     added: BTreeMap<&'static str, Vec<i64>>,
-    /// By the partition's value and the key.
+    /// The partitions' metadata, by partition value and key.
     metadata: BTreeMap<(i64, u32), u32>,
     loads: BTreeSet<&'static str>,
 }
@@ -56,26 +57,26 @@ impl Table {
 /// How an action ends when the disk does not get in its way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// It succeeded, and this is the version that it made or found.
+    /// The action succeeded, and made or found this version.
     Done(u64),
-    /// It was upkeep, and succeeded.
+    /// The action was maintenance, and succeeded.
     Tidied,
-    /// It was to do nothing.
+    /// The action did nothing by design: a skipped write, or a rollback.
     Skipped,
-    /// Its mode is `Error`, and the table exists.
+    /// The save mode is `Error`, and the table exists.
     TableExists,
-    /// It needs a table that does not exist.
+    /// The action needs a table that does not exist.
     NoSuchTable,
-    /// The table's partitions, or its lack of them, are not as it requires.
+    /// The table's partitions, or its lack of them, do not suit the action.
     WrongPartitions,
-    /// The table's columns are not as it requires.
+    /// The table's columns do not suit the action.
     WrongColumns,
-    /// Its source failed.
+    /// The write's source of rows failed.
     SourceFailed,
 }
 
 impl Outcome {
-    /// Any other error stays one.
+    /// Turns a success or an expected refusal into an outcome. Any other error is passed on.
     pub fn of(result: tablehold::Result<WriteResult>) -> tablehold::Result<Outcome> {
         match result {
             Ok(result) if result.skipped => Ok(Outcome::Skipped),
@@ -92,7 +93,7 @@ impl Outcome {
         }
     }
 
-    pub(crate) fn of_upkeep<T>(result: tablehold::Result<T>) -> tablehold::Result<Outcome> {
+    pub(crate) fn of_maintenance<T>(result: tablehold::Result<T>) -> tablehold::Result<Outcome> {
         result.map_or_else(|error| Outcome::of(Err(error)), |_| Ok(Outcome::Tidied))
     }
 }
@@ -124,7 +125,7 @@ impl Model {
     pub(crate) fn after(&self, action: Action, id: u32) -> (Outcome, Vec<Model>) {
         let mut next = self.clone();
         let refusal = match action {
-            Action::Lone(statement) => next.apply(statement, id).err(),
+            Action::Implicit(statement) => next.apply(statement, id).err(),
             Action::Commit(all) => {
                 numbered(all, id).for_each(|(statement, id)| _ = next.apply(statement, id));
                 None
@@ -149,7 +150,7 @@ impl Model {
             return (refusal.unwrap_or(Outcome::Done(self.version())), Vec::new());
         }
         let next = self.commit(id, next.tables);
-        // Each of the two tables may be flushed after it.
+        // The commit may be followed by a flush of each of the two tables.
         (Outcome::Done(next.version()), next.with_flushes())
     }
 

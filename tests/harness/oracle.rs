@@ -1,7 +1,7 @@
-//! The promises, as the set of histories that are still possible.
+//! The engine's guarantees, tracked as the set of histories that are still possible.
 //!
-//! An action splits each history: it commits whole, or not at all. Everything that anyone is
-//! told then rules histories out. If none is left, a promise has been broken.
+//! An action splits each history: it commits whole, or not at all. Every result that a writer or a
+//! reader gets then rules histories out. If none is left, a guarantee has been broken.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,7 +49,7 @@ impl Oracle {
         tables.collect::<BTreeSet<_>>().len() > 1
     }
 
-    /// The last version that is certain.
+    /// The latest version that every possible history has reached.
     pub(crate) fn least_version(&self) -> u64 {
         self.versions().min().unwrap_or(0)
     }
@@ -74,7 +74,8 @@ impl Oracle {
             }
             _ => {}
         }
-        // These can commit a rewrite, and then fail.
+        // A compaction or a publish can commit a rewrite and then fail, so its error does not rule
+        // the commit out.
         let has_committed = !matches!(action, Action::Compact(..) | Action::Publish(_));
         self.actions += 1;
         let mut before: Vec<Model> = self.possible.drain(..).map(|history| history.model).collect();
@@ -92,14 +93,14 @@ impl Oracle {
         self.actions
     }
 
-    /// The action was answered. An acknowledged commit is there for good, and after any error but
-    /// an unknown outcome (`None` here) it never happened.
+    /// Records the action's result. An acknowledged commit must last. `None` is an error, after
+    /// which the commit must never appear. This is not called after an unknown outcome.
     pub fn end(&mut self, outcome: Option<Outcome>) -> Result<(), Violation> {
         let matching = || self.possible.iter().filter(|history| history.outcome == outcome);
         if outcome.is_some() && matching().next().is_none() {
             return Err(format!("action {} ended as {outcome:?}, but {self}", self.actions));
         }
-        // A refusal rests on a snapshot, which says nothing of a commit that is still in doubt.
+        // A refusal is based on a snapshot, so it says nothing of a commit that is still in doubt.
         let may_be_refusal = outcome.is_none() || matching().any(|history| !history.has_committed);
         self.possible.retain(|history| match history.has_committed {
             true => history.outcome == outcome,
@@ -108,8 +109,9 @@ impl Oracle {
         Ok(())
     }
 
-    /// A reader saw this. It must be possible, and can never be lost afterwards. With `is_final`,
-    /// the reader has just recovered the database, so nothing else can turn up later.
+    /// Records what a reader saw. That state must be possible, and must never be lost afterwards.
+    /// With `is_final`, the reader has just recovered the database, so a commit that is missing now
+    /// must not appear later.
     pub fn see(&mut self, version: u64, tables: &Tables, is_final: bool) -> Result<(), Violation> {
         let models = self.possible.iter().map(|history| &history.model);
         let seen: Vec<Vec<u32>> = models
@@ -126,7 +128,7 @@ impl Oracle {
         Ok(())
     }
 
-    /// A reader saw this of an earlier version.
+    /// Checks what a reader saw at an earlier version.
     pub(crate) fn recall(&self, version: u64, tables: &Tables) -> Result<(), Violation> {
         let mut models = self.possible.iter().map(|history| &history.model);
         match models.any(|it| it.version() >= version && it.tables_at(version) == *tables) {

@@ -14,7 +14,7 @@ use tablehold_sim::Disk;
 
 use crate::Tables;
 
-/// Reads every row of every table. A row that is not whole, or a wrong count, shows as -1.
+/// Reads every row of every table. A row whose columns disagree, or a wrong row count, shows as -1.
 pub fn read_tables(snapshot: &Snapshot) -> tablehold::Result<Tables> {
     let mut tables = Tables::new();
     for table in snapshot.tables() {
@@ -46,8 +46,8 @@ pub fn read_tables(snapshot: &Snapshot) -> tablehold::Result<Tables> {
 /// The added columns that a row has a value in.
 pub(crate) type Added = BTreeSet<String>;
 
-/// What a table's `changes` make of the `rows` that it had. Those that they insert come with their
-/// added columns. A delete of a row that is not there, or not as it was inserted, shows as -1.
+/// Applies a table's `changes` to the `rows` that it had before. Each inserted row comes with its
+/// added columns. A delete shows as -1 if its row is absent, or differs from what was inserted.
 pub(crate) fn apply_changes(
     rows: Vec<i64>,
     changes: Changes,

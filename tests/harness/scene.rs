@@ -1,4 +1,4 @@
-//! What any process can read of a simulated disk, each checked with the oracle.
+//! The reads that any process can make on a simulated disk. Each is checked against the oracle.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub(crate) struct Scene {
 /// Why a step did not succeed.
 pub(crate) enum Trouble {
     Engine(Error),
-    /// An I/O error that was reported as a finding.
+    /// An I/O error that `verify` reported as damage.
     Struck(String),
     Broken(Violation),
 }
@@ -64,7 +64,8 @@ impl Scene {
         Ok(self.oracle.lock().recall(snapshot.version().0, &tables)?)
     }
 
-    /// Reads an earlier version, or the oldest that is kept. Its changes must lead to the latest.
+    /// Reads the version `back` before the latest, or the oldest that is kept. Applying the changes
+    /// since that version must give the latest.
     pub(crate) fn recall(&self, db: &Database, back: u64) -> Result<(), Trouble> {
         let latest = db.snapshot()?;
         let old = match db.snapshot_at(Version(latest.version().0.saturating_sub(back))) {
@@ -104,7 +105,8 @@ impl Scene {
         Ok(())
     }
 
-    /// The last backup is whole or no database, and each export is whole as some publish left it.
+    /// Checks the copies. The last backup must be complete, or be no database if it was not
+    /// acknowledged. Each export must be exactly as some publish left it.
     pub(crate) fn read_copies(&self) -> Result<(), Trouble> {
         let Oracle { backups: (number, is_done), exports, .. } = self.oracle.lock().clone();
         let options = self.options(&self.disk.process()).create(false).read_only(true);
@@ -122,7 +124,7 @@ impl Scene {
         Ok(())
     }
 
-    /// A new process reads. Finding no database is seeing an empty one.
+    /// Reads from a new process. A missing database counts as an empty one.
     pub(crate) fn visit(&self, read_only: bool) -> Result<(), Trouble> {
         match self.options(&self.disk.process()).create(false).read_only(read_only).open(DB) {
             Err(Error::NoSuchDatabase(_)) => {
@@ -132,14 +134,14 @@ impl Scene {
         }
     }
 
-    /// No crash and no writer at work may look like damage.
+    /// Runs `verify`, which must not report a crash or a write in progress as damage.
     pub(crate) fn verify(&self) -> Result<(), Trouble> {
         let damaged = match self.options(&self.disk.process()).verify(DB) {
             Err(Error::NoSuchDatabase(_)) => return Ok(()),
             found => found?.damaged,
         };
         match damaged.iter().find(|damage| damage.reason.starts_with("cannot ")) {
-            // A fault struck the check itself, and the rest of its findings may follow from that.
+            // A fault struck `verify` itself, and may have caused its other findings.
             Some(unreadable) => Err(Trouble::Struck(unreadable.to_string())),
             None if damaged.is_empty() => Ok(()),
             None => Err(format!("verify found {damaged:?}").into()),

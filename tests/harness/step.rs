@@ -26,7 +26,7 @@ pub enum Step {
     VacuumFull(usize),
     /// This process reads every table.
     Read(usize),
-    /// This process reads the version so many before the latest, and the changes since.
+    /// This process reads the version this many before the latest, and the changes since.
     Recall(usize, u64),
     /// This process reads the snapshot that it holds, if any, and holds a new one.
     Hold(usize),

@@ -17,11 +17,11 @@ pub struct Sweep<'a> {
     pub script: &'a [Step],
     /// See [`World::new`].
     pub log_bytes: u64,
-    /// Decides everything else.
+    /// The seed of every random choice.
     pub seed: u64,
     /// The faults to try.
     pub faults: &'a [Fault],
-    /// How many crash states to check after each.
+    /// How many crash states to check after each fault.
     pub states: u32,
     /// Of the crashes that leave recovery work to do, one in this many has that recovery swept.
     pub recoveries: u32,
@@ -36,7 +36,7 @@ pub struct Tally {
     pub operations: u64,
     /// The crash states.
     pub states: u64,
-    /// Those of them that had a second fault, during recovery.
+    /// The crash states that had a second fault, during recovery.
     pub recovery_states: u64,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Sweep<'a> {
         let mut points =
             self.points().map_err(|it| format!("seed {}, no fault: {it}", self.seed))?;
         let mut random = Rng::with_seed(self.seed);
-        // In any order, so that a fault that shows only late is still found early.
+        // Shuffled, so that a bug that shows only late in the script is still found early.
         random.shuffle(&mut points);
         let mut tally = Tally { operations: points.len() as u64, ..Tally::default() };
         for (step, operation) in points {
@@ -86,7 +86,7 @@ impl<'a> Sweep<'a> {
         world
     }
 
-    /// Each operation of a run without our faults, with the step that it is in.
+    /// Runs the script without the sweep's faults, and lists each disk operation with its step.
     fn points(&self) -> Result<Vec<(usize, u64)>, Violation> {
         let (mut world, mut points) = (self.start(), Vec::new());
         for (index, step) in self.script.iter().enumerate() {
@@ -129,7 +129,7 @@ impl<'a> Sweep<'a> {
         Ok(tally)
     }
 
-    /// Strikes again at every operation of opening, with the faults in turn.
+    /// Injects a second fault at each operation of opening the wreck, cycling through the faults.
     fn sweep_recovery(&self, wreck: &Wreck, random: &mut Rng) -> Result<Tally, Violation> {
         let (seed, turn) = (random.u64(..), random.usize(..self.faults.len()));
         let mut calm = wreck.restart(seed);
@@ -148,8 +148,8 @@ impl<'a> Sweep<'a> {
     }
 }
 
-/// Often has another process read or verify just before `operation`. What it sees must survive the
-/// fault, and a writer that is stopped there must not keep it from reading.
+/// Half the time, has another process read or verify just before `operation`. What that visitor
+/// sees must survive the fault. A writer that is paused there must not keep it from reading.
 fn watch(
     world: &World,
     operation: u64,
@@ -158,7 +158,7 @@ fn watch(
 ) -> Arc<Mutex<Result<(), Violation>>> {
     let verdict = Arc::new(Mutex::new(Ok(())));
     let (scene, shared, choice) = (world.scene.clone(), verdict.clone(), random.u8(..6));
-    // A fault of the script's own would strike the visitor instead.
+    // No visitor if the script has set a fault of its own, which would strike the visitor instead.
     if choice < 3 && !world.is_faulty {
         world.disk().interrupt(operation, move |_| {
             let verifies = choice == 2;

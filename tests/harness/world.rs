@@ -26,12 +26,14 @@ struct Handle {
     held: Option<Snapshot>,
     /// Whether one of its commits had an unknown outcome.
     is_stopped: bool,
-    /// Whether its last action met a fault, which may have struck the flush that followed.
+    /// Whether its last action met a fault. The fault may have struck the flush after the commit,
+    /// and so stopped the handle with no error.
     may_be_stopped: bool,
 }
 
 impl World {
-    /// An empty disk. With a small `log_bytes`, few commits reach every step of the log's upkeep.
+    /// A world with an empty disk. With a small `log_bytes`, a few commits reach every step of the
+    /// log's maintenance.
     pub fn new(seed: u64, log_bytes: u64) -> World {
         World::of(Scene { disk: Disk::new(seed), oracle: Arc::default(), log_bytes })
     }
@@ -73,7 +75,7 @@ impl World {
         }
     }
 
-    /// What there would be if every process were killed now.
+    /// The state that would be left if every process were killed now.
     pub fn wreck(&self) -> Wreck {
         Wreck::new(&self.scene)
     }
@@ -88,7 +90,7 @@ impl World {
         match step {
             Step::Open(process) => drop(self.open(process)?),
             Step::Write(process, write) => {
-                return self.act(process, Action::Lone(Statement::Write(write)));
+                return self.act(process, Action::Implicit(Statement::Write(write)));
             }
             Step::Do(process, action) => return self.act(process, action),
             Step::VacuumFull(process) => {
@@ -139,7 +141,7 @@ impl World {
         let scene = self.scene.clone();
         let handle = self.open(index)?;
         match read(&scene, handle) {
-            // It reads on, unless its failure left the head for a writer to rebuild.
+            // A stopped handle can still read, unless a writer must first rebuild the head.
             Err(Trouble::Engine(Error::MustReopen(_))) if handle.may_be_stopped => Ok(()),
             outcome => outcome,
         }
@@ -149,7 +151,8 @@ impl World {
         if let Some(handle) = &self.handles[index]
             && handle.may_be_stopped
         {
-            // A delete of no table changes nothing, and a stopped handle must not even try.
+            // Probe with a delete from a missing table. It changes nothing, and a stopped handle
+            // must refuse it.
             match handle.db.delete("none", lit(false)) {
                 Err(Error::MustReopen(_)) => self.handles[index] = None,
                 _ if handle.is_stopped => {
@@ -169,7 +172,8 @@ impl World {
         let outcome = action.run(&handle.db, id, is_in_doubt);
         handle.is_stopped = matches!(outcome, Err(Error::OutcomeUnknown(_)));
         handle.may_be_stopped = is_faulty;
-        // A dead process's code runs on, and is held to what it says: that is only stricter.
+        // In the simulation a killed process's code runs on. Its result is checked too, which only
+        // makes the test stricter.
         if !handle.is_stopped {
             oracle.lock().end(outcome.as_ref().ok().copied())?;
         }

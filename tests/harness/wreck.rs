@@ -11,7 +11,7 @@ use tablehold_sim::Disk;
 use crate::scene::{Scene, Trouble};
 use crate::{Action, DB, Layout, Outcome, Statement, Violation, World, Write};
 
-/// A disk whose processes are all dead, and what the oracle still allows of it.
+/// A disk whose processes are all dead, and the histories that the oracle still allows for it.
 pub struct Wreck(Scene);
 
 impl Wreck {
@@ -74,7 +74,7 @@ fn recover(scene: &Scene, random: &mut Rng) -> Result<(), Trouble> {
 
     // With no rows, the commit depends on no data file's syncs.
     let write = Write::new("a", SaveMode::Overwrite, random.u8(..2), Layout::Plain);
-    let id = scene.oracle.lock().begin(Action::Lone(Statement::Write(write)));
+    let id = scene.oracle.lock().begin(Action::Implicit(Statement::Write(write)));
     let version = write.run(&db, id)?.version;
     scene.oracle.lock().end(Some(Outcome::Done(version.0)))?;
     drop(db);
@@ -82,10 +82,15 @@ fn recover(scene: &Scene, random: &mut Rng) -> Result<(), Trouble> {
     let closed = log_bytes(disk);
     let db = open()?;
     scene.read(&db, true)?;
-    // A failed sync can leave debris that shows only now. Any other repair means a doubt.
+    // A failed sync can leave debris that shows only now. Any other repair of the log means that
+    // the clean close left a commit in doubt.
     let is_untouched = log_bytes(disk) == closed || db.discarded_tail().is_some();
     require(is_untouched, "a clean close left the last commit in doubt")?;
 
+    // A crash can leave anything in the file of a problem.
+    if disk.files().iter().any(|path| path.extension().is_some_and(|it| it == "problem")) {
+        require(db.status()?.version >= version, "status shows an older version")?;
+    }
     scene.read_copies()?;
     scene.verify()
 }

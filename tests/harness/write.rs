@@ -1,4 +1,4 @@
-//! A write of a few rows, which says by its number which rows they are.
+//! A write of a few rows, whose values are derived from the write's number.
 
 use std::io::Cursor;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-"""The Python API: keywords, loads, transactions, history, upkeep and exceptions."""
+"""The Python API: keywords, loads, transactions, history, maintenance and exceptions."""
 
 import codecs
 import datetime as dt
@@ -230,7 +230,7 @@ def test_the_callers_own_exception_comes_back_as_it_is(db):
     )
 
 
-def test_history_and_upkeep(db, tmp_path):
+def test_history_and_maintenance(db, tmp_path):
     db.write("t", numbers(2, 1))
     db.delete("t", "n = 2")
     changes, [deleted, created] = db.changes("t", since=1), db.history("t")

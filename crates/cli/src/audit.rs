@@ -1,13 +1,14 @@
 //! `tablehold verify` and `tablehold salvage`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
-use tablehold::{Database, LeftOut, Verification, Version};
+use tablehold::{LeftOut, Verification, Version};
 
-use crate::Result;
-use crate::inspect::Json;
+use crate::args::Json;
+use crate::failure::Result;
+use crate::opening::Opening;
 use crate::terminal::{escape, print, rows};
 
 #[derive(Args)]
@@ -22,8 +23,8 @@ pub(crate) struct Salvage {
     output: Json,
 }
 
-pub(crate) fn verify(db: &Path, output: &Json) -> Result {
-    let found = Database::options().verify(db)?;
+pub(crate) fn verify(opening: &Opening, output: &Json) -> Result {
+    let found = opening.options().verify(&opening.db)?;
     let summary = format!(
         "Checked the log and {} data files, to version {}.",
         found.files,
@@ -41,10 +42,10 @@ pub(crate) fn verify(db: &Path, output: &Json) -> Result {
     }
 }
 
-pub(crate) fn salvage(db: &Path, args: &Salvage) -> Result {
+pub(crate) fn salvage(opening: &Opening, args: &Salvage) -> Result {
     let found = match args.skip_damaged {
-        true => Database::options().salvage_skip_damaged(db, &args.destination)?,
-        false => Database::options().salvage(db, &args.destination)?,
+        true => opening.options().salvage_skip_damaged(&opening.db, &args.destination)?,
+        false => opening.options().salvage(&opening.db, &args.destination)?,
     };
     let (copied, destination) = (shown(found.copied_version), args.destination.display());
     let mut summary = format!("Copied version {copied} to {destination}.");

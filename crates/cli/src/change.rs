@@ -6,9 +6,9 @@ use serde_json::json;
 use tablehold::arrow::schema::SchemaRef;
 use tablehold::{Database, Expr, FilterError, WriteResult};
 
-use crate::inspect::OneTable;
-use crate::load::parse_pair;
-use crate::{Result, names, report_commit, terminal};
+use crate::args::{OneTable, names, parse_pair};
+use crate::failure::Result;
+use crate::terminal::{self, report_commit};
 
 #[derive(Args)]
 pub(crate) struct Delete {

@@ -5,26 +5,10 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 use tablehold::{Database, TableInfo, type_name};
 
-use crate::Result;
+use crate::args::{Json, OneTable, When, Where};
+use crate::failure::Result;
 use crate::output::scalar_json;
-use crate::past::When;
-use crate::scan::Where;
 use crate::terminal::{escape, grid, print, rows};
-
-#[derive(Args)]
-pub(crate) struct Json {
-    /// Print the result as JSON
-    #[arg(long)]
-    pub(crate) json: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct OneTable {
-    /// The table
-    pub(crate) table: String,
-    #[command(flatten)]
-    pub(crate) output: Json,
-}
 
 #[derive(Args)]
 pub(crate) struct Count {

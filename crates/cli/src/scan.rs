@@ -1,11 +1,12 @@
 //! `tablehold scan`.
 
 use clap::Args;
-use tablehold::{Database, Expr, Pruning, ShardId};
+use tablehold::{Database, Pruning, ShardId};
 
+use crate::args::{When, Where, names};
+use crate::failure::Result;
 use crate::output::Target;
-use crate::past::When;
-use crate::{Result, names, terminal, with};
+use crate::terminal;
 
 /// How many rows a bare `scan` shows on a terminal.
 const PREVIEW_ROWS: u64 = 200;
@@ -32,20 +33,6 @@ pub(crate) struct Scan {
     limit: Option<u64>,
     #[command(flatten)]
     target: Target,
-}
-
-#[derive(Args)]
-pub(crate) struct Where {
-    /// Only the rows for which this SQL condition is true, such as "day >= '2026-03-01'"
-    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
-    #[arg(value_parser = str::parse::<Expr>)]
-    condition: Option<Expr>,
-}
-
-impl Where {
-    pub(crate) fn apply(&self, scan: tablehold::Scan) -> tablehold::Scan {
-        with(scan, self.condition.clone(), tablehold::Scan::filter)
-    }
 }
 
 impl Scan {

@@ -7,6 +7,8 @@ use comfy_table::presets::UTF8_FULL_CONDENSED;
 use comfy_table::{CellAlignment, Table};
 use indicatif::HumanCount;
 
+use crate::failure::{Result, is_closed_pipe};
+
 /// Shows control characters, and those that reorder text, as escapes.
 pub(crate) fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
@@ -27,7 +29,7 @@ pub(crate) fn tell(label: &str, message: impl Display) {
 }
 
 /// Writes a result to standard output. Unlike `println!`, it returns a closed pipe as an error.
-pub(crate) fn print(text: impl Display) -> crate::Result {
+pub(crate) fn print(text: impl Display) -> Result {
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
@@ -64,4 +66,15 @@ pub(crate) fn grid(
         column.set_cell_alignment(CellAlignment::Right);
     }
     table
+}
+
+/// Prints the result of a commit. The commit stands even if that fails, and an error would invite a
+/// second one.
+pub(crate) fn report_commit(text: impl Display) -> Result {
+    if let Err(failure) = print(text)
+        && !is_closed_pipe(&*failure)
+    {
+        tell("note", format!("the command succeeded, but cannot say so: {failure}"));
+    }
+    Ok(())
 }

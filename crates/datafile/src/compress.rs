@@ -5,7 +5,7 @@ use std::fmt;
 use parquet::basic::{self, ZstdLevel};
 use parquet::errors::Result;
 
-/// How much of a page is tried before a chunk is compressed.
+/// How many bytes of a page are compressed as a trial, to decide whether to compress its chunk.
 const SAMPLE_BYTES: usize = 8 << 10;
 
 /// How the pages of a data file are compressed. A column chunk that would shrink by less than an
@@ -13,7 +13,7 @@ const SAMPLE_BYTES: usize = 8 << 10;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compression {
-    /// Not at all.
+    /// No compression.
     None,
     /// Snappy, which every Parquet reader knows.
     #[default]
@@ -53,11 +53,12 @@ impl Compression {
         })
     }
 
-    /// Itself if it pays on these pages, each given with how many there are like it.
+    /// Returns this codec if samples of `pages` shrink by an eighth, and otherwise no compression.
+    /// Each page comes with the number of similar pages that it stands for.
     pub(crate) fn if_it_pays(self, pages: [(&[u8], usize); 2]) -> Result<Compression> {
         let (mut before, mut after) = (0, 0);
         for (page, count) in pages.into_iter().filter(|(page, _)| !page.is_empty()) {
-            // The middle, as the levels come before the values.
+            // Sample the middle of the page, because its start holds levels and not values.
             let length = page.len().min(SAMPLE_BYTES);
             let sample = &page[(page.len() - length) / 2..][..length];
             before += page.len() * count;

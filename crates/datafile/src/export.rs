@@ -1,4 +1,4 @@
-//! A Parquet file for other programs: no part of a table, and so with no seal.
+//! A Parquet file for other programs. It is not part of a table, so it has no seal.
 
 use std::io::{self, Write};
 
@@ -12,9 +12,9 @@ use crate::floats::set_type_order;
 
 const ROW_GROUP_BYTES: usize = 64 << 20;
 
-/// Writes batches to a stream, as one Parquet file that older readers take too.
+/// Writes batches to a stream, as one Parquet file that older readers also accept.
 pub struct ParquetExport<W> {
-    /// It writes to memory, so that its footer can be changed.
+    /// Writes to memory, so that the footer can be patched before it reaches `sink`.
     writer: ArrowWriter<Vec<u8>>,
     leaves: usize,
     sink: W,
@@ -28,7 +28,7 @@ impl<W: Write> ParquetExport<W> {
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
         for leaf in leaves.columns() {
-            // Their bounds would be in another order than the footer names.
+            // Floats get no statistics: their bounds would not be in the footer's `TYPE_ORDER`.
             if matches!(leaf.physical_type(), Type::FLOAT | Type::DOUBLE) {
                 properties = properties
                     .set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::None);

@@ -1,8 +1,8 @@
-//! Describing columns of floats so that older readers take them, and filter them rightly.
+//! Metadata for float columns that older readers accept, and prune by correctly.
 //!
-//! The `parquet` crate says that a float's bounds are in `IEEE_754_TOTAL_ORDER`, and has no option
-//! not to. Readers from before that order, such as Polars 1.41, refuse the whole file. So the footer
-//! is changed to say `TYPE_ORDER`, and the bounds keep the rules of that.
+//! The `parquet` crate always declares a float's bounds to be in `IEEE_754_TOTAL_ORDER`. Readers
+//! that predate that order, such as Polars 1.41, refuse the whole file. So the footer is patched to
+//! say `TYPE_ORDER`, and the bounds are adjusted to follow that order's rules.
 
 use std::ops::Neg;
 
@@ -17,7 +17,8 @@ const TOTAL_ORDER: [u8; 3] = [0x2c, 0, 0];
 /// What follows the list of orders: the end of the metadata, its length, and the magic.
 const BYTES_AFTER_ORDERS: usize = 1 + 4 + 4;
 
-/// Gives every column `TYPE_ORDER`, in bytes that end with the footer of a file of so many leaves.
+/// Sets every column's order to `TYPE_ORDER`. `bytes` must end with the footer of a file that has
+/// `leaves` leaf columns.
 pub(crate) fn set_type_order(bytes: &mut [u8], leaves: usize) -> Result<()> {
     let start = bytes.len().checked_sub(leaves * TYPE_ORDER.len() + BYTES_AFTER_ORDERS);
     let orders = start.map(|start| &mut bytes[start..].as_chunks_mut().0[..leaves]);
@@ -32,7 +33,7 @@ pub(crate) fn set_type_order(bytes: &mut [u8], leaves: usize) -> Result<()> {
     }
 }
 
-/// The same chunk, with bounds that hold in `TYPE_ORDER`.
+/// The chunk's metadata, with float bounds that are valid in `TYPE_ORDER`.
 pub(crate) fn with_type_ordered_bounds(chunk: ColumnChunkMetaData) -> Result<ColumnChunkMetaData> {
     let statistics = match chunk.statistics() {
         Some(Statistics::Float(floats)) => Statistics::Float(type_ordered(floats)),
@@ -42,8 +43,9 @@ pub(crate) fn with_type_ordered_bounds(chunk: ColumnChunkMetaData) -> Result<Col
     chunk.into_builder().set_statistics(statistics).build()
 }
 
-/// A bound of zero takes in both zeros, and no bound is NaN. A chunk with a NaN has no upper bound:
-/// to SQL engines NaN is the greatest value, and they would skip the chunk that holds it.
+/// Applies the rules of `TYPE_ORDER`: a bound of zero covers both -0.0 and 0.0, and no bound is
+/// NaN. A chunk with a NaN gets no upper bound. SQL engines treat NaN as the greatest value, so an
+/// upper bound would make them skip the chunk wrongly.
 fn type_ordered<T>(floats: &ValueStatistics<T>) -> ValueStatistics<T>
 where
     T: Copy + Default + PartialEq + Neg<Output = T> + Into<f64>,

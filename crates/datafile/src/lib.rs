@@ -13,7 +13,8 @@
 //! Encoding a [`RowGroup`] is pure computation, and any number of threads can share an
 //! [`Encoder`]. A [`FileWriter`] then only copies bytes.
 //!
-//! This crate is a part of `tablehold`. What that does not export can change in any release.
+//! This crate is internal to `tablehold`. Anything that `tablehold` does not re-export can change
+//! in any release.
 
 mod checksums;
 mod compress;
@@ -32,7 +33,8 @@ pub use export::ParquetExport;
 pub use read::FileReader;
 pub use write::{FileWriter, Written};
 
-/// What a reader must be told, from a place that it trusts, in order to trust a file.
+/// The length and footer checksum that a file is verified against. The caller stores them outside
+/// the file, somewhere that it trusts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seal {
     /// The file's length.

@@ -14,13 +14,14 @@ use crate::encode::moved;
 use crate::floats::{set_type_order, with_type_ordered_bounds};
 use crate::{Encoder, MAGIC, RowGroup, Seal, WriteError, checksums, statistics};
 
-/// Smaller writes are gathered, so that a small file costs one system call.
+/// Writes are buffered up to this size, so that a small file costs one system call.
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// The disk is set to work on a write of this size at once, which shortens the final sync.
+/// Writeback starts at once for a write of at least this size, which shortens the final sync.
 const EARLY_SYNC_BYTES: usize = 256 << 10;
 
-/// Readers look for known faults of a writer by this name, in the form that Parquet gives it.
+/// The footer's `created_by`, in Parquet's standard form. Readers parse it to work around known
+/// bugs of writers.
 const CREATED_BY: &str = concat!("tablehold version ", env!("CARGO_PKG_VERSION"), " (build 0)");
 
 /// Writes one Parquet file.
@@ -28,7 +29,7 @@ pub struct FileWriter {
     file: File,
     schema: SchemaRef,
     parquet_schema: SchemaDescPtr,
-    /// What follows the `written` bytes.
+    /// Buffered bytes, which belong at offset `written` in the file.
     buffer: Vec<u8>,
     written: u64,
     groups: Vec<RowGroupMetaData>,
@@ -40,7 +41,7 @@ pub struct FileWriter {
 pub struct Written {
     /// How many rows it holds.
     pub rows: u64,
-    /// What a reader needs.
+    /// What a reader needs to open and verify the file.
     pub seal: Seal,
     /// The statistics of the first columns that have any, each with the column's position.
     pub statistics: Vec<(usize, ColumnStatistics)>,
@@ -65,7 +66,7 @@ impl FileWriter {
         self.written + self.buffer.len() as u64
     }
 
-    /// The column chunks so far. Their metadata stays in memory until the file is finished.
+    /// The number of column chunks so far. Their metadata stays in memory until `finish`.
     pub fn chunks(&self) -> usize {
         self.checksums.len()
     }

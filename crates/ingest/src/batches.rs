@@ -20,7 +20,7 @@ pub struct BatchReader<'a> {
     format: &'static str,
     reader: Box<dyn RecordBatchReader + 'a>,
     consumed: Counter,
-    /// What each row adds to `consumed`, for a file that is not read in order.
+    /// What each row adds to `consumed`: an estimate, for a file that is not read sequentially.
     bytes_per_row: f64,
     notices: Vec<String>,
 }
@@ -60,7 +60,7 @@ impl<'a> BatchReader<'a> {
         Ok(BatchReader { name, format, reader, consumed, bytes_per_row: 0.0, notices: Vec::new() })
     }
 
-    /// What messages call it.
+    /// The input's name in messages.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -70,7 +70,7 @@ impl<'a> BatchReader<'a> {
         self.reader.schema()
     }
 
-    /// What the user should know of how it is read.
+    /// Notices for the user about how the input is read.
     pub fn notices(&self) -> &[String] {
         &self.notices
     }
@@ -89,7 +89,8 @@ impl<'a> BatchReader<'a> {
     }
 }
 
-/// An IPC stream that nothing may follow. Arrow's reader stops at the first end marker.
+/// An IPC stream that fails if any bytes follow its end marker. Arrow's reader would silently stop
+/// at the first marker.
 struct WholeStream<R>(StreamReader<BufReader<R>>);
 
 impl<R: Read> Iterator for WholeStream<R> {
@@ -112,7 +113,8 @@ impl<R: Read> RecordBatchReader for WholeStream<R> {
     }
 }
 
-/// The decoders trust some lengths in their input, and panic where those are wrong.
+/// Runs one step of decoding, and turns an error or a panic into a [`BadInput`]. The decoders trust
+/// some lengths in their input, and panic if those are wrong.
 fn decode<T, E: ToString>(
     name: &str,
     format: &str,

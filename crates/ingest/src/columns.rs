@@ -14,12 +14,12 @@ use crate::{BadInput, Chunk, Report, Result, TextReader};
 pub enum KnownColumns {
     /// These are the columns. An input may lack nullable ones, and may have no others.
     Exactly(SchemaRef),
-    /// The first input says which columns there are. Those named here have these types, and the
-    /// others' are inferred.
+    /// The first input says which columns there are. The columns named here have these types. The
+    /// types of the others are inferred.
     Types(SchemaRef),
 }
 
-/// The columns of a load, and what is still open of their types.
+/// The columns of a load, and the state of inferring their types.
 #[derive(Debug)]
 pub struct Columns(Inference);
 
@@ -30,11 +30,11 @@ enum Inference {
     Json(JsonSchema),
 }
 
-/// Looks at the chunks of one input for [`Guesses`]. Threads can share it.
+/// Samples the chunks of one input to make [`Guesses`]. Threads can share it.
 #[derive(Debug)]
 pub struct Sampler(Either<CsvSampler, JsonSampler>);
 
-/// What some records say of the inferred columns.
+/// What a sample of records shows about the types of the inferred columns.
 #[derive(Debug)]
 pub struct Guesses(Either<CsvGuesses, Object>);
 
@@ -69,7 +69,7 @@ impl Columns {
             columns.learn(sampler.guess(&first.sample()?));
         }
         if columns.schema().fields().is_empty() {
-            // If no line is an object, the first one's fault says more than "no columns" would.
+            // If no JSON line is an object, the first line's fault says more than "no columns".
             let (_, report) = columns.parser(first, false)?.parse(&first.sample()?);
             report.rejects.into_iter().next().map_or(Ok(()), |reject| Err(reject.bad))?;
         }
@@ -85,7 +85,7 @@ impl Columns {
         }
     }
 
-    /// A sampler for one input, or `None` if it can change no type.
+    /// A sampler for one input, or `None` if the input cannot change any column's type.
     pub fn sampler(&self, reader: &TextReader) -> Result<Option<Sampler>> {
         Ok(match (&self.0, &reader.kind) {
             (Inference::Csv(own), TextKind::Csv(csv)) => own.sampler(csv)?.map(Either::Csv),
@@ -104,7 +104,7 @@ impl Columns {
         }
     }
 
-    /// Names the inferred columns that stay text for want of an option.
+    /// A notice for each column inferred as text that an option might give another type.
     pub fn notices(&self) -> Vec<String> {
         let advice = match &self.0 {
             Inference::None(_) => Vec::new(),
@@ -141,7 +141,7 @@ impl Columns {
 }
 
 impl Sampler {
-    /// What a chunk's values allow. Faults are passed over: parsing reports them.
+    /// The types that a chunk's values allow. Bad records are skipped: parsing reports them.
     pub fn guess(&self, chunk: &Chunk) -> Guesses {
         Guesses(match &self.0 {
             Either::Csv(csv) => Either::Csv(csv.guess(chunk)),
@@ -151,7 +151,7 @@ impl Sampler {
 }
 
 impl Parser {
-    /// The rows of a chunk's good records, and an account of all of them.
+    /// The rows of a chunk's good records, and a report that covers all its records.
     pub fn parse(&self, chunk: &Chunk) -> (RecordBatch, Report) {
         match &self.0 {
             Either::Csv(csv) => csv.parse(chunk),

@@ -12,7 +12,7 @@ pub enum Error {
     /// The options make no sense.
     #[error("{0}")]
     Options(String),
-    /// The input's bytes could not be had.
+    /// The input could not be opened, read or decompressed.
     #[error("cannot read {input}: {source}")]
     Read {
         /// The input's name.
@@ -20,7 +20,7 @@ pub enum Error {
         /// The system's or the decompressor's reason.
         source: io::Error,
     },
-    /// The bytes are not what they should be.
+    /// The input's content is malformed, or does not fit the columns.
     #[error(transparent)]
     Bad(#[from] BadInput),
 }
@@ -35,7 +35,7 @@ pub struct BadInput {
     pub line: Option<u64>,
     /// The column's name, or its number if it has none.
     pub column: Option<String>,
-    /// What is wrong, and the option that settles it if there is one.
+    /// What is wrong, and the option that helps if there is one.
     pub reason: String,
 }
 
@@ -60,7 +60,8 @@ impl BadInput {
     }
 }
 
-/// A fault in a row that is known by its values. `fault` follows "the row with a = 1".
+/// A fault in a row that the message identifies by its values. `fault` completes a sentence that
+/// starts like "the row with a = 1".
 pub fn bad_row(rows: &RecordBatch, row: usize, fault: &str) -> BadInput {
     let values =
         rows.schema_ref().fields().iter().zip(rows.columns()).filter_map(|(field, array)| {

@@ -30,17 +30,18 @@ impl<'a> Input<'a> {
         Input { name: path.display().to_string(), origin: Origin::File(path) }
     }
 
-    /// Any reader. Messages call it `name`, whose ending counts as a file's does.
+    /// Any reader. Messages call it `name`. The extension of `name` gives the format and the
+    /// compression, as a file's does.
     pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'a) -> Input<'a> {
         Input { name: name.into(), origin: Origin::Stream(Box::new(reader)) }
     }
 
-    /// What messages call it.
+    /// The input's name in messages.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Gives it another name, whose ending then says its format and compression.
+    /// Renames the input. The new name's extension then gives its format and compression.
     pub fn named(self, name: impl Into<String>) -> Input<'a> {
         Input { name: name.into(), ..self }
     }
@@ -70,7 +71,7 @@ impl<'a> Input<'a> {
             .filter(|_| !matches!(self.extension().as_str(), "gz" | "zst"))
     }
 
-    /// Opens it, decompressed.
+    /// Opens the input as decompressed bytes. `consumed` counts the bytes read from the source.
     pub(crate) fn open_bytes(self, consumed: &Counter) -> io::Result<Box<dyn Read + 'a>> {
         let extension = self.extension();
         let inner = match self.origin {
@@ -121,14 +122,14 @@ impl<'a, R: Read + Send + 'a> From<R> for Input<'a> {
     }
 }
 
-/// A copy in a temporary file with no name, for a format that is read from its end.
+/// Copies `bytes` to an anonymous temporary file, for a format that is read from its footer.
 pub(crate) fn seekable(mut bytes: impl Read) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     io::copy(&mut bytes, &mut file)?;
     file.rewind().map(|()| file)
 }
 
-/// A number of bytes, which clones share.
+/// A count of bytes, which clones share.
 #[derive(Clone, Default)]
 pub(crate) struct Counter(Arc<AtomicU64>);
 
@@ -146,7 +147,8 @@ impl Counter {
 pub(crate) struct Text<'a> {
     pub(crate) name: Arc<str>,
     pub(crate) reader: Box<dyn Read + 'a>,
-    /// Its encoding, if that has no U+FFFD: any in the text stands for bytes that it lacks too.
+    /// The encoding's name, unless it is UTF-8 or UTF-16. A U+FFFD in text decoded from such an
+    /// encoding is taken to mark bytes that were not valid.
     pub(crate) legacy: Option<&'static str>,
     consumed: Counter,
 }
@@ -169,4 +171,11 @@ impl<R: Read> Read for Counted<R> {
         self.count.add(length as u64);
         Ok(length)
     }
+}
+
+/// A name's extension in lower case, ignoring a final `.gz` or `.zst`.
+pub(crate) fn format_ending(name: &str) -> String {
+    let name = name.to_lowercase();
+    let ending = name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.');
+    ending.map(|(_, ending)| ending.to_owned()).unwrap_or_default()
 }

@@ -5,7 +5,8 @@
 //! into [`Chunk`]s of whole records, and a [`Parser`], which threads share, turns each into rows
 //! and a [`Report`]. [`Columns`] decides their names and types beforehand.
 //!
-//! This crate is a part of `tablehold`. What that does not export can change in any release.
+//! This crate is internal to `tablehold`. Anything that `tablehold` does not re-export can change
+//! in any release.
 
 mod batches;
 mod columns;
@@ -17,18 +18,20 @@ mod options;
 mod parquet_file;
 mod rejects;
 mod source;
+pub mod spell;
+mod split;
 #[cfg(test)]
 mod testing;
 mod text;
 
 pub use batches::BatchReader;
 pub use columns::{Columns, Guesses, KnownColumns, Parser, Sampler, stored_schema};
-pub use csv::Chunk;
 pub use error::{BadInput, Error, Result, bad_row};
 pub use input::Input;
 pub use options::{Format, ReadOptions};
-pub use rejects::{Flaw, Reject, Report};
-pub use source::{Heading, Source, TextReader};
+pub use rejects::{Flaw, Heading, Reject, Report};
+pub use source::{Source, TextReader};
+pub use split::Chunk;
 pub use text::parse_values;
 
 /// The longest record. It bounds the memory that a quote left open can take.

@@ -1,12 +1,12 @@
-//! How input is written.
+//! The formats of input, and the options for reading it.
 
 /// A kind of input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// Delimited text. Unless a separator is given, the first lines show it.
+    /// Delimited text. Unless a separator is given, it is detected from the first lines.
     Csv,
-    /// The same, with tabs.
+    /// Delimited text, with tabs as separators.
     Tsv,
     /// One JSON object on each line.
     JsonLines,

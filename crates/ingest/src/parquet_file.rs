@@ -1,7 +1,7 @@
 //! Reading a Parquet file that another program wrote.
 //!
-//! The `parquet` crate checks each page's checksum. This adds what it leaves to its caller: the
-//! counts of rows, the range of `INT96`, and notices for the meanings that Arrow's types lose.
+//! The `parquet` crate checks each page's checksum. This module also checks the row counts and the
+//! range of `INT96` values, and gives notices for metadata that is lost in reading as Arrow.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -25,12 +25,12 @@ use serde_json::Value;
 const BATCH_BYTES: i64 = 1 << 20;
 const MAX_BATCH_ROWS: usize = 8192;
 
-/// The batches of a file. They end in an error unless they have as many rows as its row groups say.
+/// The batches of a file. They end in an error if their row count differs from the footer's.
 pub(crate) struct ParquetFile {
     batches: ParquetRecordBatchReader,
     pub(crate) rows: u64,
     rows_read: u64,
-    /// What the user should know of how it is read.
+    /// Notices for the user about how the file is read.
     pub(crate) notices: Vec<String>,
 }
 
@@ -75,8 +75,9 @@ impl RecordBatchReader for ParquetFile {
     }
 }
 
-/// Checks the footer's count of rows, by which the reader would take a file for empty. Some writers
-/// leave it at 0. Any other count that the row groups do not add up to means that some are lost.
+/// Checks the footer's row count against the row groups. Some writers leave the count at 0, which
+/// would make the reader take the file for empty, so a 0 is corrected. Any other mismatch means
+/// that row groups are lost, and is an error.
 fn with_row_count(footer: ParquetMetaData, notices: &mut Vec<String>) -> Result<ParquetMetaData> {
     let (groups, file) = (footer.row_groups(), footer.file_metadata());
     let counts = groups.iter().map(|group| group.num_rows());
@@ -106,14 +107,16 @@ fn with_row_count(footer: ParquetMetaData, notices: &mut Vec<String>) -> Result<
     }
 }
 
-/// By default `INT96` is read as nanoseconds, which overflow outside the years 1677 to 2262.
+/// Metadata that reads `INT96` as microseconds. The default is nanoseconds, which overflow outside
+/// the years 1677 to 2262.
 fn with_int96_in_micros(file: &File, footer: &Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
     let metadata = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new())?;
     let leaves = metadata.parquet_schema().columns();
     if !leaves.iter().any(is_int96) {
         return Ok(metadata);
     }
-    // Spark has only microseconds. It also lets its farthest overflow, in a way that reading undoes.
+    // Spark's files are not checked, as Spark has only microseconds. Its most extreme timestamps
+    // overflow when written and would fail the check, but reading undoes the overflow.
     if !metadata.schema().metadata().contains_key("org.apache.spark.version") {
         check_int96(file, footer)?;
     }
@@ -129,7 +132,8 @@ fn is_int96(leaf: &ColumnDescPtr) -> bool {
     leaf.physical_type() == Type::INT96
 }
 
-/// The same field with microseconds for each `INT96`. It takes its own from the front of `leaves`.
+/// `field`, with each `INT96` leaf typed as microseconds. Consumes the field's leaves from the
+/// front of `leaves`.
 fn in_micros<'a>(
     field: &FieldRef,
     leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
@@ -154,7 +158,7 @@ fn in_micros<'a>(
     Field::clone(field).with_data_type(data_type).into()
 }
 
-/// Reads every `INT96`, and fails on one that microseconds would round or cannot reach.
+/// Reads every `INT96`, and fails on one that is finer than a microsecond or out of range.
 fn check_int96(file: &File, footer: &ParquetMetaData) -> Result<()> {
     let file = Arc::new(file.try_clone()?);
     for group in footer.row_groups() {
@@ -181,7 +185,8 @@ fn check_int96(file: &File, footer: &ParquetMetaData) -> Result<()> {
     Ok(())
 }
 
-/// An `INT96` is the nanoseconds of the day in 64 bits, and then the Julian day.
+/// Why `value` cannot be stored as microseconds, if it cannot. An `INT96` is the nanoseconds of the
+/// day in 64 bits, and then the Julian day.
 fn fault_in_micros(value: &Int96) -> Option<&'static str> {
     const JULIAN_DAY_OF_1970: i128 = 2_440_588;
     let &[low, high, day] = value.data() else { return None };
@@ -195,7 +200,7 @@ fn fault_in_micros(value: &Int96) -> Option<&'static str> {
     }
 }
 
-/// Names the columns that Parquet says are more than bytes, and that Arrow reads as plain bytes.
+/// A notice for each column whose logical type, such as UUID, Arrow reads as plain binary.
 fn lost_annotations(metadata: &ArrowReaderMetadata) -> Vec<String> {
     let leaves = metadata.parquet_schema();
     let notices = leaves.columns().iter().enumerate().filter_map(|(at, leaf)| {
@@ -216,7 +221,8 @@ fn lost_annotations(metadata: &ArrowReaderMetadata) -> Vec<String> {
     notices.collect()
 }
 
-/// pandas stores an index that counts in steps as a note in the footer, and not as a column.
+/// A notice for each named pandas `RangeIndex`. pandas stores one in the footer's metadata and not
+/// as a column, so it is not loaded.
 fn unstored_indexes(file: &FileMetaData) -> Vec<String> {
     let note = file.key_value_metadata().into_iter().flatten().find(|entry| entry.key == "pandas");
     let note = note.and_then(|note| serde_json::from_str::<Value>(note.value.as_ref()?).ok());

@@ -10,19 +10,19 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBufferBuilder;
 use arrow_select::filter::filter_record_batch;
 
-use crate::csv::count_lines;
+use crate::split::count_lines;
 use crate::{BadInput, Chunk};
 
 /// What became of a chunk's records. It does not depend on where the chunks were cut.
 #[derive(Debug, Default)]
 pub struct Report {
-    /// How many there were: its rows and its rejects.
+    /// The number of records: rows and rejects together.
     pub records: u64,
     /// How many rows of empty fields were skipped. They are not records.
     pub blank_rows: u64,
     /// The positions of the columns for which some row has no field, not even an empty one.
     pub lacking: Vec<usize>,
-    /// The bad ones, in order.
+    /// The rejects, in the order of the input.
     pub rejects: Vec<Reject>,
 }
 
@@ -37,8 +37,21 @@ pub struct Reject {
     pub bytes: Vec<u8>,
     /// Its first fault.
     pub bad: BadInput,
-    /// Whether the load can go on without it.
+    /// The kind of fault, which decides whether the load can go on without this record.
     pub flaw: Flaw,
+    /// Whether its fault is a value that another type of column might take.
+    pub is_of_wrong_type: bool,
+}
+
+/// What a file of rejects needs so that its records can be loaded again.
+#[derive(Clone, Debug, Default)]
+pub struct Heading {
+    /// The header with its line break, or nothing.
+    pub bytes: Vec<u8>,
+    /// A key that is equal for inputs whose records can share one header.
+    pub layout: String,
+    /// The extension that the file's name needs, if any.
+    pub ending: Option<&'static str>,
 }
 
 /// A kind of fault.
@@ -46,19 +59,20 @@ pub struct Reject {
 pub enum Flaw {
     /// The record is bad, and no other is affected.
     Own,
-    /// It does not fit the columns that were inferred from earlier records.
+    /// The record does not fit the columns that were inferred from earlier records.
     WrongGuess,
-    /// It never ends, so what follows cannot be read.
+    /// The record never ends, so the rest of the input cannot be read.
     Endless,
 }
 
 #[derive(Debug)]
 pub(crate) struct Fault {
-    /// Where in the chunk it is.
+    /// The fault's byte offset in the chunk.
     pub(crate) offset: usize,
     pub(crate) column: Option<String>,
     pub(crate) reason: String,
     pub(crate) flaw: Flaw,
+    pub(crate) is_of_wrong_type: bool,
 }
 
 impl Fault {
@@ -68,7 +82,12 @@ impl Fault {
             column: column.map(str::to_owned),
             reason: reason.to_string(),
             flaw: Flaw::Own,
+            is_of_wrong_type: false,
         }
+    }
+
+    pub(crate) fn of_wrong_type(self) -> Fault {
+        Fault { is_of_wrong_type: true, ..self }
     }
 
     pub(crate) fn locate(self, input: &str, line: u64) -> BadInput {
@@ -76,16 +95,16 @@ impl Fault {
     }
 }
 
-/// Those of one chunk.
+/// The faults of one chunk.
 #[derive(Default)]
 pub(crate) struct Faults {
     of_rows: BTreeMap<usize, Fault>,
-    /// The records that made no row, each with the number of rows before it.
+    /// The records that produced no row: for each, the rows before it, its bytes and its fault.
     of_others: Vec<(usize, Range<usize>, Fault)>,
 }
 
 impl Faults {
-    /// A row keeps its earliest.
+    /// Records a fault in a row. Only the fault at the lowest offset in each row is kept.
     #[cold]
     pub(crate) fn in_row(&mut self, row: usize, fault: Fault) {
         if self.of_rows.get(&row).is_none_or(|first| fault.offset < first.offset) {
@@ -99,7 +118,7 @@ impl Faults {
     }
 
     /// Takes the bad rows out of `rows`. `record_of` gives a row's bytes, less its line break.
-    pub(crate) fn settle(
+    pub(crate) fn set_aside(
         self,
         input: &str,
         chunk: &Chunk,
@@ -130,7 +149,9 @@ impl Faults {
             if last > line && flaw == Flaw::Own {
                 fault.reason += &format!(" (the record is lines {line} to {last})");
             }
-            Reject { index, line, bytes, bad: fault.locate(input, line + lines_in), flaw }
+            let (is_of_wrong_type, bad) =
+                (fault.is_of_wrong_type, fault.locate(input, line + lines_in));
+            Reject { index, line, bytes, bad, flaw, is_of_wrong_type }
         });
         (rows, Report { records, rejects: rejects.collect(), ..Report::default() })
     }

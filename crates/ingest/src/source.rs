@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::csv::{CsvReader, Splitter};
+use crate::csv::CsvReader;
+use crate::input::format_ending;
 use crate::json::JsonReader;
-use crate::{BadInput, BatchReader, Chunk, Format, Input, ReadOptions, Result};
+use crate::spell;
+use crate::split::Splitter;
+use crate::{BadInput, BatchReader, Chunk, Format, Heading, Input, ReadOptions, Result};
 
-/// How much of an input's start the first guess at its types rests on.
+/// How many bytes at an input's start are sampled for the first guess at its types.
 const SAMPLE_BYTES: usize = 1 << 20;
 
 /// An open input.
@@ -17,7 +20,7 @@ pub enum Source<'a> {
     Batches(BatchReader<'a>),
 }
 
-/// Text that is open, and past any header.
+/// An open text input, positioned after its header if it has one.
 pub struct TextReader<'a> {
     pub(crate) splitter: Splitter<'a>,
     pub(crate) kind: TextKind,
@@ -27,17 +30,6 @@ pub struct TextReader<'a> {
 pub(crate) enum TextKind {
     Csv(CsvReader),
     Json(JsonReader),
-}
-
-/// What must come before an input's records for them to be read again.
-#[derive(Clone, Debug, Default)]
-pub struct Heading {
-    /// The header with its line break, or nothing.
-    pub bytes: Vec<u8>,
-    /// Equal for inputs whose records can stand under one header.
-    pub layout: String,
-    /// The ending that a file's name needs, if it needs one.
-    pub ending: Option<&'static str>,
 }
 
 impl<'a> Input<'a> {
@@ -53,7 +45,8 @@ impl<'a> Input<'a> {
         let is_guess = options.format.is_none() && format == Format::Csv;
         let mut reason = other_format(splitter.peek_raw(8)?.0, is_guess);
         if reason.is_none() && !splitter.skip_lines(options.skip_rows.unwrap_or(0))? {
-            reason = Some("there are fewer lines than --skip-rows skips");
+            reason =
+                Some(format!("there are fewer lines than {} skips", spell::option("skip_rows")));
         }
         if let Some(reason) = reason {
             return Err(BadInput::at(&splitter.text.name, 1, None, reason).into());
@@ -76,7 +69,10 @@ impl<'a> Input<'a> {
             "parquet" | "pq" => Ok(Format::Parquet),
             "arrow" | "arrows" | "feather" | "ipc" => Ok(Format::Arrow),
             "ods" | "xls" | "xlsx" | "zip" => {
-                let reason = "save or unpack it as CSV; if it is CSV already, use --format csv";
+                let reason = format!(
+                    "save or unpack it as CSV; if it is CSV already, use {}",
+                    format_option("csv", "Csv")
+                );
                 Err(BadInput::in_input(self.name(), reason).into())
             }
             _ => Ok(Format::Csv),
@@ -84,38 +80,42 @@ impl<'a> Input<'a> {
     }
 }
 
-/// The ending of a name, in lower case, before any that stands for compression.
-pub(crate) fn format_ending(name: &str) -> String {
-    let name = name.to_lowercase();
-    let ending = name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.');
-    ending.map(|(_, ending)| ending.to_owned()).unwrap_or_default()
-}
-
-/// Why bytes that start so are not the text that they were taken for.
-fn other_format(start: &[u8], is_guess: bool) -> Option<&'static str> {
+/// An error message, if the first bytes show that the input has another format. `is_guess` says
+/// that CSV was only assumed.
+fn other_format(start: &[u8], is_guess: bool) -> Option<String> {
     Some(match start {
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            "this is compressed, which only a name ending in .gz or .zst can say"
+            "this is compressed, which only a name ending in .gz or .zst can say".to_owned()
         }
-        [b'P', b'K', 3, 4, ..] => "this is a workbook or a zip archive; save or unpack it as CSV",
-        [b'P', b'A', b'R', b'1', 0x15, ..] => "this is Parquet; use --format parquet",
+        [b'P', b'K', 3, 4, ..] => {
+            "this is a workbook or a zip archive; save or unpack it as CSV".to_owned()
+        }
+        [b'P', b'A', b'R', b'1', 0x15, ..] => {
+            format!("this is Parquet; use {}", format_option("parquet", "Parquet"))
+        }
         [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
-            "this is Arrow; use --format arrow"
+            format!("this is Arrow; use {}", format_option("arrow", "Arrow"))
         }
-        [b'{', b'"', ..] | [b'{', b' ', b'"', ..] | [b'[', b'{', ..] if is_guess => {
-            "this looks like JSON; use --format jsonl, or --format csv if it is CSV"
-        }
+        [b'{', b'"', ..] | [b'{', b' ', b'"', ..] | [b'[', b'{', ..] if is_guess => format!(
+            "this looks like JSON; use {}, or {} if it is CSV",
+            format_option("jsonl", "JsonLines"),
+            format_option("csv", "Csv")
+        ),
         _ => return None,
     })
 }
 
+fn format_option(name: &str, variant: &str) -> String {
+    spell::word("format", name, &format!("Format::{variant}"))
+}
+
 impl TextReader<'_> {
-    /// What messages call it.
+    /// The input's name in messages.
     pub fn name(&self) -> &Arc<str> {
         &self.splitter.text.name
     }
 
-    /// Whether it has not even a header.
+    /// Whether the input has neither rows nor a header.
     pub fn is_empty(&self) -> bool {
         match &self.kind {
             TextKind::Csv(csv) => csv.is_empty(),
@@ -123,7 +123,7 @@ impl TextReader<'_> {
         }
     }
 
-    /// What its rejected records go under.
+    /// The heading for a file of this input's rejects.
     pub fn heading(&self) -> Heading {
         match &self.kind {
             TextKind::Csv(csv) => csv.heading(),
@@ -131,7 +131,7 @@ impl TextReader<'_> {
         }
     }
 
-    /// No row takes fewer bytes.
+    /// The fewest bytes that a row can take.
     pub fn least_row_bytes(&self) -> usize {
         match &self.kind {
             TextKind::Csv(csv) => csv.least_row_bytes(),
@@ -154,12 +154,13 @@ impl TextReader<'_> {
         self.splitter.text.consumed()
     }
 
-    /// What the user should know of how it was read, given the blank rows that parsing skipped.
+    /// Notices for the user about how the input was read. `blank_rows` is how many parsing skipped.
     pub fn into_notices(mut self, blank_rows: u64) -> Vec<String> {
         if blank_rows > 0 {
             self.notices.push(format!(
-                "{}: blank rows skipped: {blank_rows}; --keep-blank-rows loads them as nulls",
-                self.name()
+                "{}: blank rows skipped: {blank_rows}; {} loads them as nulls",
+                self.name(),
+                spell::on("keep_blank_rows")
             ));
         }
         self.notices

@@ -9,8 +9,8 @@ use tablehold_expr::{Scalar, parse_schema, type_name};
 
 use crate::{Columns, Flaw, Input, KnownColumns, ReadOptions, Result, Source};
 
-/// The columns, then a line for each row, with strings in brackets. If `keeps_going`, a line for
-/// each reject follows. Otherwise the first is the error.
+/// Prints the columns, then a line for each row, with strings in brackets. If `keeps_going`, a line
+/// for each reject follows. Otherwise the first reject is returned as the error.
 pub(crate) fn read_in_chunks(
     text: impl Read + Send,
     schema: Option<&SchemaRef>,
@@ -71,7 +71,7 @@ pub(crate) fn read_every_way(
     whole
 }
 
-/// `None` for no text.
+/// Parses a schema, or returns `None` if the text is empty.
 pub(crate) fn schema(text: &str) -> Option<SchemaRef> {
     (!text.is_empty()).then(|| parse_schema(text).unwrap().into())
 }

@@ -1,11 +1,12 @@
-//! Adding, renaming and dropping columns. Files know a column by its ID, so none is rewritten.
+//! Adding, renaming and dropping columns. Files refer to columns by ID, so no file is rewritten.
 
 use arrow_schema::DataType;
 
 use crate::{Column, ColumnId, Definition, Invalid};
 
 impl Definition {
-    /// Adds a last column, of a stored type. It is null in the rows that there are.
+    /// Adds a column at the end. `data_type` must be a stored type. The column is null in existing
+    /// rows.
     pub fn add_column(&mut self, name: &str, data_type: DataType) -> Result<(), Invalid> {
         if let Ok(Column { name, .. }) = self.column(name) {
             return Err(Invalid(format!("{:?} already has a column {name:?}", self.name)));
@@ -38,7 +39,7 @@ impl Definition {
         Ok(())
     }
 
-    /// Whether those three steps could have led here from `old`.
+    /// Whether adding, renaming and dropping columns could have turned `old` into this definition.
     pub(crate) fn descends_from(&self, old: &Definition) -> bool {
         let continues = |new: &Column| match old.columns.iter().find(|it| it.id == new.id) {
             Some(old) => (&old.data_type, old.nullable) == (&new.data_type, new.nullable),

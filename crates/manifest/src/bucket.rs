@@ -4,13 +4,13 @@ use rpds::RedBlackTreeMapSync as Map;
 
 use crate::{Column, Content, Deleted, Invalid, Piece, RowId, RowIds, span};
 
-/// One partition's share of one shard. In a table, it has at least one row that is not deleted.
+/// The rows of one place. A bucket that is in a table has at least one live row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bucket {
-    /// By their last IDs.
+    /// The pieces, keyed by their last row IDs.
     pieces: Map<RowId, Piece>,
     deleted: Deleted,
-    /// The rows of its pieces, deleted ones included.
+    /// The number of rows in the pieces, deleted ones included.
     stored_rows: u64,
     inline_bytes: u64,
     /// The last ID of the first inline piece, so that a flush need not step over older files.
@@ -18,7 +18,7 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// How many rows it holds that are not deleted.
+    /// The number of live rows.
     pub fn rows(&self) -> u64 {
         self.stored_rows.saturating_sub(self.deleted.count())
     }
@@ -28,17 +28,17 @@ impl Bucket {
         self.inline_bytes
     }
 
-    /// Its pieces, in the order of their last IDs.
+    /// The pieces, in the order of their last IDs.
     pub fn pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> {
         self.pieces.values()
     }
 
-    /// Those that have an ID of `first` or more.
+    /// The pieces whose last ID is `first` or higher.
     pub fn pieces_from(&self, first: RowId) -> impl Iterator<Item = &Piece> {
         self.pieces.range(first..).map(|(_, piece)| piece)
     }
 
-    /// Those that are inline.
+    /// The pieces that hold inline rows.
     pub fn inline_pieces(&self) -> impl Iterator<Item = &Piece> {
         let recent = self.first_inline.into_iter().flat_map(|first| self.pieces_from(first));
         recent.filter(|piece| piece.content.file().is_none())
@@ -51,17 +51,18 @@ impl Bucket {
         (self.inline_pieces().map(|piece| piece.last.0).collect(), ids)
     }
 
-    /// Whether this very piece is still one of them.
+    /// Whether the bucket still holds this piece, unchanged.
     pub fn holds(&self, piece: &Piece) -> bool {
         self.pieces.get(&piece.last) == Some(piece)
     }
 
-    /// The rows that its pieces still hold, and that no longer count.
+    /// The IDs of the deleted rows that the pieces still store.
     pub fn deleted(&self) -> &Deleted {
         &self.deleted
     }
 
-    /// It need not in the middle of a change.
+    /// Whether no more rows are deleted than are stored. This may be false in the middle of a
+    /// change.
     pub(crate) fn adds_up(&self) -> bool {
         self.deleted.count() <= self.stored_rows
     }
@@ -85,11 +86,15 @@ impl Bucket {
         if piece.content.file().is_none() {
             self.first_inline = Some(self.first_inline.map_or(piece.last, |it| it.min(piece.last)));
         }
+        debug_assert!(
+            self.first_inline.is_some() == (self.inline_bytes > 0),
+            "a bucket has inline bytes exactly when it has an inline piece"
+        );
         self.pieces.insert_mut(piece.last, piece);
         Ok(())
     }
 
-    /// Gives its inline rows other columns.
+    /// Re-encodes the inline rows from the columns `old` to the columns `new`.
     pub(crate) fn repack(&mut self, old: &[Column], new: &[Column]) -> Result<(), Invalid> {
         for piece in self.clone().inline_pieces() {
             let Content::Inline(rows) = &piece.content else { continue };
@@ -106,7 +111,8 @@ impl Bucket {
         Invalid::unless(self.deleted.insert(ids), "a row is deleted twice")
     }
 
-    /// Takes out the pieces that end at `lasts`. `retired` are their rows that are deleted.
+    /// Removes the pieces whose last IDs are in `lasts`. `retired` holds the IDs of their deleted
+    /// rows, which leave the bitmap too.
     pub(crate) fn remove(&mut self, lasts: &RowIds, retired: &RowIds) -> Result<(), Invalid> {
         Invalid::unless(retired.len() <= self.deleted.count(), "too many deletes are retired")?;
         Invalid::unless(self.deleted.remove(retired), "a retired row was not deleted")?;
@@ -116,7 +122,7 @@ impl Bucket {
             self.stored_rows -= piece.content.rows();
             self.inline_bytes -= piece.content.inline_bytes();
         }
-        // A flush takes out nearly all, and then it is quicker to copy the rest.
+        // A flush removes nearly all the pieces, and then copying the rest is quicker.
         if lasts.len() * 2 > self.pieces.size() as u64 {
             let kept = self.pieces().filter(|piece| !lasts.contains(piece.last.0));
             self.pieces = kept.map(|piece| (piece.last, piece.clone())).collect();
@@ -128,9 +134,11 @@ impl Bucket {
         Ok(())
     }
 
-    /// Takes out the files that `ids`, just deleted, have left with no row. Says whether any was.
+    /// Removes the files that have no live row left now that `ids` are deleted. Returns whether any
+    /// file was removed.
     ///
-    /// Inline pieces stay for the next flush, which would otherwise have to yield to every delete.
+    /// Inline pieces stay until the next flush. If a delete removed one, a flush that is under way
+    /// would have to give up on the bucket.
     pub(crate) fn remove_dead_files(&mut self, ids: &RowIds) -> Result<bool, Invalid> {
         let (Some(lowest), Some(highest)) = (ids.min(), ids.max()) else { return Ok(false) };
         let (mut lasts, mut retired) = (RowIds::new(), RowIds::new());

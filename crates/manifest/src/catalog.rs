@@ -15,7 +15,8 @@ use crate::{
     Table, TableChanges, Version,
 };
 
-/// Bounds a checkpoint's records, as each entry is bounded too.
+/// The most pieces or load IDs in one record of a checkpoint. Each entry has a bounded size, so
+/// this bounds the record's size.
 const ENTRIES_PER_RECORD: usize = 256;
 
 /// The state of a database. Cloning it is cheap, and a clone never changes.
@@ -23,31 +24,32 @@ const ENTRIES_PER_RECORD: usize = 256;
 pub struct Catalog {
     version: Version,
     time_micros: i64,
-    /// By folded name.
+    /// The tables, keyed by their case-folded names.
     tables: Map<String, Table>,
     inline_bytes: u64,
-    /// Above every row ID of every table that has been dropped, in case one is restored.
+    /// Above every row ID of every dropped table. If a dropped table is restored, its new rows get
+    /// IDs from here on.
     dropped_ids: RowId,
 }
 
 impl Catalog {
-    /// How many commits led here.
+    /// The number of commits that led to this catalog.
     pub fn version(&self) -> Version {
         self.version
     }
 
-    /// The latest time that any of them has, in microseconds since 1970. Clocks can be wrong, so it
-    /// need not be that of the last.
+    /// The latest time of any commit so far, in microseconds since 1970. Clocks can be wrong, so
+    /// this need not be the time of the last commit.
     pub fn time_micros(&self) -> i64 {
         self.time_micros
     }
 
-    /// The files of all its tables.
+    /// The data files of all the tables.
     pub fn files(&self) -> impl Iterator<Item = &DataFile> {
         self.tables().flat_map(Table::files).map(|file| &**file)
     }
 
-    /// The table of this name, in any case.
+    /// The table with this name, ignoring case.
     pub fn table(&self, name: &str) -> Option<&Table> {
         self.tables.get(&*folded(name))
     }
@@ -128,8 +130,10 @@ impl Catalog {
         }
     }
 
-    /// Takes out the pieces of one place that end at `lasts`, live rows and all. `retired` are their
-    /// deleted rows. No commit does this: it is for a catalog that a new database is to start from.
+    /// Removes the pieces of one place whose last IDs are in `lasts`, even if they have live rows.
+    /// `retired` holds the IDs of their deleted rows.
+    ///
+    /// No commit does this. Salvage uses it to prepare the catalog that a new database starts from.
     pub fn leave_out(
         &mut self,
         table: &str,
@@ -140,7 +144,7 @@ impl Catalog {
         self.edit(&folded(table), |table| table.edit(place, |bucket| bucket.remove(lasts, retired)))
     }
 
-    /// Likewise takes out a load's ID.
+    /// Removes a load ID. Like [`leave_out`](Self::leave_out), this is only for salvage.
     pub fn forget_load(&mut self, table: &str, id: &Arc<str>) -> Result<(), Invalid> {
         self.edit(&folded(table), |table| {
             table.loads.remove(id);
@@ -169,8 +173,8 @@ impl Catalog {
         iter::once(start).chain(tables).map(|saved| wire::encode_saved(&saved))
     }
 
-    /// Takes in the next record of a checkpoint. Names are folded again, as a later version of
-    /// Unicode may give a letter a lower case.
+    /// Loads the next record of a checkpoint. Table names are case-folded again, because a later
+    /// version of Unicode may give a letter a lower case.
     pub fn load(&mut self, record: &[u8]) -> Result<(), Invalid> {
         match wire::decode_saved(record)? {
             Saved::Start { version, time_micros, dropped_ids } => {
@@ -205,7 +209,7 @@ impl Catalog {
         }
     }
 
-    /// Puts an empty table in the place of any old one.
+    /// Creates an empty table, replacing any table of that name.
     fn replace(
         &mut self,
         name: &str,
@@ -218,7 +222,8 @@ impl Catalog {
         let mut next_row_id = old.as_ref().map(Table::next_row_id).unwrap_or_default();
         let old_born = old.as_ref().map(Table::born);
         if restored.is_some_and(|source| Some(source.born) != old_born) {
-            // The source has been dropped since, and whatever is there now is as good as dropped.
+            // The table to restore has been dropped since. Any table that has its name now counts
+            // as dropped too.
             next_row_id = next_row_id.max(self.dropped_ids);
             self.dropped_ids = next_row_id;
         }

@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 
-/// A name is not that of any choice. The message lists them.
+/// The error for a name that matches no choice. The message lists the choices.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("choose one of {}", .0.join(", "))]
 pub struct ChoiceError(Vec<String>);
 
-/// The one of `all` that prints as `name`, whatever its case, `-` and `_`. So `create-or-append`
-/// is one of `PartitionMode::ALL`.
+/// Finds the value in `all` that prints as `name`, ignoring case, `-` and `_`. For example,
+/// `create-or-append` matches `PartitionMode::CreateOrAppend`.
 pub fn parse_choice<T: Copy + Display>(name: &str, all: &[T]) -> Result<T, ChoiceError> {
     let plain = |name: &str| name.trim().to_lowercase().replace(['-', '_'], "");
     let name = plain(name);
@@ -17,7 +17,7 @@ pub fn parse_choice<T: Copy + Display>(name: &str, all: &[T]) -> Result<T, Choic
     })
 }
 
-/// The one of `all` that prints as exactly `name`.
+/// Finds the value in `all` that prints as exactly `name`.
 pub fn parse_exactly<T: Copy + Display>(name: &str, all: &[T]) -> Result<T, ChoiceError> {
     let found = all.iter().copied().find(|choice| choice.to_string() == name);
     found.ok_or_else(|| ChoiceError(all.iter().map(T::to_string).collect()))

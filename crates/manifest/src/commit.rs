@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::{
-    Content, DataFile, Definition, Invalid, Metadata, PartitionKey, Piece, Place, RowIds, Version,
-    wire,
-};
+use crate::{Content, DataFile, Definition, Metadata, PartitionKey, Piece, Place, RowIds, Version};
 
 /// Everything that one transaction changes, over any number of tables.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Commit {
-    /// When it was made, in microseconds since 1970.
+    /// When the commit was made, in microseconds since 1970.
     pub time_micros: i64,
-    /// What it does to each table.
+    /// What the commit does to each table.
     pub tables: Vec<TableChanges>,
 }
 
@@ -28,9 +25,10 @@ pub struct TableChanges {
 /// One change to a table.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    /// Makes it empty, with this definition. Row IDs and load IDs go on from any old table's.
+    /// Creates an empty table with this definition. If it replaces a table, it keeps that table's
+    /// row ID counter and load IDs.
     Create(Arc<Definition>),
-    /// Removes it.
+    /// Removes the table.
     Drop,
     /// Adds rows, and gives them the next IDs.
     Add(Place, Content),
@@ -42,24 +40,25 @@ pub enum Change {
     Load(Arc<str>),
     /// Removes a partition, with its rows and its metadata.
     Clear(PartitionKey),
-    /// Merges metadata into that of a partition, if it has rows.
+    /// Merges metadata into a partition's metadata, if the partition has rows.
     Describe(PartitionKey, Metadata),
-    /// Gives it other columns, and keeps its rows.
+    /// Changes the table's columns, and keeps its rows.
     Alter(Arc<Definition>),
-    /// As `Create`, for a table that the changes after it fill with the rows of an earlier version.
+    /// Creates an empty table, as `Create` does. The changes that follow fill it with the rows of
+    /// an earlier version.
     Restore(Box<Restoration>),
-    /// Adds rows that have their IDs.
+    /// Adds a piece whose rows already have IDs.
     Insert(Place, Piece),
 }
 
-/// What a restored table takes from the version that it was.
+/// What a restored table takes from the earlier version.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Restoration {
-    /// Its definition.
+    /// The earlier version's definition.
     pub definition: Arc<Definition>,
-    /// Its [`born`](crate::Table::born).
+    /// The earlier version's [`born`](crate::Table::born).
     pub born: Version,
-    /// Its [`defined`](crate::Table::defined).
+    /// The earlier version's [`defined`](crate::Table::defined).
     pub defined: Version,
 }
 
@@ -68,21 +67,17 @@ pub struct Restoration {
 pub struct Rewrite {
     /// The place.
     pub place: Place,
-    /// The last ID of each piece that goes.
+    /// The last ID of each piece that is removed.
     pub removed: RowIds,
-    /// The deleted rows that were left behind. Any that were deleted meanwhile stay deleted.
+    /// The deleted rows that the rewrite left out of the new files. Rows that were deleted during
+    /// the rewrite are not listed here, and stay deleted.
     pub retired: RowIds,
-    /// The files that hold the rest.
+    /// The new files, which hold the other rows of the removed pieces.
     pub added: Vec<Piece>,
 }
 
 impl Commit {
-    /// The bytes of the log record.
-    pub fn encode(&self) -> Vec<u8> {
-        wire::encode_commit(self)
-    }
-
-    /// The files that it puts in a table.
+    /// The data files that the commit adds to its tables.
     pub fn files(&self) -> impl Iterator<Item = &DataFile> {
         let contents = self.tables.iter().flat_map(|table| &table.changes).flat_map(|change| {
             let (content, pieces) = match change {
@@ -94,15 +89,5 @@ impl Commit {
             pieces.iter().map(|piece| &piece.content).chain(content)
         });
         contents.filter_map(|content| content.file()).map(|file| &**file)
-    }
-
-    /// Reads only the time of a log record.
-    pub fn decode_time(record: &[u8]) -> Result<i64, Invalid> {
-        wire::decode_commit_time(record)
-    }
-
-    /// Reads a log record.
-    pub fn decode(record: &[u8]) -> Result<Commit, Invalid> {
-        wire::decode_commit(record)
     }
 }

@@ -1,36 +1,37 @@
-//! What another commit did to stop a transaction.
+//! The causes of conflicts between transactions.
 
 use std::fmt;
 
 use crate::{RowId, Table};
 
-/// What another commit did, since a transaction's snapshot, that the transaction cannot follow.
+/// Why a transaction conflicts with another commit that was made after its snapshot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Conflict {
-    /// It created the table, which this one found absent.
+    /// The other commit created the table, which this transaction found absent.
     TableCreated,
-    /// It overwrote or restored the table.
+    /// The other commit overwrote or restored the table.
     TableReplaced,
-    /// It dropped the table.
+    /// The other commit dropped the table.
     TableDropped,
-    /// It changed the table's columns, which this one changes or read.
+    /// The other commit changed the table's columns, which this transaction changes or has read.
     TableAltered,
-    /// It changed rows that this one overwrites or drops.
+    /// The other commit changed rows that this transaction overwrites or drops.
     RowsChanged,
-    /// It deleted or updated this row, which this one deletes or updates too.
+    /// The other commit deleted or updated this row, which this transaction deletes or updates too.
     RowGone(RowId),
-    /// It deleted or updated this row, which this one read.
+    /// The other commit deleted or updated this row, which this transaction has read.
     ReadRowGone(RowId),
-    /// It added this row, which matches a filter or a key of this one's.
+    /// The other commit added this row, which matches a filter or a key that this transaction used.
     NewRow(RowId),
-    /// It committed this load ID.
+    /// The other commit has the same load ID.
     LoadId(String),
-    /// It gave the table columns that this one's rows do not fit, for this reason.
+    /// The other commit gave the table columns that this transaction's rows do not fit. The string
+    /// says why.
     RowsDoNotFit(String),
 }
 
-/// How the table `after` is not the table `before`, if it is not.
+/// The conflict if the table was created, dropped or replaced between `before` and `after`.
 pub fn table_conflict(before: Option<&Table>, after: Option<&Table>) -> Option<Conflict> {
     match (before.map(Table::created), after.map(Table::created)) {
         (was, is) if was == is => None,
@@ -40,7 +41,7 @@ pub fn table_conflict(before: Option<&Table>, after: Option<&Table>) -> Option<C
     }
 }
 
-/// The same, or else that its columns differ.
+/// Like [`table_conflict`], but also reports a change to the table's columns.
 pub fn column_conflict(before: Option<&Table>, after: Option<&Table>) -> Option<Conflict> {
     let is_altered = || before.map(Table::definition) != after.map(Table::definition);
     table_conflict(before, after).or_else(|| is_altered().then_some(Conflict::TableAltered))

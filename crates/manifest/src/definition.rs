@@ -27,26 +27,27 @@ pub struct Definition {
     pub partition_by: Vec<PartitionField>,
     /// What decides a row's shard.
     pub sharding: Sharding,
-    /// The user's own words.
+    /// The user's description of the table.
     pub description: String,
     /// Whether scans show `_row_id`.
     pub public_row_id: bool,
-    /// Above the ID of every column that it has had.
+    /// The next column ID to assign. It is above the ID of every column that the table has had.
     pub next_column_id: ColumnId,
-    /// How many columns have been renamed or dropped. A file with another count has old names.
+    /// How many times a column has been renamed or dropped. A file that was written at another
+    /// count has outdated column names.
     pub naming: u32,
 }
 
 /// One column.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
-    /// Its identity, by which data files and the layout refer to it.
+    /// The column's ID, by which data files and the layout refer to it.
     pub id: ColumnId,
-    /// Its name.
+    /// The column's name.
     pub name: String,
-    /// Its type, in the stored form.
+    /// The column's type, in the stored form.
     pub data_type: DataType,
-    /// Whether it may hold nulls.
+    /// Whether the column may hold nulls.
     pub nullable: bool,
 }
 
@@ -90,7 +91,7 @@ impl PartitionField {
         column
     }
 
-    /// Whether rows that share this field always share `other` too.
+    /// Whether rows with the same value of this field always have the same value of `other`.
     pub fn determines(self, other: PartitionField) -> bool {
         self.column() == other.column()
             && match (self, other) {
@@ -100,7 +101,8 @@ impl PartitionField {
             }
     }
 
-    /// What people call a partition's value.
+    /// A partition value as users see it. For a time field, this is the period's label instead of
+    /// its number.
     pub fn label(self, value: &Scalar) -> Scalar {
         let label = match (self, value) {
             (PartitionField::Time(period, _), Scalar::Int(number)) => period.label(*number as i64),
@@ -134,7 +136,7 @@ impl Definition {
         Arc::new(Schema::new(self.columns.iter().map(Column::field).collect::<Vec<_>>()))
     }
 
-    /// The column of this name, in any case.
+    /// The column with this name, ignoring case.
     pub fn column(&self, name: &str) -> Result<&Column, Invalid> {
         let folded = fold_name(name);
         self.columns.iter().find(|column| fold_name(&column.name) == folded).ok_or_else(|| {
@@ -148,7 +150,7 @@ impl Definition {
         self.columns.iter().cloned().chain(self.public_row_id.then(Column::row_id)).collect()
     }
 
-    /// The one of them that has this name, in any case.
+    /// The column with this name among those that a scan shows, ignoring case.
     pub fn shown_column(&self, name: &str) -> Result<Column, Invalid> {
         match self.public_row_id && fold_name(name) == ROW_ID {
             true => Ok(Column::row_id()),
@@ -167,7 +169,7 @@ impl Definition {
         self.partition_by.iter().map(name).collect()
     }
 
-    /// What people call a partition's values.
+    /// A partition's values as users see them. See [`PartitionField::label`].
     pub fn partition_labels(&self, key: &[Scalar]) -> Vec<Scalar> {
         self.partition_by.iter().zip(key).map(|(field, value)| field.label(value)).collect()
     }
@@ -178,7 +180,7 @@ impl Definition {
         pairs.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
     }
 
-    /// This shard, if it has it.
+    /// Returns `shard`, or an error if the table has no such shard.
     pub fn shard(&self, shard: ShardId) -> Result<ShardId, Invalid> {
         match self.sharding.count() - 1 {
             last if shard.0 <= last => Ok(shard),
@@ -193,12 +195,12 @@ impl Definition {
         self.sharding.key().iter().map(|id| self.name_of(*id)).collect()
     }
 
-    /// The name of a column that the layout names.
+    /// The name of a column that is in the partition key or the shard key.
     pub fn name_of(&self, id: ColumnId) -> &str {
         &self.columns[self.position(id)].name
     }
 
-    /// The place in `columns` of a column that the layout names.
+    /// The index in `columns` of a column that is in the partition key or the shard key.
     ///
     /// # Panics
     /// If the definition does not pass [`validate`](Self::validate).
@@ -207,7 +209,8 @@ impl Definition {
         position.expect("the layout names only the table's own columns")
     }
 
-    /// Whether files written for `other` can be this table's as they are.
+    /// Whether files written for the definition `other` can join this table without being
+    /// rewritten.
     pub fn takes_files_of(&self, other: &Definition) -> bool {
         std::ptr::eq(self, other)
             || (&self.name, &self.columns, self.next_column_id, self.naming)
@@ -296,4 +299,9 @@ impl Definition {
         }
         Ok(())
     }
+}
+
+/// The Arrow schema of some columns.
+pub fn schema_of<'a>(columns: impl IntoIterator<Item = &'a Column>) -> SchemaRef {
+    Schema::new(columns.into_iter().map(Column::field).collect::<Vec<_>>()).into()
 }

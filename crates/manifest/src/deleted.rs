@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use roaring::RoaringTreemap;
 use rpds::RedBlackTreeMapSync as Map;
 
-/// The IDs that share a chunk differ only in this many bits, so a chunk takes at most 8 KiB.
+/// The IDs in one chunk differ only in this many low bits, so a chunk takes at most 8 KiB.
 const CHUNK_BITS: u32 = 16;
 
 /// A set of row IDs.
@@ -18,10 +18,11 @@ pub fn span(range: RangeInclusive<u64>) -> RowIds {
     ids
 }
 
-/// The IDs of deleted rows. Clones share its chunks, so deleting a row copies only one of them.
+/// The IDs of deleted rows, in chunks. Clones share the chunks, so deleting a row copies only one
+/// chunk.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Deleted {
-    /// None is empty.
+    /// The chunks, keyed by the high bits of their IDs. No chunk is empty.
     chunks: Map<u64, Chunk>,
     count: u64,
 }
@@ -32,12 +33,12 @@ struct Chunk(RowIds);
 impl Eq for Chunk {}
 
 impl Deleted {
-    /// How many IDs it holds.
+    /// The number of deleted IDs.
     pub fn count(&self) -> u64 {
         self.count
     }
 
-    /// Those in a range.
+    /// The deleted IDs in `range`.
     pub fn within(&self, range: RangeInclusive<u64>) -> RowIds {
         let mut ids = RowIds::new();
         self.overlapping(&range).for_each(|chunk| ids |= chunk);
@@ -46,12 +47,12 @@ impl Deleted {
         ids
     }
 
-    /// All of them.
+    /// All the deleted IDs.
     pub fn all(&self) -> RowIds {
         self.within(0..=u64::MAX)
     }
 
-    /// Those that are also in `ids`.
+    /// The deleted IDs that are also in `ids`.
     pub fn among(&self, ids: &RowIds) -> RowIds {
         let mut common = RowIds::new();
         for (key, part) in split(ids) {
@@ -60,7 +61,7 @@ impl Deleted {
         common
     }
 
-    /// Those that `earlier` lacks.
+    /// The deleted IDs that are not in `earlier`.
     pub fn since(&self, earlier: &Deleted) -> RowIds {
         let mut added = RowIds::new();
         for (key, chunk) in &self.chunks {
@@ -73,25 +74,25 @@ impl Deleted {
         added
     }
 
-    /// Whether it holds every ID in a range.
+    /// Whether every ID in `range` is deleted.
     pub(crate) fn covers(&self, range: RangeInclusive<u64>) -> bool {
         let held = self.overlapping(&range).map(|chunk| chunk.range_cardinality(range.clone()));
         held.sum::<u64>() > range.end() - range.start()
     }
 
-    /// Its chunks, each of a bounded size.
+    /// The deleted IDs, in chunks of a bounded size.
     pub(crate) fn chunks(&self) -> impl Iterator<Item = &RowIds> {
         self.chunks.values().map(|chunk| &chunk.0)
     }
 
-    /// Adds `ids`, and says whether all of them were new.
+    /// Adds `ids`. Returns whether all of them were new.
     pub(crate) fn insert(&mut self, ids: &RowIds) -> bool {
         let before = self.count;
         self.change(ids, |old, part| old | part);
         self.count - before == ids.len()
     }
 
-    /// Takes `ids` out, and says whether all of them were there.
+    /// Removes `ids`. Returns whether all of them were present.
     pub(crate) fn remove(&mut self, ids: &RowIds) -> bool {
         let before = self.count;
         self.change(ids, |old, part| old - part);
@@ -119,7 +120,7 @@ impl Deleted {
     }
 }
 
-/// The share of `ids` that falls into each chunk.
+/// Splits `ids` by chunk. Yields each chunk's key and the IDs that fall into it.
 fn split(ids: &RowIds) -> impl Iterator<Item = (u64, RowIds)> {
     let mut rest = ids.iter();
     std::iter::from_fn(move || {

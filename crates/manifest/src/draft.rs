@@ -1,60 +1,66 @@
-//! What a transaction has done to one table, and the rules that decide its fate.
+//! A transaction's pending changes to one table, and the rules for their conflicts.
 //!
-//! A draft lies over the table as the transaction's snapshot has it, the *base*. The rows that it
-//! adds are a table of their own, with provisional IDs, so that they can be read and deleted like
-//! any others. Whether single rows conflict takes reading them, and is the caller's to find out.
+//! A draft applies to its *base*: the table in the transaction's snapshot. The rows that the draft
+//! adds form a separate table, with provisional IDs, so that they can be read and deleted like any
+//! others. Finding conflicts on individual rows requires reading the rows, so the caller does that.
 
 use std::sync::Arc;
 
 use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 
 use crate::FIRST_PROVISIONAL_ID;
-use crate::partition::{PartitionEdits, merge};
+use crate::metadata::merge;
+use crate::partition::PartitionEdits;
 use crate::{
     Catalog, Change, Conflict, Content, Definition, Deleted, Invalid, Metadata, PartitionKey,
     Place, RowIds, SaveMode, Table,
 };
 use crate::{column_conflict, table_conflict};
 
-/// Cloning it is cheap, which is how a statement is undone.
+/// A transaction's pending changes to one table. Cloning a draft is cheap, so a statement is undone
+/// by going back to a clone.
 #[derive(Clone, Debug)]
 pub struct Draft {
     base: Option<Table>,
     origin: Origin,
-    /// `None` if the transaction sees no such table.
+    /// The rows that the transaction adds, or `None` if it sees no such table.
     own: Option<Table>,
-    /// Rows of the base.
+    /// The rows of the base that the transaction deletes.
     deleted: Map<Place, Deleted>,
-    /// Whether it has changed the columns of a table that it did not replace.
+    /// Whether the transaction has changed the columns since the snapshot, or since it last created
+    /// or overwrote the table.
     is_altered: bool,
     partitions: PartitionEdits,
     loads: Set<Arc<str>>,
 }
 
+/// Where the table that the transaction sees comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Origin {
-    /// The base stays, or stays absent.
+    /// The transaction keeps the base. If the table was absent, it stays absent.
     Kept,
     /// The table was absent, and a write in this mode created it.
     Created(SaveMode),
-    /// Whatever is there at the commit gives way: it was overwritten.
+    /// The transaction overwrote the table. The commit replaces whatever table exists by then.
     Replaced,
-    /// Likewise, and its load IDs go too: it was dropped, and perhaps created again.
+    /// The transaction dropped the table, and perhaps created it again. The commit removes whatever
+    /// table exists by then, and that table's load IDs too.
     Dropped,
 }
 
-/// Whether a draft can lie over a later version of its table.
+/// Whether a draft can be applied to a later version of its table.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// It can, unless single rows conflict.
+    /// The draft applies, unless individual rows conflict.
     Holds,
-    /// It only appends, and the table now has other columns or another layout.
+    /// The draft only appends, but the table now has other columns or another layout. The rows must
+    /// be written again for the new definition.
     Restage,
-    /// It creates the table in a mode that fails if one exists.
+    /// The draft creates the table in a mode that fails if it exists, and now it does.
     TableExists,
-    /// It creates this partition in a mode that fails if it exists.
+    /// The draft creates this partition in a mode that fails if it exists, and now it does.
     PartitionExists(PartitionKey),
-    /// It cannot.
+    /// The draft conflicts with another commit.
     Conflict(Conflict),
 }
 
@@ -82,17 +88,18 @@ impl Draft {
         self.own.as_ref()
     }
 
-    /// Whether what the transaction sees of the table comes from the snapshot at all.
+    /// Whether the draft builds on the snapshot. False if the transaction overwrote or dropped the
+    /// table.
     pub fn rests_on_base(&self) -> bool {
         matches!(self.origin, Origin::Kept | Origin::Created(_))
     }
 
-    /// The rows of the base that it deletes.
+    /// The rows of the base that the transaction deletes, by place.
     pub fn deleted(&self) -> impl Iterator<Item = (&Place, RowIds)> {
         self.deleted.iter().map(|(place, ids)| (place, ids.all()))
     }
 
-    /// Whether committing it would change nothing.
+    /// Whether committing the draft would change nothing.
     pub fn is_idle(&self) -> bool {
         let adds_none = self.own.as_ref().is_none_or(|own| own.buckets().len() == 0);
         self.origin == Origin::Kept && adds_none && self.only_adds()
@@ -104,7 +111,8 @@ impl Draft {
         self.loads.contains(id) || base.is_some_and(|base| base.has_load(id, now_micros))
     }
 
-    /// How many rows the transaction has put in each shard, with those of the base that it keeps.
+    /// The number of rows in each shard: the transaction's new rows, plus the base's rows if the
+    /// base is kept. Pending deletes of the base's rows are not subtracted.
     pub fn shard_rows(&self) -> Vec<u64> {
         let mut rows = self.own.as_ref().map_or(Vec::new(), |own| own.shard_rows().to_vec());
         let kept = self.base.iter().filter(|_| self.origin == Origin::Kept);
@@ -133,11 +141,11 @@ impl Draft {
         Ok(Some(view))
     }
 
-    /// Starts the table afresh, as a write in `mode` that finds it absent or overwrites it.
+    /// Starts an empty table, for a write in `mode` that finds the table absent or overwrites it.
     pub fn create(&mut self, definition: &Arc<Definition>, mode: SaveMode) {
         self.origin = match (self.origin, mode) {
             (Origin::Dropped, _) => Origin::Dropped,
-            // A creator that had to be the first still has to be.
+            // If an earlier write required the table to be absent, the commit still requires that.
             (first @ Origin::Created(SaveMode::Error | SaveMode::Ignore), _) => first,
             (_, SaveMode::Overwrite) => Origin::Replaced,
             _ => Origin::Created(mode),
@@ -152,7 +160,8 @@ impl Draft {
         *self = Draft { base: self.base.take(), origin, ..Draft::new(None) };
     }
 
-    /// Takes a valid definition that adding, renaming and dropping columns has made of the one seen.
+    /// Switches to `definition`, which must be valid. It must be the result of adding, renaming and
+    /// dropping columns of the definition that the transaction sees.
     pub fn alter(&mut self, definition: &Arc<Definition>) -> Result<(), Invalid> {
         let own = self.own_mut()?;
         if own.definition() != definition {
@@ -183,8 +192,9 @@ impl Draft {
         Ok(())
     }
 
-    /// Makes the commit fail if someone else creates a partition that the transaction does not see.
-    pub fn claim_partition(&mut self, key: &PartitionKey) {
+    /// Makes the commit fail if someone else creates this partition first. Does nothing if the base
+    /// has the partition, or if the transaction overwrote or dropped the table.
+    pub fn reserve_partition(&mut self, key: &PartitionKey) {
         if self.rests_on_base() && self.base.as_ref().is_none_or(|it| it.partition_rows(key) == 0) {
             self.partitions.edit(key, |edit| edit.must_be_new = true);
         }
@@ -197,12 +207,13 @@ impl Draft {
         self.own_mut()?.clear(key)
     }
 
-    /// Merges metadata into a partition's.
+    /// Merges `metadata` into a partition's metadata.
     pub fn describe_partition(&mut self, key: &PartitionKey, metadata: &Metadata) {
         self.partitions.edit(key, |edit| merge(&mut edit.metadata, metadata));
     }
 
-    /// Takes the transaction's inline rows out, as a table, for the caller to add again in files.
+    /// Removes the transaction's inline rows from the draft, and returns them as a table. The
+    /// caller writes them to files and adds them again.
     pub fn take_inline(&mut self) -> Result<Table, Invalid> {
         let own = self.own_mut()?;
         let mut taken = Table::new(own.definition().clone(), own.next_row_id());
@@ -216,15 +227,16 @@ impl Draft {
         Ok(taken)
     }
 
-    /// Commits a load's ID with the rows.
+    /// Adds a load ID, to be committed with the rows.
     pub fn note_load(&mut self, id: &str) {
         self.loads.insert_mut(id.into());
     }
 
-    /// Decides against the table as it is now. The mode counts now, not when the write began, so
-    /// of racing creators exactly one finds the table missing.
+    /// Validates the draft against `latest`, the table as it is now. The save mode is applied again
+    /// here, so exactly one of several racing creators finds the table missing.
     ///
-    /// With `first_wins`, replacing a table or a partition is writing each of its rows.
+    /// With `first_wins`, replacing a table or a partition counts as writing each of its rows. It
+    /// then conflicts with any commit that changed those rows first.
     pub fn judge(&self, latest: Option<&Table>, first_wins: bool, now_micros: i64) -> Verdict {
         let verdict = self.judge_table(latest, first_wins, now_micros);
         if self.is_altered
@@ -239,7 +251,8 @@ impl Draft {
             return verdict;
         }
         match (table_conflict(self.base(), latest), latest) {
-            // Only a racing creator with the same layout has the same partitions.
+            // Partitions are comparable across tables only if a racing creator chose the same
+            // layout.
             (Some(cause), _) if self.base.is_some() || verdict == Verdict::Restage => {
                 Verdict::Conflict(cause)
             }
@@ -283,8 +296,9 @@ impl Draft {
         }
     }
 
-    /// Whether it only appends, to a table that `latest` still has. It then holds, and its
-    /// [`changes`](Self::changes) are the same over either version.
+    /// Whether the draft only appends, and `latest` still has its table with the same definition.
+    /// If so, the draft has no conflict, and its [`changes`](Self::changes) are the same for either
+    /// version.
     pub fn is_unmoved_by(&self, latest: &Catalog) -> bool {
         let (Origin::Kept, Some(base), Some(own)) = (self.origin, &self.base, &self.own) else {
             return false;
@@ -294,7 +308,8 @@ impl Draft {
             && column_conflict(Some(base), latest.table(&base.definition.name)).is_none()
     }
 
-    /// Lays it over `latest`, where it holds.
+    /// Makes `latest` the base. [`judge`](Self::judge) must have returned [`Verdict::Holds`] for
+    /// it.
     pub fn rebase(&mut self, latest: Option<&Table>) -> Result<(), Invalid> {
         if self.is_idle() {
             *self = Draft::new(latest);
@@ -302,9 +317,11 @@ impl Draft {
         }
         let is_same_table = table_conflict(self.base(), latest).is_none();
         match (self.origin, &mut self.own, latest) {
-            // An append creates the table that it finds gone, and joins one that it finds made.
+            // An append creates the table if it is gone. If someone else has created the table, the
+            // append adds to that one.
             (Origin::Kept, _, None) => self.origin = Origin::Created(SaveMode::Append),
-            // Its rows follow someone else's change of columns, as those that were there did.
+            // If someone else changed the columns, the draft's rows get the same change as the
+            // table's rows did.
             (Origin::Kept, Some(own), Some(latest)) if is_same_table => {
                 let follows = !self.is_altered && own.definition() != latest.definition();
                 follows.then(|| own.alter(latest.definition())).transpose()?;
@@ -318,17 +335,22 @@ impl Draft {
         Ok(())
     }
 
-    /// Lays it over `latest` without its rows, which the caller adds again after a `Restage`.
+    /// Starts again with `latest` as the base, and keeps only the load IDs. After a
+    /// [`Verdict::Restage`], the caller calls this and then adds the rows again.
     pub fn restart(&mut self, latest: Option<&Table>) {
         *self = Draft { loads: self.loads.clone(), ..Draft::new(latest) };
     }
 
-    /// What to commit, if the base is the latest table.
+    /// The changes to commit. They are valid only if the base is the latest version of the table.
     pub fn changes(&self) -> Vec<Change> {
         let mut changes = Vec::new();
         let is_dropped = self.origin == Origin::Dropped;
         changes.extend((is_dropped && self.base.is_some()).then_some(Change::Drop));
         let Some(own) = &self.own else { return changes };
+        debug_assert!(
+            self.origin != Origin::Kept || self.base.is_some(),
+            "a kept table has a base"
+        );
         if self.origin != Origin::Kept {
             changes.push(Change::Create(own.definition().clone()));
         } else {
@@ -345,6 +367,7 @@ impl Draft {
         let mut next = counter.map_or(0, |base| base.next_row_id().0);
         let mut deletes = Vec::new();
         for (place, bucket, piece) in pieces {
+            debug_assert!(piece.first >= FIRST_PROVISIONAL_ID, "new rows have provisional IDs");
             let dead = bucket.deleted().within(piece.ids());
             if dead.len() < piece.content.rows() {
                 changes.push(Change::Add(place.clone(), piece.content.clone()));
@@ -353,7 +376,8 @@ impl Draft {
                 next += piece.content.rows();
             }
         }
-        // After the adds, so that a partition whose rows are all replaced never ceases to exist.
+        // Deletes come after the adds, so that a partition whose rows are all replaced never ceases
+        // to exist.
         changes.extend(deletes);
         changes.extend(self.kept_deletes().map(|(place, ids)| Change::Delete(place.clone(), ids)));
         changes.extend(self.partitions.descriptions());
@@ -368,7 +392,7 @@ impl Draft {
             && self.loads.is_empty()
     }
 
-    /// The deletes that no cleared partition makes needless.
+    /// The deletes of the base's rows, except in partitions that the transaction clears anyway.
     fn kept_deletes(&self) -> impl Iterator<Item = (&Place, RowIds)> {
         self.deleted().filter(|(place, _)| !self.partitions.clears(&place.partition))
     }

@@ -16,7 +16,7 @@ impl fmt::Display for Version {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RowId(pub u64);
 
-/// From here up, IDs are those that a transaction gives its own rows until it commits.
+/// The first of the provisional IDs, which a transaction gives its new rows until it commits.
 pub const FIRST_PROVISIONAL_ID: RowId = RowId(1 << 62);
 
 impl fmt::Display for RowId {
@@ -30,7 +30,7 @@ impl fmt::Display for RowId {
 pub struct ColumnId(pub u32);
 
 impl ColumnId {
-    /// That of `_row_id`, in the files that store it.
+    /// The ID of the `_row_id` column, in the files that store that column.
     pub const ROW_ID: ColumnId = ColumnId(0);
 }
 

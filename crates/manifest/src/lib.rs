@@ -4,13 +4,14 @@
 //! is a snapshot, and applying a [`Commit`] costs in proportion to the commit alone.
 //!
 //! ```text
-//! Catalog -> Table -> Bucket (one partition's share of one shard) -> Piece (a file, or inline rows)
-//!                            `-> Deleted (the IDs of its rows that no longer count)
+//! Catalog -> Table -> Bucket (the rows of one place) -> Piece (a file, or inline rows)
+//!                            `-> Deleted (the IDs of its deleted rows)
 //! ```
 //!
-//! A [`Draft`] is what a transaction has done to one table, and knows when that conflicts.
+//! A [`Draft`] holds a transaction's pending changes to one table, and detects their conflicts.
 //!
-//! This crate is a part of `tablehold`. What that does not export can change in any release.
+//! This crate is internal to `tablehold`. Anything that `tablehold` does not re-export can change
+//! in any release.
 
 mod alter;
 mod bucket;
@@ -23,6 +24,7 @@ mod deleted;
 mod draft;
 mod ids;
 mod loads;
+mod metadata;
 mod mode;
 mod partition;
 mod piece;
@@ -36,12 +38,12 @@ pub use catalog::Catalog;
 pub use choice::{ChoiceError, parse_choice, parse_exactly};
 pub use commit::{Change, Commit, Restoration, Rewrite, TableChanges};
 pub use conflict::{Conflict, column_conflict, table_conflict};
-pub use definition::{Column, Definition, PartitionField, Sharding};
+pub use definition::{Column, Definition, PartitionField, Sharding, schema_of};
 pub use deleted::{Deleted, RowIds, span};
 pub use draft::{Draft, Verdict};
 pub use ids::{ColumnId, FIRST_PROVISIONAL_ID, RowId, ShardId, Version};
+pub use metadata::Metadata;
 pub use mode::{PartitionMode, SaveMode};
-pub use partition::Metadata;
 pub use piece::{
     Content, DataFile, PackedRows, PackedStatistics, PartitionKey, Piece, Place, folders_above,
 };

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::{ChoiceError, parse_exactly};
 
-/// What a write does if its table exists. Every mode creates a table that does not.
+/// What a write does if its table exists. Every mode creates the table if it is missing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SaveMode {
@@ -46,8 +46,8 @@ impl FromStr for SaveMode {
     }
 }
 
-/// What a write does to a partition that exists. Every mode creates one that does not, and leaves
-/// alone those that the input does not touch.
+/// What a write does to a partition that exists. Every mode creates missing partitions, and leaves
+/// alone the partitions that the input does not touch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PartitionMode {
@@ -56,7 +56,7 @@ pub enum PartitionMode {
     /// Add the rows, and merge the metadata.
     #[default]
     CreateOrAppend,
-    /// Replace its rows and its metadata.
+    /// Replace the partition's rows and metadata.
     CreateOrOverwrite,
 }
 

@@ -1,25 +1,19 @@
 //! What a transaction does to whole partitions. A partition exists while it has a row.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use rpds::RedBlackTreeMapSync as Map;
 
-use crate::{Change, PartitionKey, Table};
-
-/// The user's own keys and values for one partition.
-pub type Metadata = Arc<BTreeMap<String, String>>;
+use crate::{Change, Metadata, PartitionKey, Table};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PartitionEdits(Map<PartitionKey, Edit>);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Edit {
-    /// Nobody else may have created it by the commit.
+    /// The commit fails if someone else has created the partition by then.
     pub(crate) must_be_new: bool,
-    /// Whatever it holds at the commit gives way.
+    /// The commit removes whatever the partition holds by then.
     pub(crate) is_cleared: bool,
-    /// Merged into what it has.
+    /// The metadata to merge into the partition's metadata.
     pub(crate) metadata: Metadata,
 }
 
@@ -50,28 +44,18 @@ impl PartitionEdits {
         self.described().map(|(key, metadata)| Change::Describe(key.clone(), metadata.clone()))
     }
 
-    /// One that had to be new, and is in `latest`.
+    /// Finds a partition that had to be new, but exists in `latest`.
     pub(crate) fn taken_in(&self, latest: &Table) -> Option<&PartitionKey> {
-        let mut claimed = self.0.iter().filter(|(_, edit)| edit.must_be_new).map(|(key, _)| key);
-        claimed.find(|key| latest.partition_rows(key) > 0)
+        let mut reserved = self.0.iter().filter(|(_, edit)| edit.must_be_new).map(|(key, _)| key);
+        reserved.find(|key| latest.partition_rows(key) > 0)
     }
 
-    /// Whether a row came to or left one of those cleared, between two versions of their table.
+    /// Whether any cleared partition gained or lost a row between two versions of the table.
     pub(crate) fn miss_changes(&self, before: Option<&Table>, after: &Table) -> bool {
         let first_new = before.map(Table::next_row_id).unwrap_or_default();
         self.cleared().any(|key| {
             before.map_or(0, |before| before.partition_rows(key)) != after.partition_rows(key)
                 || after.partition(key).any(|(_, it)| it.pieces_from(first_new).next().is_some())
         })
-    }
-}
-
-/// The new value wins.
-pub(crate) fn merge(metadata: &mut Metadata, more: &Metadata) {
-    if metadata.is_empty() {
-        metadata.clone_from(more);
-    } else {
-        Arc::make_mut(metadata)
-            .extend(more.iter().map(|(key, value)| (key.clone(), value.clone())));
     }
 }

@@ -3,13 +3,11 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::DataType;
-use tablehold_expr::{ColumnStatistics, Scalar};
+use tablehold_expr::Scalar;
 
-use crate::{Column, ColumnId, Invalid, RowId, ShardId, wire};
+use crate::{RowId, ShardId};
 
-/// About what a piece costs to keep in the catalog, apart from its rows.
+/// The approximate memory that a piece takes in the catalog, apart from its rows.
 const PIECE_OVERHEAD_BYTES: u64 = 256;
 
 /// A partition's values, one for each of the table's partition fields.
@@ -18,62 +16,65 @@ pub type PartitionKey = Arc<[Scalar]>;
 /// A partition and a shard. A row stays in its place for as long as it lives.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
-    /// The partition, which is empty if the table has none.
+    /// The partition's values. Empty if the table is not partitioned.
     pub partition: PartitionKey,
     /// The shard.
     pub shard: ShardId,
 }
 
-/// Some rows of one place, with their IDs.
+/// One file or some inline rows of one place, with the range of their row IDs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Piece {
-    /// The lowest ID. Unless the content stores IDs, each row's is this plus its position.
+    /// The lowest row ID. Unless the content stores IDs, a row's ID is this plus the row's
+    /// position.
     pub first: RowId,
-    /// The highest ID, which no other piece of the table has.
+    /// The highest row ID. No other piece of the table has the same one, so it identifies the
+    /// piece.
     pub last: RowId,
     /// The rows.
     pub content: Content,
 }
 
-/// Rows, which never change.
+/// The rows of a piece. They never change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
-    /// In a file.
+    /// Rows in a data file.
     File(Arc<DataFile>),
-    /// In the commit's record, and so in memory.
+    /// Inline rows, which are stored in the commit's record and kept in memory.
     Inline(PackedRows),
 }
 
 /// An immutable Parquet file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DataFile {
-    /// Relative to the database's folder, with `/` between names.
+    /// The path relative to the database's folder, with `/` between names.
     pub path: String,
-    /// How many rows it holds.
+    /// How many rows the file holds.
     pub rows: u64,
-    /// Whether it has the column [`ColumnId::ROW_ID`], as a rewritten file does.
+    /// Whether the file has the column [`ROW_ID`](crate::ColumnId::ROW_ID), as files from a flush
+    /// or a compaction do.
     pub stores_ids: bool,
-    /// The [`naming`](crate::Definition::naming) of the definition that it was written for.
+    /// The table's [`naming`](crate::Definition::naming) at the time the file was written.
     pub naming: u32,
-    /// Its length.
+    /// The file's length.
     pub bytes: u64,
-    /// The length of its footer: everything after the last column chunk.
+    /// The length of the footer: everything after the last column chunk.
     pub footer_bytes: u32,
-    /// The CRC-32 of the footer, which holds those of the column chunks.
+    /// The CRC-32 of the footer. The footer holds the checksums of the column chunks.
     pub footer_checksum: u32,
-    /// The statistics of some of its columns.
+    /// The statistics of some of the file's columns.
     pub statistics: PackedStatistics,
 }
 
 impl Piece {
-    /// The range that its rows' IDs lie in.
+    /// The range that contains the IDs of the piece's rows.
     pub fn ids(&self) -> RangeInclusive<u64> {
         self.first.0..=self.last.0
     }
 }
 
 impl Content {
-    /// How many rows it holds, deleted ones included.
+    /// The number of rows, deleted ones included.
     pub fn rows(&self) -> u64 {
         match self {
             Content::File(file) => file.rows,
@@ -81,7 +82,7 @@ impl Content {
         }
     }
 
-    /// The file, if it is one.
+    /// The data file, or `None` for inline rows.
     pub fn file(&self) -> Option<&Arc<DataFile>> {
         match self {
             Content::File(file) => Some(file),
@@ -89,7 +90,7 @@ impl Content {
         }
     }
 
-    /// About how much memory it holds that a flush would free.
+    /// The approximate memory that flushing these rows would free. It is 0 for a file.
     pub fn inline_bytes(&self) -> u64 {
         match self {
             Content::File(_) => 0,
@@ -103,56 +104,13 @@ pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..at])
 }
 
-/// Rows that have all of their table's columns, as a record holds them.
+/// Inline rows, encoded as in a record. Each row has all of its table's columns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PackedRows {
     pub(crate) rows: u64,
     pub(crate) bytes: Arc<[u8]>,
 }
 
-impl PackedRows {
-    /// Encodes batches that have `columns`, and makes sure that the rows decode again.
-    pub fn pack(batches: &[RecordBatch], columns: &[Column]) -> Result<PackedRows, Invalid> {
-        let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
-        let packed = PackedRows { rows, bytes: wire::encode_rows(batches).into() };
-        packed.check(columns).map(|()| packed)
-    }
-
-    /// Fails unless the rows decode as `columns`.
-    pub fn check(&self, columns: &[Column]) -> Result<(), Invalid> {
-        // The other columns are stepped over, and any bytes of the right length decode as those.
-        let may_fail = |it: &&Column| it.data_type.is_nested() || it.data_type == DataType::Utf8;
-        let wanted: Vec<_> = columns.iter().filter(may_fail).map(|column| column.id).collect();
-        wire::decode_rows(std::iter::once(self), columns, &wanted).map(drop)
-    }
-
-    /// The same rows, which have the columns `old`, with those of `new`.
-    pub(crate) fn repack(&self, old: &[Column], new: &[Column]) -> Result<PackedRows, Invalid> {
-        Ok(PackedRows { rows: self.rows, bytes: wire::recode_rows(self, old, new)?.into() })
-    }
-
-    /// Decodes the rows of all `packs`, which have `columns`, into one array for each of `wanted`.
-    pub fn unpack<'a>(
-        packs: impl Iterator<Item = &'a PackedRows>,
-        columns: &[Column],
-        wanted: &[ColumnId],
-    ) -> Result<Vec<ArrayRef>, Invalid> {
-        wire::decode_rows(packs, columns, wanted)
-    }
-}
-
 /// A file's statistics, kept encoded: unpacked, they would be most of a catalog's memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PackedStatistics(pub(crate) Box<[u8]>);
-
-impl PackedStatistics {
-    /// Encodes the statistics of these columns.
-    pub fn pack(columns: &[(ColumnId, ColumnStatistics)]) -> PackedStatistics {
-        PackedStatistics(wire::encode_statistics(columns).into())
-    }
-
-    /// Decodes them.
-    pub fn unpack(&self) -> Result<Vec<(ColumnId, ColumnStatistics)>, Invalid> {
-        wire::decode_statistics(&self.0)
-    }
-}

@@ -5,26 +5,27 @@ use std::sync::Arc;
 use rpds::RedBlackTreeMapSync as Map;
 
 use crate::loads::Loads;
-use crate::partition::merge;
+use crate::metadata::merge;
 use crate::{
     Bucket, Change, ColumnId, Content, DataFile, Definition, Invalid, Metadata, PartitionKey,
     Piece, Place, Restoration, Rewrite, RowId, RowIds, ShardId, Version,
 };
 
-/// A table's definition and rows, with totals that are kept up as they change.
+/// A table's definition and rows, with running totals of its rows and inline bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Table {
     pub(crate) definition: Arc<Definition>,
     pub(crate) marks: Marks,
     pub(crate) loads: Loads,
-    /// Only of partitions that have rows.
+    /// The metadata of partitions. Only a partition that has rows can have an entry.
     pub(crate) metadata: Map<PartitionKey, Metadata>,
     buckets: Map<Place, Bucket>,
     shard_rows: Vec<u64>,
     inline_bytes: u64,
 }
 
-/// What lets two versions of a table be compared without the commits between them.
+/// The versions and the row ID counter that let validation compare two versions of a table without
+/// the commits between them. The methods of [`Table`] describe each field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Marks {
     pub(crate) born: Version,
@@ -36,7 +37,7 @@ pub(crate) struct Marks {
 }
 
 impl Table {
-    /// A table with no rows, outside any catalog. Its definition is valid.
+    /// Creates a table with no rows, outside any catalog. `definition` must be valid.
     pub fn new(definition: Arc<Definition>, next_row_id: RowId) -> Table {
         Table {
             shard_rows: vec![0; definition.sharding.count() as usize],
@@ -49,44 +50,45 @@ impl Table {
         }
     }
 
-    /// Its name, columns and layout.
+    /// The table's name, columns and layout.
     pub fn definition(&self) -> &Arc<Definition> {
         &self.definition
     }
 
-    /// The version that first created it. Tables that share this give each row ID one meaning.
+    /// The version that first created the table. In two tables with the same `born`, a row ID means
+    /// the same row.
     pub fn born(&self) -> Version {
         self.marks.born
     }
 
-    /// The version that created or overwrote it, which a restore brings back. Tables that share
-    /// this give each column ID one meaning.
+    /// The version that created or last overwrote the table. A restore brings back the old value.
+    /// In two tables with the same `defined`, a column ID means the same column.
     pub fn defined(&self) -> Version {
         self.marks.defined
     }
 
-    /// The version that created it, or last overwrote or restored it.
+    /// The version that created the table, or last overwrote or restored it.
     pub fn created(&self) -> Version {
         self.marks.created
     }
 
-    /// The last version that added or deleted rows. Moving them to other files does neither.
+    /// The last version that added or deleted rows. A flush or a compaction does not count.
     pub fn changed(&self) -> Version {
         self.marks.changed
     }
 
-    /// The last version at which deleted rows left it for good. Until the next, every row that
-    /// goes is added to its bucket's [`deleted`](Bucket::deleted).
+    /// The last version that purged deleted rows, so that no bitmap lists them any more. Every row
+    /// deleted since then is in its bucket's [`deleted`](Bucket::deleted).
     pub fn purged(&self) -> Version {
         self.marks.purged
     }
 
-    /// Above the ID of every row that it has ever had, and the next to be given.
+    /// The next row ID to assign. It is above the ID of every row that the table has ever had.
     pub fn next_row_id(&self) -> RowId {
         self.marks.next_row_id
     }
 
-    /// How many rows it holds.
+    /// The number of live rows.
     pub fn rows(&self) -> u64 {
         self.shard_rows.iter().sum()
     }
@@ -111,7 +113,7 @@ impl Table {
         self.buckets.get(place)
     }
 
-    /// The places of one partition that have rows.
+    /// The buckets of one partition, each with its place.
     pub fn partition(&self, key: &PartitionKey) -> impl Iterator<Item = (&Place, &Bucket)> {
         let place = |shard| Place { partition: key.clone(), shard: ShardId(shard) };
         self.buckets.range(place(0)..=place(u32::MAX))
@@ -127,12 +129,12 @@ impl Table {
         self.metadata.get(key)
     }
 
-    /// Its files, one place after another.
+    /// The table's data files, in the order of their places.
     pub fn files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
         self.buckets.values().flat_map(Bucket::pieces).filter_map(|piece| piece.content.file())
     }
 
-    /// Whether a load with this ID was committed lately.
+    /// Whether a load with this ID was committed within about the last week.
     pub fn has_load(&self, id: &str, now_micros: i64) -> bool {
         self.loads.contains(id, now_micros)
     }
@@ -149,7 +151,7 @@ impl Table {
         self.insert(place, [Piece { first, last: RowId(end - 1), content }])
     }
 
-    /// Adds pieces whose rows have their IDs.
+    /// Adds pieces whose rows already have IDs.
     pub fn insert(
         &mut self,
         place: &Place,
@@ -159,7 +161,7 @@ impl Table {
         self.edit(place, |bucket| insert(bucket, pieces, end))
     }
 
-    /// Deletes rows that are live. Says whether that purged any.
+    /// Deletes live rows. Returns whether that purged rows, by removing a file or the whole bucket.
     pub fn delete(&mut self, place: &Place, ids: &RowIds) -> Result<bool, Invalid> {
         self.edit(place, |bucket| {
             bucket.delete(ids)?;
@@ -167,15 +169,27 @@ impl Table {
         })
     }
 
-    /// The changes that make the table of its name, which is `current`, this one again, load IDs
-    /// included. No later version of it has given a column an ID as high as `next_column_id`.
+    /// The number of live rows that are inline.
+    pub fn inline_rows(&self) -> u64 {
+        let live = self.buckets().map(|(_, bucket)| {
+            let (_, ids) = bucket.inline_ids();
+            ids.len() - bucket.deleted().among(&ids).len()
+        });
+        live.sum()
+    }
+
+    /// The changes that restore this version of the table, load IDs included. `current` is the
+    /// table that has this name now.
+    ///
+    /// `next_column_id` must be above every column ID that a later version of the table has used.
     pub fn restoration(
         &self,
         current: Option<&Table>,
         next_column_id: ColumnId,
         now_micros: i64,
     ) -> Vec<Change> {
-        // A restore keeps the load IDs that it finds, and only a drop forgets any.
+        // `Change::Restore` keeps the current load IDs. So if the table has gained any since this
+        // version, drop it first to forget them.
         let (mut changes, kept) = match current.filter(|it| it.loads.exceeds(&self.loads)) {
             Some(_) => (vec![Change::Drop], None),
             None => (Vec::new(), current),
@@ -200,7 +214,8 @@ impl Table {
         changes
     }
 
-    /// Takes a valid definition that adding, renaming and dropping columns has made of its own.
+    /// Switches to `definition`, which must be valid. It must be the result of adding, renaming and
+    /// dropping columns of the current definition.
     pub(crate) fn alter(&mut self, definition: &Arc<Definition>) -> Result<(), Invalid> {
         let old = std::mem::replace(&mut self.definition, definition.clone());
         Invalid::unless(definition.descends_from(&old), "a table's columns cannot change so")?;
@@ -237,7 +252,8 @@ impl Table {
         })
     }
 
-    /// Changes one bucket, and keeps the totals right. One that is left with no row goes.
+    /// Changes one bucket, and updates the totals. A bucket that is left with no live row is
+    /// removed.
     pub(crate) fn edit<T>(
         &mut self,
         place: &Place,

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tablehold::{Database, OpenOptions};
+use tablehold::{Database, OpenOptions, Warning};
 
 use crate::errors::raise;
 
@@ -29,7 +29,7 @@ thread_local! {
 
 /// The options of every database that Python opens.
 pub(crate) fn open_options() -> OpenOptions {
-    Database::options().interrupt(is_interrupted)
+    Database::options().interrupt(is_interrupted).on_warning(log)
 }
 
 pub(crate) fn call<T: Send>(
@@ -44,6 +44,21 @@ pub(crate) fn call<T: Send>(
     match WATCH.replace(outer) {
         Watch::Raised(signal) => Err(crate::errors::interrupted(py, signal, outcome.err())),
         Watch::Off | Watch::Since(_) => outcome.map_err(|error| raise(py, error)),
+    }
+}
+
+/// Sends a warning to the logger `tablehold`. Python may run a signal's handler meanwhile, so an
+/// exception stops the call as Ctrl-C does.
+fn log(warning: &Warning) {
+    let logged = Python::try_attach(|py| {
+        let logger = py.import("logging")?.call_method1("getLogger", ("tablehold",))?;
+        logger.call_method1("warning", ("%s", warning.to_string())).map(drop)
+    });
+    if let Some(Err(raised)) = logged {
+        WATCH.set(match WATCH.take() {
+            Watch::Since(_) => Watch::Raised(raised),
+            watch => watch,
+        });
     }
 }
 

@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 use tablehold::ShardId;
 
 use crate::call::call;
+use crate::door::{Door, Written, written};
 use crate::errors::invalid;
-use crate::session::{Door, Written, written};
 use crate::source::File;
 
 type Stream<'a> = tablehold::CopyStream<'a>;

@@ -13,8 +13,8 @@ pub(crate) fn raise(py: Python<'_>, error: Error) -> PyErr {
     exception(py, error).unwrap_or_else(|failure| failure)
 }
 
-/// What a signal's handler raised, and what the call had done by then. It had not failed if it
-/// was only tidying up after its commit.
+/// What a signal's handler raised, and what the call had done by then. There is no `error` if
+/// the signal came during the maintenance after a commit.
 pub(crate) fn interrupted(py: Python<'_>, signal: PyErr, error: Option<Error>) -> PyErr {
     let note = match error {
         Some(Error::Partial { rows, .. }) => format!("the first {rows} rows are committed"),
@@ -63,7 +63,10 @@ fn exception(py: Python<'_>, error: Error) -> PyResult<PyErr> {
             facts.set_item("rows", rows)?;
             "PartialError"
         }
-        Error::Busy { .. } => "BusyError",
+        Error::Busy { holder, .. } => {
+            facts.set_item("holder", holder)?;
+            "BusyError"
+        }
         Error::Io { source, path, .. } => {
             facts.set_item("errno", source.raw_os_error())?;
             facts.set_item("path", path)?;

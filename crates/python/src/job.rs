@@ -8,10 +8,11 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
 use crate::call::{call, open_options};
+use crate::door::{Written, written};
 use crate::errors::invalid;
-use crate::options;
+use crate::options::write_request;
 use crate::read::Scan;
-use crate::session::{Session, Written, written};
+use crate::session::Session;
 use crate::source::Rows;
 
 #[pyclass(frozen, module = "tablehold._native")]
@@ -32,7 +33,7 @@ impl Job {
         keywords: &Bound<'_, PyDict>,
     ) -> PyResult<Job> {
         let door = session.door(py)?;
-        let writer = options::writer(door.write(table), keywords)?;
+        let writer = write_request(door.write(table), keywords)?.writer;
         let job = call(py, || writer.start_job())?;
         Ok(Job { ticket: job.ticket(), job: Mutex::new(Some(job)) })
     }

@@ -1,22 +1,24 @@
-//! `tablehold._native`: what the Python package calls. That gives it names, types and docstrings,
-//! and `_native.pyi` describes this module to it.
+//! `tablehold._native`: what the Python package calls. The package adds names, types and
+//! docstrings. `_native.pyi` has the types of this module.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `call`, `errors` | Running the engine without the GIL, Ctrl-C, and exceptions |
-//! | `session`, `copy`, `read`, `upkeep`, `job` | The engine's calls |
-//! | `options` | Keywords to builders |
+//! | `door`, `session`, `copy`, `read`, `maintenance`, `job` | The engine's calls |
+//! | `keyword`, `options` | Keyword arguments, and the library's options |
 //! | `source`, `values` | Python's data to Arrow and bytes, and back |
 
 mod call;
 mod copy;
+mod door;
 mod errors;
 mod job;
+mod keyword;
+mod maintenance;
 mod options;
 mod read;
 mod session;
 mod source;
-mod upkeep;
 mod values;
 
 /// The system's allocator gives large buffers back at once, and a load then faults them in again.
@@ -30,16 +32,22 @@ mod _native {
     #[pymodule_export]
     use crate::job::{Job, remote_scan, stage};
     #[pymodule_export]
-    use crate::options::parse_schema;
+    use crate::maintenance::{
+        backup, compact, flush, history, publish, restore, salvage, status, vacuum, verify,
+    };
+    #[pymodule_export]
+    use crate::options::{parse_schema, write_keys};
     #[pymodule_export]
     use crate::read::{Batches, Scan, Snapshot, Table};
     #[pymodule_export]
     use crate::session::Session;
-    #[pymodule_export]
-    use crate::upkeep::{
-        backup, compact, flush, history, publish, restore, salvage, vacuum, verify,
-    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        tablehold::front_end::Spelling::Python.choose();
+        Ok(())
+    }
 }

@@ -1,7 +1,5 @@
 //! Snapshots, what they say of tables, and rows on their way out.
 
-use std::time::SystemTime;
-
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -11,31 +9,14 @@ use tablehold::arrow::schema::{ArrowError, SchemaRef};
 use tablehold::{Result, ShardId, TableInfo, Version, type_name};
 
 use crate::call::call;
-use crate::options::Keyword;
-use crate::session::Session;
+use crate::keyword::Keyword;
 use crate::values::{from_batch, from_scalar};
 
 #[pyclass(frozen, module = "tablehold._native")]
-pub(crate) struct Snapshot(tablehold::Snapshot);
+pub(crate) struct Snapshot(pub(crate) tablehold::Snapshot);
 
 #[pymethods]
 impl Snapshot {
-    #[new]
-    fn new(
-        py: Python<'_>,
-        session: &Session,
-        version: Option<Bound<'_, PyAny>>,
-        as_of: Option<SystemTime>,
-    ) -> PyResult<Snapshot> {
-        let version = version.map(|it| Keyword("version", &it).number()).transpose()?;
-        let snapshot = session.call(py, |door| match (version, as_of) {
-            (Some(version), _) => door.db.snapshot_at(Version(version)),
-            (None, Some(time)) => door.db.snapshot_as_of(time),
-            (None, None) => door.db.snapshot(),
-        });
-        snapshot.map(Snapshot)
-    }
-
     fn version(&self) -> u64 {
         self.0.version().0
     }

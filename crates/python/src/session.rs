@@ -2,22 +2,20 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tablehold::arrow::schema::SchemaRef;
-use tablehold::{
-    Database, Error, Expr, Isolation, SaveMode, Transaction, WriteResult, Writer, lit,
-};
+use tablehold::{Database, Error, Expr, Isolation, SaveMode, Transaction, Version};
 
 use crate::call::{call, open_options};
 use crate::copy::CopyStream;
+use crate::door::{Door, Written, either, written};
 use crate::errors::invalid;
-use crate::options::{self, Keyword};
-use crate::read::{Scan, Table};
+use crate::keyword::Keyword;
+use crate::options::{load_request, write_request};
+use crate::read::{Scan, Snapshot, Table};
 use crate::source::{File, Rows};
 use crate::values::to_scalar;
 
@@ -27,40 +25,6 @@ pub(crate) struct Session {
     /// `None` once it has ended.
     door: Mutex<Option<Arc<Door>>>,
     is_transaction: bool,
-}
-
-pub(crate) struct Door {
-    pub(crate) db: Database,
-    transaction: Option<Transaction>,
-}
-
-/// The fields of `tablehold.WriteResult`.
-pub(crate) type Written = (u64, u64, u64, u64, bool, Vec<String>);
-
-/// Calls the method that a database and a transaction both have.
-macro_rules! either {
-    ($door:expr, $($call:tt)+) => {
-        match &$door.transaction {
-            Some(transaction) => transaction.$($call)+,
-            None => $door.db.$($call)+,
-        }
-    };
-}
-
-pub(crate) fn written(result: WriteResult) -> Written {
-    let WriteResult { version, rows, rejected, deleted, skipped, notices, .. } = result;
-    (version.0, rows, rejected, deleted, skipped, notices.iter().map(ToString::to_string).collect())
-}
-
-impl Door {
-    pub(crate) fn write(&self, table: &str) -> Writer<'_> {
-        either!(self, write(table))
-    }
-
-    /// Asks in a way that counts as reading no row.
-    fn columns(&self, table: &str) -> Option<SchemaRef> {
-        Some(either!(self, scan(table)).filter(lit(false)).run().ok()?.schema())
-    }
 }
 
 impl Session {
@@ -142,15 +106,21 @@ impl Session {
         keywords: &Bound<'_, PyDict>,
     ) -> PyResult<Written> {
         let door = self.door(py)?;
-        let writer = options::writer(door.write(table), keywords)?;
-        let given = |key| Ok::<_, PyErr>(keywords.get_item(key)?.filter(|it| !it.is_none()));
-        let schema =
-            given(intern!(py, "schema"))?.map(|it| Keyword("schema", &it).schema()).transpose()?;
-        let mode = given(intern!(py, "mode"))?.map(|it| Keyword("mode", &it).choice(SaveMode::ALL));
-        let keeps_columns = mode.transpose()? != Some(SaveMode::Overwrite);
-        let hint = || schema.clone().or_else(|| door.columns(table).filter(|_| keeps_columns));
+        let request = write_request(door.write(table), keywords)?;
+        let (schema, table) = (request.schema().cloned(), request.table().to_owned());
+        let address = request.address().map(PathBuf::from);
+        let keeps_columns = request.mode() != SaveMode::Overwrite;
+        let hint = || match (&schema, &address) {
+            (Some(schema), _) => Some(schema.clone()),
+            _ if !keeps_columns => None,
+            (None, None) => door.columns(&table),
+            (None, Some(address)) => {
+                let other = Database::options().read_only(true).open(address).ok()?;
+                Some(other.snapshot().ok()?.table(&table).ok()?.schema())
+            }
+        };
         let rows = Rows::new(data, &hint)?;
-        call(py, || writer.save(rows).map(written))
+        call(py, || request.writer.save(rows).map(written))
     }
 
     fn load(
@@ -161,8 +131,8 @@ impl Session {
         keywords: &Bound<'_, PyDict>,
     ) -> PyResult<Written> {
         let door = self.door(py)?;
-        let (writer, copy) = options::loader(door.write(table), keywords)?;
-        call(py, || writer.load(files, copy).map(written))
+        let request = load_request(door.write(table), keywords)?;
+        call(py, || request.writer.load(files, request.copy).map(written))
     }
 
     fn copy_stream(
@@ -172,14 +142,28 @@ impl Session {
         keywords: &Bound<'_, PyDict>,
     ) -> PyResult<CopyStream> {
         CopyStream::new(self.door(py)?, |door| {
-            let (writer, copy) =
-                options::loader(door.write(table).mode(SaveMode::Append), keywords)?;
-            call(py, || writer.copy_stream(copy))
+            let request = load_request(door.write(table).mode(SaveMode::Append), keywords)?;
+            call(py, || request.writer.copy_stream(request.copy))
         })
     }
 
     fn copy(&self, py: Python<'_>, statement: &str) -> PyResult<CopyStream> {
         CopyStream::new(self.door(py)?, |door| call(py, || either!(door, copy(statement))))
+    }
+
+    fn snapshot(
+        &self,
+        py: Python<'_>,
+        version: Option<Bound<'_, PyAny>>,
+        as_of: Option<SystemTime>,
+    ) -> PyResult<Snapshot> {
+        let version = version.map(|it| Keyword("version", &it).number()).transpose()?;
+        let snapshot = self.call(py, |door| match (version, as_of) {
+            (Some(version), _) => door.db.snapshot_at(Version(version)),
+            (None, Some(time)) => door.db.snapshot_as_of(time),
+            (None, None) => door.db.snapshot(),
+        });
+        snapshot.map(Snapshot)
     }
 
     fn scan(&self, py: Python<'_>, table: &str) -> PyResult<Scan> {

@@ -8,14 +8,11 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyIterator, PyList};
 use pyo3_arrow::PyRecordBatchReader;
 use tablehold::arrow::array::{RecordBatch, RecordBatchReader};
-use tablehold::arrow::schema::{FieldRef, SchemaRef};
+use tablehold::arrow::schema::FieldRef;
 use tablehold::{BadInput, Error, Input, Result};
 
 use crate::errors::raise;
-use crate::values::to_batch;
-
-/// The columns that a write is for, if they are known. Only a dict in a row needs them.
-pub(crate) type Hint<'a> = &'a (dyn Fn() -> Option<SchemaRef> + Sync);
+use crate::values::{Hint, to_batch};
 
 /// The batches of a list of dicts, or of an iterator over such lists and Arrow streams.
 pub(crate) struct Rows<'a> {

@@ -4,23 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 
-use crate::machine::Machine;
+use crate::machine::{Machine, SharedMachine};
 use crate::tree::Tree;
 use crate::{Fault, Process, SyncCall};
 
-/// A machine with an empty disk. Clones control the same one.
+/// A simulated machine, whose disk starts empty. Clones control the same machine.
 ///
-/// A run replays from its seed if its operations come in one order. tablehold starts threads only
-/// for a large write or scan, and not even then if given `threads(1)`.
+/// A run replays from its seed if its operations always come in the same order. tablehold starts
+/// threads only for a large write or scan, and never with `threads(1)`.
 #[derive(Clone)]
-pub struct Disk(Arc<Mutex<Machine>>);
+pub struct Disk(SharedMachine);
 
 impl Disk {
     /// A disk whose every choice follows from `seed`.
     pub fn new(seed: u64) -> Disk {
-        Disk(Arc::new(Mutex::new(Machine::new(Tree::new(), seed))))
+        Disk(SharedMachine::new(Machine::new(Tree::new(), seed)))
     }
 
     /// Starts a process.
@@ -28,7 +28,7 @@ impl Disk {
         let mut machine = self.machine();
         let id = machine.next_id();
         machine.alive.insert(id);
-        Process { disk: self.clone(), id }
+        Process { machine: self.0.clone(), id }
     }
 
     /// How many operations have begun, which is also the number of the next.
@@ -46,26 +46,26 @@ impl Disk {
         self.machine().fault = Some(fault);
     }
 
-    /// Runs `action` just before the operation with this number, on that operation's thread. It
-    /// can use other processes, to force an interleaving.
+    /// Runs `action` just before the operation with this number, on that operation's thread. The
+    /// action can use other processes, to force an interleaving.
     pub fn interrupt(&self, operation: u64, action: impl FnOnce(&Disk) + Send + 'static) {
+        let action = move |machine: &SharedMachine| action(&Disk(machine.clone()));
         self.machine().interruptions.entry(operation).or_default().push(Box::new(action));
     }
 
-    /// Leaves only so many bytes free, until [`repair`](Self::repair). A write that would make the
-    /// files longer than that in all fails with `ENOSPC`, and removing a file gives its bytes back.
-    /// Names take no space.
+    /// Limits the free space to `free_bytes`, until [`repair`](Self::repair). A write that needs
+    /// more than is free fails with `ENOSPC`. Removing a file frees its bytes. Names take no space.
     pub fn limit_space(&self, free_bytes: u64) {
         let mut machine = self.machine();
         machine.capacity = Some(machine.tree.bytes().saturating_add(free_bytes));
     }
 
-    /// Ends a lasting fault and a limit of space, and cancels the faults and interruptions that have
-    /// yet to come.
+    /// Ends any lasting fault and any space limit. Cancels pending faults and interruptions.
     pub fn repair(&self) {
         self.machine().capacity = None;
         self.machine().fault = None;
-        // Dropped with the machine unlocked, as they may own open files.
+        // The interruptions may own open files, and closing a file locks the machine. So they are
+        // dropped with the machine unlocked.
         let cancelled = std::mem::take(&mut self.machine().interruptions);
         drop(cancelled);
     }
@@ -80,7 +80,7 @@ impl Disk {
         self.machine().clock += time;
     }
 
-    /// Moves the clock back, as when one that was fast is set right.
+    /// Moves the clock back, as when a fast clock is corrected.
     pub fn turn_clock_back(&self, time: std::time::Duration) {
         self.machine().clock -= time;
     }
@@ -90,16 +90,16 @@ impl Disk {
         self.machine().tree.forget_caches();
     }
 
-    /// A second machine, as this one would be if all its processes were killed now. From here it
-    /// follows `seed`, so many copies show many outcomes of one crash.
+    /// Copies the machine as it would be if all its processes were killed now. The copy makes its
+    /// choices from `seed`, so many copies show many outcomes of one crash.
     pub fn copy(&self, seed: u64) -> Disk {
         let original = self.machine();
-        Disk(Arc::new(Mutex::new(Machine {
+        Disk(SharedMachine::new(Machine {
             last_id: original.last_id,
             clock: original.clock,
             skips_sync: original.skips_sync.clone(),
             ..Machine::new(original.tree.clone(), seed)
-        })))
+        }))
     }
 
     /// Makes the syncs that `skips` picks succeed without doing anything, here and in copies. A
@@ -118,7 +118,7 @@ impl Disk {
         Ok(self.machine().tree.file_at(path.as_ref())?.cached.to_vec())
     }
 
-    /// Changes a file's bytes behind the back of every process, as a failing disk does.
+    /// Changes a file's bytes on the disk and in the cache, to simulate corruption.
     pub fn damage(
         &self,
         path: impl AsRef<Path>,
@@ -136,22 +136,6 @@ impl Disk {
 
     pub(crate) fn machine(&self) -> MutexGuard<'_, Machine> {
         self.0.lock()
-    }
-
-    /// The machine, once the interruptions that are due before `process`'s operation have run.
-    pub(crate) fn machine_for(&self, process: u32) -> MutexGuard<'_, Machine> {
-        loop {
-            let mut machine = self.machine();
-            let (now, is_alive) = (machine.operations, machine.alive.contains(&process));
-            match machine.interruptions.first_entry().filter(|due| is_alive && *due.key() <= now) {
-                Some(due) => {
-                    let actions = due.remove();
-                    drop(machine);
-                    actions.into_iter().for_each(|action| action(self));
-                }
-                None => return machine,
-            }
-        }
     }
 }
 

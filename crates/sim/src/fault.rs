@@ -4,10 +4,10 @@ use std::io;
 use std::panic::Location;
 use std::path::Path;
 
-/// What happens to an operation, and perhaps to all that follow.
+/// A fault that strikes one operation. Some faults also affect all later operations.
 ///
-/// A write that meets any fault may first write a part of its bytes: a short write. A sync that
-/// fails may have written any of its data, and never writes the rest.
+/// A write that meets any fault may first write a prefix of its bytes: a short write. A failed sync
+/// may have written any part of its data, and the rest is never written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
@@ -17,11 +17,13 @@ pub enum Fault {
     Kill,
     /// The operation fails with `EIO`.
     IoError,
-    /// It and every later one fail with `EIO`, until [`Disk::repair`](crate::Disk::repair).
+    /// The operation and every later one fail with `EIO`, until
+    /// [`Disk::repair`](crate::Disk::repair).
     Broken,
-    /// The first operation from here that needs space fails with `ENOSPC`.
+    /// The next operation that needs space fails with `ENOSPC`.
     NoSpace,
-    /// They all do, until [`Disk::repair`](crate::Disk::repair).
+    /// Every operation that needs space fails with `ENOSPC`, until
+    /// [`Disk::repair`](crate::Disk::repair).
     Full,
 }
 
@@ -45,10 +47,10 @@ impl Fault {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct SyncCall<'a> {
-    /// The line of source that asked for it.
+    /// The source line that called the sync.
     pub caller: &'static Location<'static>,
     /// The path that the file or folder was opened by.
     pub path: &'a Path,
-    /// Whether it is a folder's.
+    /// Whether a folder is being synced, not a file.
     pub is_folder: bool,
 }

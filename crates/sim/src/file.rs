@@ -33,7 +33,8 @@ impl File {
         }
     }
 
-    /// Gives each unsynced change its chance, in any order, and forgets it. The cache stays.
+    /// Drops, tears or applies each unsynced change at random, in a random order. No later sync
+    /// retries these changes. The cached bytes stay as they are.
     pub(crate) fn lose_unsynced(&mut self, random: &mut Rng) {
         random.shuffle(&mut self.unsynced);
         for change in self.unsynced.drain(..) {
@@ -47,7 +48,7 @@ impl File {
         }
     }
 
-    /// Drops what is cached and not waiting to be written.
+    /// Drops the cached bytes that are not waiting to be written.
     pub(crate) fn forget_cache(&mut self) {
         self.cached = self.durable.clone();
         for change in &self.unsynced {
@@ -68,8 +69,8 @@ impl Change {
     }
 }
 
-/// Each sector that a write touches gets its new bytes, keeps its old ones, or is garbled. The
-/// garbling takes the whole sector, bytes that the write did not cover included.
+/// Tears a write. Each sector that the write touches gets its new bytes, keeps its old ones, or is
+/// garbled. Garbling affects the whole sector, even bytes that the write did not cover.
 fn tear(file: &mut Vec<u8>, offset: usize, bytes: &[u8], random: &mut Rng) {
     let end = offset + bytes.len();
     file.resize(file.len().max(end), 0);

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use crate::tree::NodeId;
+/// An inode number: it identifies a file or folder, whatever its name is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NodeId(pub(crate) usize);
 
 type Entries = BTreeMap<String, NodeId>;
 

@@ -1,12 +1,12 @@
 //! A simulated disk that loses power, for crash-testing tablehold and programs that use it.
 //!
-//! A [`Disk`] lives in memory, and everything that it decides follows from its seed. Each
-//! [`Process`] on it is a [`FileSystem`] to open a database with. The disk keeps only the promises
-//! that POSIX makes:
+//! A [`Disk`] lives in memory, and its seed determines all of its random choices. Each [`Process`]
+//! on it is a [`FileSystem`] to open a database with. The disk keeps only the promises that POSIX
+//! makes:
 //!
 //! - At a power cut each unsynced write lands, vanishes or garbles its sectors, in any order.
 //! - Each unsynced create, rename, truncate or delete persists or not, independently.
-//! - Syncing a file does not make its name durable, nor syncing a folder the folder's own.
+//! - Syncing a file or a folder does not make its own name durable.
 //! - After a failed sync the data stays readable, and no later sync makes it durable.
 //!
 //! ```

@@ -1,36 +1,75 @@
 //! The state that a disk's processes share, and the fate of each operation.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use fastrand::Rng;
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::tree::{NodeId, Tree};
-use crate::{Disk, Fault, LockKind, SyncCall};
+use crate::folder::NodeId;
+use crate::tree::Tree;
+use crate::{Fault, LockKind, SyncCall};
 
-pub(crate) type Interruption = Box<dyn FnOnce(&Disk) + Send>;
+pub(crate) type Interruption = Box<dyn FnOnce(&SharedMachine) + Send>;
 pub(crate) type SyncFilter = Arc<dyn Fn(SyncCall) -> bool + Send + Sync>;
+
+/// The handle through which a `Disk` and its processes share one machine.
+#[derive(Clone)]
+pub(crate) struct SharedMachine(Arc<Mutex<Machine>>);
+
+impl SharedMachine {
+    pub(crate) fn new(machine: Machine) -> SharedMachine {
+        SharedMachine(Arc::new(Mutex::new(machine)))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Machine> {
+        self.0.lock()
+    }
+
+    /// Locks the machine after running the interruptions that are due before `process`'s operation.
+    pub(crate) fn lock_for(&self, process: u32) -> MutexGuard<'_, Machine> {
+        loop {
+            let mut machine = self.lock();
+            let (now, is_alive) = (machine.operations, machine.alive.contains(&process));
+            match machine.interruptions.first_entry().filter(|due| is_alive && *due.key() <= now) {
+                Some(due) => {
+                    let actions = due.remove();
+                    drop(machine);
+                    actions.into_iter().for_each(|action| action(self));
+                }
+                None => return machine,
+            }
+        }
+    }
+}
+
+impl fmt::Debug for SharedMachine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Machine").finish_non_exhaustive()
+    }
+}
 
 pub(crate) struct Machine {
     pub(crate) tree: Tree,
     pub(crate) random: Rng,
-    /// Never repeats, even in a copy of the disk or after a power cut.
+    /// The last ID given to a process, an open file or a unique name. An ID is never reused, even
+    /// in a copy of the disk or after a power cut.
     pub(crate) last_id: u32,
     pub(crate) clock: Duration,
     pub(crate) operations: u64,
     pub(crate) alive: BTreeSet<u32>,
-    /// By the ID of the open file that holds each.
+    /// The whole-file locks, keyed by the ID of the open file that holds each.
     pub(crate) locks: BTreeMap<u32, HeldLock>,
-    /// Each with that ID too, and its bytes.
+    /// The range locks, each with the ID of its open file and its range of bytes.
     pub(crate) range_locks: Vec<(u32, Range<u64>, HeldLock)>,
-    /// The fault that is waiting for the next operation, or that lasts.
+    /// The fault that will strike the next operation. A lasting fault stays here after it strikes.
     pub(crate) fault: Option<Fault>,
     pub(crate) interruptions: BTreeMap<u64, Vec<Interruption>>,
     pub(crate) skips_sync: Option<SyncFilter>,
-    /// The most bytes that the files may have in all.
+    /// The limit on the total size of all files.
     pub(crate) capacity: Option<u64>,
 }
 
@@ -70,7 +109,8 @@ impl Machine {
         self.last_id
     }
 
-    /// Runs one operation, or else `half_done` and the fault that stops it.
+    /// Runs `operation`, unless a fault is due. In that case, runs `half_done` to leave the
+    /// operation's partial effect, applies the fault, and returns its error.
     pub(crate) fn operate<T>(
         &mut self,
         process: u32,

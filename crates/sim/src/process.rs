@@ -7,29 +7,30 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::file::{Change, File};
-use crate::machine::{HeldLock, Machine, Space};
-use crate::tree::{Node, NodeId, names};
-use crate::{Disk, Fault, FileSystem, LockKind, OpenMode, RawFile, SyncCall};
+use crate::folder::NodeId;
+use crate::machine::{HeldLock, Machine, SharedMachine, Space};
+use crate::tree::{Node, names};
+use crate::{Fault, FileSystem, LockKind, OpenMode, RawFile, SyncCall};
 
-/// One process on a [`Disk`]. Clones are the same process.
+/// One process on a [`Disk`](crate::Disk). Clones are the same process.
 ///
-/// Once it is dead, its code runs on, but every operation fails and has no effect. So whatever
-/// that code does about the error, the disk is as the crash left it.
+/// After a process dies its code keeps running, but every operation fails and has no effect. So the
+/// disk stays as the crash left it, however that code handles the error.
 #[derive(Clone, Debug)]
 pub struct Process {
-    pub(crate) disk: Disk,
+    pub(crate) machine: SharedMachine,
     pub(crate) id: u32,
 }
 
 impl Process {
-    /// Whether it has been neither killed nor caught in a power cut.
+    /// Whether the process has been neither killed nor stopped by a power cut.
     pub fn is_alive(&self) -> bool {
-        self.disk.machine().alive.contains(&self.id)
+        self.machine.lock().alive.contains(&self.id)
     }
 
-    /// Kills it now.
+    /// Kills the process now.
     pub fn kill(&self) {
-        self.disk.machine().kill(self.id);
+        self.machine.lock().kill(self.id);
     }
 
     /// An operation that happens whole or not at all.
@@ -38,13 +39,13 @@ impl Process {
         space: Space,
         operation: impl FnOnce(&mut Machine) -> io::Result<T>,
     ) -> io::Result<T> {
-        self.disk.machine_for(self.id).operate(self.id, space, |_, _| {}, operation)
+        self.machine.lock_for(self.id).operate(self.id, space, |_, _| {}, operation)
     }
 }
 
 impl FileSystem for Process {
     fn open(&self, path: &Path, mode: OpenMode) -> io::Result<Box<dyn RawFile>> {
-        let is_missing = self.disk.machine().tree.find(path).is_err();
+        let is_missing = self.machine.lock().tree.find(path).is_err();
         let may_create = matches!(mode, OpenMode::CreateNew | OpenMode::WriteOrCreate);
         let space = if may_create && is_missing { Space::Needed } else { Space::NotNeeded };
         let (node, id) = self.call(space, |machine| {
@@ -108,17 +109,17 @@ impl FileSystem for Process {
     }
 
     fn now(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + self.disk.machine().clock
+        SystemTime::UNIX_EPOCH + self.machine.lock().clock
     }
 
     /// Moves the clock and returns at once.
     fn sleep(&self, duration: Duration) {
-        self.disk.machine().clock += duration;
+        self.machine.lock().clock += duration;
         std::thread::yield_now();
     }
 
     fn unique(&self) -> io::Result<u128> {
-        let mut machine = self.disk.machine();
+        let mut machine = self.machine.lock();
         Ok(u128::from(machine.next_id()) << 64 | u128::from(machine.random.u64(..)))
     }
 
@@ -151,13 +152,13 @@ impl OpenFile {
         half_done: impl FnOnce(&mut File, &mut fastrand::Rng, Fault),
         operation: impl FnOnce(&mut Machine) -> io::Result<()>,
     ) -> io::Result<()> {
-        let Process { disk, id } = &self.process;
+        let Process { machine, id } = &self.process;
         let half_done = |machine: &mut Machine, fault| {
             if let Ok(file) = machine.tree.file(self.node) {
                 half_done(file, &mut machine.random, fault);
             }
         };
-        disk.machine_for(*id).operate(*id, Space::Needed, half_done, operation)
+        machine.lock_for(*id).operate(*id, Space::Needed, half_done, operation)
     }
 }
 
@@ -179,7 +180,7 @@ impl RawFile for OpenFile {
         };
         self.call_in_parts(
             |file, random, _| {
-                // Short prefixes matter most, as a padded write's meaning is at its start.
+                // Favour short prefixes, because a padded write has its data at the start.
                 let longest = bytes.len().min(1 << random.u32(..16));
                 if random.bool() {
                     file.change(first(random.usize(..=longest)));
@@ -245,6 +246,12 @@ impl RawFile for OpenFile {
         })
     }
 
+    fn lock_holder(&self) -> Option<u32> {
+        let machine = self.process.machine.lock();
+        let mut locks = machine.locks.values().filter(|lock| lock.kind == LockKind::Exclusive);
+        locks.find(|lock| lock.node == self.node).map(|lock| lock.process)
+    }
+
     fn unlock(&self) -> io::Result<()> {
         self.process.call(Space::NotNeeded, |machine| {
             machine.locks.remove(&self.id);
@@ -278,7 +285,7 @@ impl RawFile for OpenFile {
 
 impl Drop for OpenFile {
     fn drop(&mut self) {
-        let mut machine = self.process.disk.machine();
+        let mut machine = self.process.machine.lock();
         machine.locks.remove(&self.id);
         machine.range_locks.retain(|(file, ..)| *file != self.id);
     }

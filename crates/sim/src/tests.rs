@@ -1,4 +1,4 @@
-//! The disk is as harsh as it claims: each test gathers the outcomes of many seeds.
+//! Checks that the disk produces every failure that it documents, over many seeds.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -10,7 +10,7 @@ fn outcomes<T: Ord>(run: impl Fn(Disk, Process) -> T) -> BTreeSet<T> {
     (0..400).map(Disk::new).map(|disk| run(disk.clone(), disk.process())).collect()
 }
 
-/// A file that is durable, name and all.
+/// Creates a file whose bytes and name are both durable.
 fn durable(process: &Process, path: &str, bytes: &[u8]) -> Box<dyn RawFile> {
     let file = process.open(Path::new(path), OpenMode::CreateNew).unwrap();
     file.write_all_at(bytes, 0).unwrap();
@@ -19,7 +19,8 @@ fn durable(process: &Process, path: &str, bytes: &[u8]) -> Box<dyn RawFile> {
     file
 }
 
-/// Each sector's one repeated letter, or `?` if it is garbled.
+/// Describes `/f` with one character for each sector: the letter that fills it, or `?` if it is
+/// garbled.
 fn sectors(disk: &Disk) -> String {
     let letter =
         |sector: &[u8]| if sector.iter().all(|it| *it == sector[0]) { sector[0] } else { b'?' };

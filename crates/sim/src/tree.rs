@@ -6,11 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use fastrand::Rng;
 
 use crate::file::File;
-use crate::folder::{Change, Folder};
-
-/// A file or folder, whatever its names are: an inode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct NodeId(pub(crate) usize);
+use crate::folder::{Change, Folder, NodeId};
 
 const ROOT: NodeId = NodeId(0);
 
@@ -91,7 +87,7 @@ impl Tree {
         inside.into_iter().flat_map(|path| self.files_under(path)).collect()
     }
 
-    /// The length of all the files that have a name.
+    /// The total size of all the files that have a name.
     pub(crate) fn bytes(&mut self) -> u64 {
         let paths = self.files_under("/".into());
         paths.iter().map(|path| self.file_at(path).map_or(0, |file| file.cached.len() as u64)).sum()

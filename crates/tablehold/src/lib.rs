@@ -25,23 +25,22 @@
 //! A program keeps compiling, and a database keeps opening, in every later release. Name Arrow's
 //! types through [`arrow`], so that they are always those of this crate's version.
 
-mod address;
-mod alter;
-mod copy;
-mod database;
-mod error;
-mod history;
-mod modify;
-mod open;
-mod read;
-mod remote;
-mod shard;
+// The layers. Each uses only those before it, which `scripts/layers.py` checks.
+mod common;
+
 mod store;
-mod ticket;
+
+mod query;
+
+mod stage;
+
 mod transaction;
-mod upkeep;
-mod workers;
-mod write;
+
+mod maintenance;
+
+mod statement;
+
+mod door;
 
 pub use tablehold_datafile::Compression;
 #[doc(hidden)]
@@ -53,21 +52,31 @@ pub use tablehold_manifest::{
 };
 pub use tablehold_wal::DiscardedTail;
 
-pub use crate::alter::Alter;
-pub use crate::copy::{CopyOptions, CopyStream};
-pub use crate::database::Database;
-pub use crate::error::{Damage, Error, Result};
-pub use crate::history::{Changes, HistoryEntry, Operation, TableChange};
-pub use crate::open::OpenOptions;
-pub use crate::read::{Batches, FileInfo, PartitionInfo, Pruning, Scan, Snapshot, TableInfo};
-pub use crate::remote::Remote;
-pub use crate::transaction::{Isolation, Transaction};
-pub use crate::upkeep::{
-    Compact, Compacted, LeftOut, Published, RemovedFile, Vacuum, Vacuumed, Verification,
+pub use crate::common::{
+    Damage, Error, Isolation, MaintenanceTask, Notice, OpenOptions, Problem, Progress, Result,
+    TableOption, Warning, WriteResult,
 };
+pub use crate::door::{Database, Remote, Transaction};
+pub use crate::maintenance::{
+    Compact, Compacted, LeftOut, Published, RemovedFile, Status, Vacuum, Vacuumed, Verification,
+};
+pub use crate::query::{FileInfo, PartitionInfo, Pruning, TableInfo};
+pub use crate::statement::{
+    Alter, Batches, Changes, CopyOptions, CopyStream, HistoryEntry, IntoBatch, Job, Operation,
+    Scan, Snapshot, TableChange, Writer,
+};
+
+/// For this project's own front ends. It can change in any release.
 #[doc(hidden)]
-pub use crate::write::InputMark;
-pub use crate::write::{IntoBatch, Job, Notice, Progress, TableOption, WriteResult, Writer};
+pub mod front_end {
+    pub use tablehold_ingest::spell::Spelling;
+
+    pub use crate::stage::InputMark;
+    pub use crate::statement::{
+        OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue, Request,
+        Setting, all_options, set_compaction,
+    };
+}
 
 /// The Arrow crates whose types appear in this API, at the version that it was built with.
 pub mod arrow {

@@ -35,10 +35,12 @@ pub enum Error {
         path: PathBuf,
         /// How long the wait was.
         waited: Duration,
+        /// The process that holds the lock, if known.
+        holder: Option<u32>,
     },
 }
 
-/// One failure of the log can be that of many commits.
+/// Errors are cloned because one failed append fails every commit in its group.
 impl Clone for Error {
     fn clone(&self) -> Error {
         match self {
@@ -52,7 +54,9 @@ impl Clone for Error {
             Error::Damaged { path, offset, reason } => {
                 Error::Damaged { path: path.clone(), offset: *offset, reason: reason.clone() }
             }
-            Error::Locked { path, waited } => Error::Locked { path: path.clone(), waited: *waited },
+            Error::Locked { path, waited, holder } => {
+                Error::Locked { path: path.clone(), waited: *waited, holder: *holder }
+            }
         }
     }
 }
@@ -63,26 +67,27 @@ impl Error {
         matches!(self, Error::Io { source, .. } if source.kind() == kind)
     }
 
-    /// Whether the cause is that the caller may not write, or not there.
+    /// Whether permission was denied, or the file system is read-only.
     pub fn is_denied(&self) -> bool {
         self.is(io::ErrorKind::PermissionDenied) || self.is(io::ErrorKind::ReadOnlyFilesystem)
     }
 
-    /// Whether the disk, or the caller's share of it, has no space left.
+    /// Whether the disk is full, or the caller's quota is used up.
     pub fn is_full(&self) -> bool {
         self.is(io::ErrorKind::StorageFull) || self.is(io::ErrorKind::QuotaExceeded)
     }
 
-    /// Whether a sync failed because that file system has none, or is not ours to write.
+    /// Whether a sync failed because the file system does not support it, or because the caller may
+    /// not write there.
     pub fn is_unsyncable(&self) -> bool {
         let code = if let Error::Io { source, .. } = self { source.raw_os_error() } else { None };
-        // macOS gives these two where `F_FULLFSYNC` is lacking.
+        // macOS returns these two codes where `F_FULLFSYNC` is not supported.
         matches!(code, Some(libc::ENOTSUP | libc::ENOTTY))
             || self.is(io::ErrorKind::InvalidInput)
             || self.is_denied()
     }
 
-    /// Whether the path has links that lead in a circle.
+    /// Whether the path has a loop of symbolic links.
     pub fn is_link_loop(&self) -> bool {
         matches!(self, Error::Io { source, .. } if source.raw_os_error() == Some(libc::ELOOP))
     }
@@ -98,7 +103,7 @@ impl Error {
     }
 }
 
-/// Gives a system error its action and path.
+/// Returns a function that adds an action and a path to a system error.
 pub(crate) fn failed(
     action: &'static str,
     path: impl Into<PathBuf>,

@@ -1,5 +1,6 @@
 //! An open file that knows its path, and a held lock.
 
+use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,20 @@ pub struct File {
     pub(crate) raw: Box<dyn RawFile>,
     pub(crate) path: PathBuf,
     pub(crate) system: Arc<dyn FileSystem>,
+    pub(crate) on_long_wait: Option<OnLongWait>,
 }
+
+/// A wait for a lock is reported once it has lasted this long.
+pub const LONG_WAIT: Duration = Duration::from_secs(1);
+
+/// A listener for waits that reach [`LONG_WAIT`]. It gets the lock's path, and the process that
+/// holds the lock if that is known.
+pub trait LongWait: Debug + Send + Sync {
+    /// Called once for each wait, on the thread that waits.
+    fn report(&self, lock: &Path, holder: Option<u32>);
+}
+
+pub(crate) type OnLongWait = Arc<dyn LongWait>;
 
 impl File {
     /// The path that the file was opened by.
@@ -48,7 +62,7 @@ impl File {
         self.raw.size().map_err(failed("measure", &self.path))
     }
 
-    /// What tells it from any other open file.
+    /// A number that identifies the underlying file, even after a rename or an unlink.
     pub fn identity(&self) -> Result<u128> {
         self.raw.identity().map_err(failed("identify", &self.path))
     }
@@ -77,12 +91,13 @@ impl File {
         self.raw.start_sync(bytes);
     }
 
-    /// Makes later reads show what the disk holds.
+    /// Drops the file's clean pages from the cache, so that later reads show what the disk holds.
     pub fn forget_cache(&self) -> Result<()> {
         self.raw.forget_cache().map_err(failed("drop the cache of", &self.path))
     }
 
-    /// Takes a lock that lasts until [`unlock`](Self::unlock) or the file's closing.
+    /// Locks the whole file, or returns `false` at once. The lock lasts until
+    /// [`unlock`](Self::unlock), or until the file is closed.
     pub fn try_lock(&self, kind: LockKind) -> Result<bool> {
         self.raw.try_lock(kind).map_err(failed("lock", &self.path))
     }
@@ -92,24 +107,40 @@ impl File {
         self.raw.unlock().map_err(failed("unlock", &self.path))
     }
 
-    /// Takes a lock on some bytes, which lasts as [`try_lock`](Self::try_lock)'s does.
+    /// Locks a range of bytes, or returns `false` at once. The lock lasts until
+    /// [`unlock_range`](Self::unlock_range), or until the file is closed.
     pub fn try_lock_range(&self, kind: LockKind, bytes: Range<u64>) -> Result<bool> {
         self.raw.try_lock_range(kind, bytes).map_err(failed("lock", &self.path))
     }
 
-    /// Releases this open file's locks within some bytes.
+    /// Releases this open file's locks within a range of bytes.
     pub fn unlock_range(&self, bytes: Range<u64>) -> Result<()> {
         self.raw.unlock_range(bytes).map_err(failed("unlock", &self.path))
     }
 
-    /// Waits up to `timeout` for the exclusive lock. It polls, as `flock` has no timeout.
+    /// The process that holds the exclusive lock, if there is one and the system reports it.
+    pub fn lock_holder(&self) -> Option<u32> {
+        self.raw.lock_holder()
+    }
+
+    /// Takes the exclusive lock, waiting up to `timeout`. The wait polls, as `flock` has no
+    /// timeout.
     pub fn lock(self, timeout: Duration) -> Result<Lock> {
         const FIRST_PAUSE: Duration = Duration::from_micros(50);
         const LONGEST_PAUSE: Duration = Duration::from_millis(2);
         let (mut waited, mut pause) = (Duration::ZERO, FIRST_PAUSE);
+        let mut listener = self.on_long_wait.as_ref();
         while !self.try_lock(LockKind::Exclusive)? {
             if waited >= timeout {
-                return Err(Error::Locked { path: self.path, waited: timeout });
+                // Every contended commit first tries with no timeout, so that case skips the cost
+                // of looking up the holder.
+                let holder = if timeout.is_zero() { None } else { self.lock_holder() };
+                return Err(Error::Locked { path: self.path, waited: timeout, holder });
+            }
+            if waited >= LONG_WAIT
+                && let Some(listener) = listener.take()
+            {
+                listener.report(&self.path, self.lock_holder());
             }
             self.system.sleep(pause);
             waited += pause;
@@ -133,8 +164,9 @@ pub struct Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // A forked child shares the open file. Closing alone would leave the lock with the
-        // child, and an unlock by the child would take it from under the parent.
+        // A forked child shares the open file. So the parent must unlock, because closing would
+        // leave the lock with the child. The child must not unlock, because that would release the
+        // parent's lock.
         if self.file.system.process_id() == self.process {
             let _ = self.file.unlock();
         }

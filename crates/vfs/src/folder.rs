@@ -5,46 +5,66 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::failed;
-use crate::{File, FileSystem, OpenMode, Result};
+use crate::file::OnLongWait;
+use crate::{File, FileSystem, LongWait, OpenMode, Result};
 
 /// A folder, which need not exist yet. Names given to its methods are relative to it.
 #[derive(Clone, Debug)]
 pub struct Folder {
     system: Arc<dyn FileSystem>,
     path: PathBuf,
+    on_long_wait: Option<OnLongWait>,
 }
 
 impl Folder {
     /// The folder at `path`.
     pub fn new(system: Arc<dyn FileSystem>, path: impl Into<PathBuf>) -> Folder {
-        Folder { system, path: path.into() }
+        Folder { system, path: path.into(), on_long_wait: None }
     }
 
-    /// The file system that holds it.
+    /// Sets the listener for long lock waits on every file that is opened through this folder.
+    pub fn on_long_wait(self, listener: Arc<dyn LongWait>) -> Folder {
+        Folder { on_long_wait: Some(listener), ..self }
+    }
+
+    /// Reports a long wait for the file `lock` to the listener. [`File::lock`] reports its own
+    /// waits.
+    pub fn report_long_wait(&self, lock: &str, holder: Option<u32>) {
+        if let Some(listener) = &self.on_long_wait {
+            listener.report(&self.path.join(lock), holder);
+        }
+    }
+
+    fn at(&self, path: impl Into<PathBuf>) -> Folder {
+        let (system, on_long_wait) = (self.system.clone(), self.on_long_wait.clone());
+        Folder { system, path: path.into(), on_long_wait }
+    }
+
+    /// The file system that holds this folder.
     pub fn system(&self) -> &Arc<dyn FileSystem> {
         &self.system
     }
 
-    /// Its path.
+    /// The folder's path.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
     /// A folder inside this one.
     pub fn join(&self, name: &str) -> Folder {
-        Folder::new(self.system.clone(), self.path.join(name))
+        self.at(self.path.join(name))
     }
 
     /// The folder that holds this one.
     pub fn parent(&self) -> Option<Folder> {
         let parent = self.path.parent().filter(|parent| !parent.as_os_str().is_empty())?;
-        Some(Folder::new(self.system.clone(), parent))
+        Some(self.at(parent))
     }
 
-    /// The same folder by its absolute path, which a change of working folder does not move.
+    /// This folder with an absolute path, which stays valid if the working directory changes.
     pub fn canonical(&self) -> Result<Folder> {
         let path = self.system.canonicalize(&self.path).map_err(failed("find", &self.path))?;
-        Ok(Folder::new(self.system.clone(), path))
+        Ok(self.at(path))
     }
 
     /// A number that no other process will draw, for naming things in this folder.
@@ -52,7 +72,7 @@ impl Folder {
         self.system.unique().map_err(failed("draw a name in", &self.path))
     }
 
-    /// Creates this folder and any missing above it. Nothing is synced.
+    /// Creates this folder and any missing parents. Nothing is synced.
     pub fn create_all(&self) -> Result<()> {
         let mut attempt = self.system.create_dir(&self.path);
         if let (Err(error), Some(parent)) = (&attempt, self.parent())
@@ -71,7 +91,7 @@ impl Folder {
     pub fn open(&self, name: &str, mode: OpenMode) -> Result<File> {
         let path = self.path.join(name);
         let raw = self.system.open(&path, mode).map_err(failed("open", &path))?;
-        Ok(File { raw, path, system: self.system.clone() })
+        Ok(File { raw, path, system: self.system.clone(), on_long_wait: self.on_long_wait.clone() })
     }
 
     /// The names in this folder, sorted.
@@ -104,9 +124,11 @@ impl Folder {
         self.system.remove_dir(&self.path).map_err(failed("remove", &self.path))
     }
 
-    /// Durably gives `name` the bytes that `fill` writes. A crash leaves the old file or the new.
+    /// Durably replaces the file `name` with the bytes that `fill` writes. A crash leaves the old
+    /// file or the new one.
     ///
-    /// The caller excludes other replacers in this folder, as they share one temporary name.
+    /// All replacements in one folder share a temporary name. So the caller holds a lock that
+    /// excludes the others, unless nobody else can use the folder yet.
     #[track_caller]
     pub fn replace<T>(&self, name: &str, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
         const TEMPORARY: &str = "new.tmp";

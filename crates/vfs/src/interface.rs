@@ -58,7 +58,7 @@ pub trait FileSystem: Debug + Send + Sync {
     fn sleep(&self, duration: Duration);
     /// A number that no other process, past or future, will draw.
     fn unique(&self) -> io::Result<u128>;
-    /// The caller's process, which changes in a forked child.
+    /// The ID of the calling process. A forked child gets a different ID.
     fn process_id(&self) -> u32;
 }
 
@@ -70,7 +70,8 @@ pub trait RawFile: Debug + Send + Sync {
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     /// The length in bytes.
     fn size(&self) -> io::Result<u64>;
-    /// A number that two open files share only if they are one file, whatever became of its name.
+    /// A number that two open files share only if they are the same file, even after a rename or an
+    /// unlink.
     fn identity(&self) -> io::Result<u128>;
     /// Cuts the file short, or extends it with zeros.
     fn set_size(&self, bytes: u64) -> io::Result<()>;
@@ -80,17 +81,26 @@ pub trait RawFile: Debug + Send + Sync {
     /// a later sync succeeds. Only writing them again helps.
     #[track_caller]
     fn sync(&self) -> io::Result<()>;
-    /// Hints that these bytes will be synced, so that the disk can start on them. It promises
-    /// nothing, and any failure is the next [`sync`](Self::sync)'s to report.
+    /// Hints that these bytes will be synced, so that the disk can start writing them. This
+    /// promises nothing. The next [`sync`](Self::sync) reports any failure.
     fn start_sync(&self, _bytes: Range<u64>) {}
-    /// Forgets cached bytes that are not waiting to be written, so that reads show the disk's.
+    /// Drops cached bytes that are not waiting to be written, so that reads show what the disk
+    /// holds.
     fn forget_cache(&self) -> io::Result<()>;
     /// Takes an advisory lock that belongs to this open file, or returns `false` at once.
     fn try_lock(&self, kind: LockKind) -> io::Result<bool>;
+    /// The process that holds the exclusive lock on the whole file, if there is one and the system
+    /// reports it. Takes no lock.
+    fn lock_holder(&self) -> Option<u32> {
+        None
+    }
     /// Releases this open file's lock.
     fn unlock(&self) -> io::Result<()>;
-    /// The same for a range of bytes that is not empty, and may lie past the end. These locks and
-    /// those on the whole file do not see each other. An exclusive one needs a writable file.
+    /// Takes an advisory lock on a range of bytes, or returns `false` at once. The range must not
+    /// be empty, and may lie past the end of the file.
+    ///
+    /// Range locks and whole-file locks do not conflict with each other. An exclusive range lock
+    /// needs a file that is open for writing.
     fn try_lock_range(&self, kind: LockKind, bytes: Range<u64>) -> io::Result<bool>;
     /// Releases this open file's locks that lie within a range.
     fn unlock_range(&self, bytes: Range<u64>) -> io::Result<()>;

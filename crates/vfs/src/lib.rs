@@ -6,7 +6,8 @@
 //! Every sync is `#[track_caller]`, so that a simulated disk can tell the engine's syncs apart
 //! and show, by skipping each in turn, that the crash tests depend on it.
 //!
-//! This crate is a part of `tablehold`. What that does not export can change in any release.
+//! This crate is internal to `tablehold`. Anything that `tablehold` does not re-export can change
+//! in any release.
 
 mod error;
 mod file;
@@ -16,7 +17,7 @@ mod real;
 mod syscalls;
 
 pub use error::{Error, Result};
-pub use file::{File, Lock};
+pub use file::{File, LONG_WAIT, Lock, LongWait};
 pub use folder::Folder;
 pub use interface::{FileSystem, LockKind, OpenMode, RawFile};
 pub use real::RealDisk;

@@ -130,6 +130,21 @@ impl RawFile for RealFile {
         }
     }
 
+    /// Reads `/proc/locks`. A line such as `1: FLOCK ADVISORY WRITE 4321 fe:00:98765 0 EOF` gives
+    /// the holder's process ID, and then the file's device and inode.
+    #[cfg(target_os = "linux")]
+    fn lock_holder(&self) -> Option<u32> {
+        let (file, locks) = (self.0.metadata().ok()?, fs::read_to_string("/proc/locks").ok()?);
+        let (major, minor) = (rustix::fs::major(file.dev()), rustix::fs::minor(file.dev()));
+        let place = format!("{major:02x}:{minor:02x}:{}", file.ino());
+        locks.lines().find_map(|line| match Vec::from_iter(line.split_whitespace())[..] {
+            [_, "FLOCK", _, "WRITE", process, locked, ..] if locked == place => {
+                process.parse().ok()
+            }
+            _ => None,
+        })
+    }
+
     fn unlock(&self) -> io::Result<()> {
         self.0.unlock()
     }

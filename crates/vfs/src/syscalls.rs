@@ -9,8 +9,8 @@ use std::os::fd::AsRawFd;
 
 use crate::LockKind;
 
-/// Sets the open file's lock on a range that is not empty, or with `None` releases it. `false` if
-/// it is taken.
+/// Locks a non-empty range of the open file, or unlocks it if `kind` is `None`. Returns `false` if
+/// another open file holds a conflicting lock.
 pub(crate) fn set_range_lock(
     file: &File,
     kind: Option<LockKind>,
@@ -37,8 +37,8 @@ pub(crate) fn set_range_lock(
     }
 }
 
-/// Starts writing a range to the disk. A call that waited would use up the report of a failed
-/// write, which must reach the sync; this one does not wait.
+/// Starts writing a range to the disk, without waiting. A call that waited would consume the error
+/// of a failed write, and that error must reach the next sync.
 #[cfg(target_os = "linux")]
 pub(crate) fn start_writeback(file: &File, range: Range<u64>) {
     let (start, length) = (range.start as _, (range.end - range.start) as _);

@@ -7,14 +7,15 @@ use std::time::Duration;
 use parking_lot::MutexGuard;
 use tablehold_vfs::{self as vfs, Lock, OpenMode};
 
-use crate::frame::{BLOCK_BYTES, Frame, MAX_RECORD_BYTES, padded, whole_blocks};
+use crate::frame::{Frame, MAX_RECORD_BYTES, padded, whole_blocks};
 use crate::head::{Head, Mark};
-use crate::position::Cursor;
+use crate::position::{BLOCK_BYTES, Cursor};
 use crate::recovery::Tail;
 use crate::segment::{SEAL, Segment};
 use crate::{Error, Log, Result};
 
-/// The right to append. Other threads and processes wait until it is dropped.
+/// Holds the writer lock, and with it the right to append. Other writers wait until the appender is
+/// dropped.
 pub struct Appender<'a> {
     log: &'a Log,
     /// The end of the log.
@@ -23,6 +24,13 @@ pub struct Appender<'a> {
     _lock: Lock,
     /// The segment that this handle last used, kept open between appends.
     segment: MutexGuard<'a, Option<Segment>>,
+}
+
+impl Log {
+    /// Takes the writer lock, and recovers if the last writer did not finish.
+    pub fn appender(&self) -> Result<Appender<'_>> {
+        Appender::new(self, false, self.lock_timeout())
+    }
 }
 
 impl<'a> Appender<'a> {
@@ -61,7 +69,7 @@ impl<'a> Appender<'a> {
         }
         let (log, before) = (self.log, self.end);
         let room = self.make_room(records)?;
-        // One block just past the head is its own mark: the next writer looks there.
+        // A one-block frame just past the head needs no mark, as the next writer checks that block.
         if room.left.is_some() || Frame::bytes_for(records) as u64 > BLOCK_BYTES {
             log.head.write(Head { durable: before, mark: Mark::Writing })?;
         }
@@ -73,10 +81,15 @@ impl<'a> Appender<'a> {
         });
         if let Err(error) = published {
             log.stop();
-            // Recovery does not need this mark. It makes openers wait for it.
+            // Recovery does not need this mark. The mark makes openers wait for the recovery.
             let _ = log.head.write(Head { durable, mark: Mark::InDoubt });
             return Err(Error::OutcomeUnknown(error));
         }
+        debug_assert_eq!(
+            durable.records,
+            before.records + records.len() as u64,
+            "the head advances by exactly the appended records"
+        );
         self.end = durable;
         *self.segment = Some(room.segment);
         log.note_written();
@@ -87,12 +100,14 @@ impl<'a> Appender<'a> {
         self.end
     }
 
-    /// Carries out the table in [`crate::recovery`]. `found` is what the head said.
+    /// Recovers as the table in [`crate::recovery`] describes. `found` is the head as it was read,
+    /// or `None` if it was unreadable. The caller holds the writer lock.
     fn recover(&mut self, found: Option<Head>, tail: &Tail) -> vfs::Result<()> {
         let log = self.log;
         if let (Some(head), Some(_)) = (found, &tail.doubtful) {
-            // If this recovery dies, the next writer must not take the head for the end. One that
-            // is unreadable stays so: any that we could write now might be behind the lost one.
+            // If this recovery dies, the next writer must not take the head for the end of the log.
+            // An unreadable head is left unreadable, because any head that we could write now might
+            // be behind the lost one.
             log.head.write(Head { mark: Mark::InDoubt, ..head })?;
         }
         tail.erase_debris(&log.segments)?;
@@ -104,8 +119,8 @@ impl<'a> Appender<'a> {
             let sync = |segment: &Segment| segment.file.sync();
             room.segments().try_for_each(sync)?;
             self.end = end;
-            // The original may be in the cache alone, and `is_end` relies on finding something
-            // there. Now that there is a copy, it is safe to write again.
+            // The original frame may exist only in the page cache, and `is_end` relies on its first
+            // block not being blank. Now that the copy is durable, rewriting that block is safe.
             let before = (doubtful.before.segment, doubtful.before.offset());
             for (start, offset) in BTreeSet::from([before, (doubtful.segment, doubtful.offset)]) {
                 let segment = log.segments.open(start, OpenMode::Write)?;
@@ -122,15 +137,16 @@ impl<'a> Appender<'a> {
         Ok(())
     }
 
-    /// The place for a frame of `records`, in a new segment if need be.
+    /// Finds room for a frame of `records`, and creates a segment if necessary. The caller holds
+    /// the writer lock.
     fn make_room(&mut self, records: &[impl AsRef<[u8]>]) -> vfs::Result<Room> {
         let Log { segments, options, .. } = self.log;
         let mut segment = reuse_or_open(self.log, &mut self.segment, self.end)?;
         let (mut offset, needed) =
             (self.end.offset(), whole_blocks(Frame::bytes_for(records) as u64));
         let mut left = None;
-        // A segment that a dead writer made is used or passed over, but never replaced: its length
-        // is the name of the next, which may exist too.
+        // A segment that a dead writer created is used or skipped, but never replaced. Its length
+        // determines the name of the next segment, which may exist too.
         while offset + needed > segment.bytes {
             let start = segment.end();
             if segments.exists(start)? {
@@ -147,7 +163,7 @@ impl<'a> Appender<'a> {
     }
 }
 
-/// The segment that `cursor` is in.
+/// Returns the segment that `cursor` is in. Reuses `kept` if it is that segment.
 fn reuse_or_open(log: &Log, kept: &mut Option<Segment>, cursor: Cursor) -> vfs::Result<Segment> {
     match kept.take() {
         Some(segment) if segment.start == cursor.segment => Ok(segment),
@@ -155,18 +171,21 @@ fn reuse_or_open(log: &Log, kept: &mut Option<Segment>, cursor: Cursor) -> vfs::
     }
 }
 
-/// Whether the places where a frame could follow `head` are blank.
+/// Whether `head` is the end of the log: every block where a frame could follow it is blank.
 ///
-/// They are unless the head has gone back in time, as it does if the system fails to write it out
-/// and then evicts it. Appending there would overwrite commits.
+/// A head with no mark can still be behind the end. A writer may have died during a one-block
+/// append. The head also goes back in time if the system fails to write it out and then evicts it.
+/// Appending at such a head would overwrite commits.
+///
+/// The answer stays true only while the caller holds the writer lock.
 pub(crate) fn is_end(log: &Log, kept: &mut Option<Segment>, head: Cursor) -> vfs::Result<bool> {
-    // With room left in the segment, whoever went on has written there: a frame, or a seal.
+    // If the segment has room left, any later append has left a frame or a seal at the head.
     if let Some(segment) = kept.as_ref().filter(|it| it.start == head.segment)
         && head.offset() < segment.bytes
     {
         return segment.is_blank_at(head.offset());
     }
-    // Asked even of a segment that is kept open: a checkpoint may have removed it.
+    // Check even a segment that is kept open, because a checkpoint may have removed it.
     if !log.segments.exists(head.segment)? {
         return Ok(false);
     }
@@ -185,18 +204,22 @@ pub(crate) fn is_end(log: &Log, kept: &mut Option<Segment>, head: Cursor) -> vfs
 struct Room {
     segment: Segment,
     offset: u64,
-    /// The segment that the log ended in and its end there, if the frame does not fit that.
+    /// If the frame does not fit the log's last segment: that segment, and the offset at which the
+    /// log ends in it.
     left: Option<(Segment, u64)>,
 }
 
 impl Room {
-    /// Writes the frame, unsynced, and returns the place after it.
+    /// Writes the frame and any seal, without syncing. Returns the cursor after the frame. The
+    /// caller holds the writer lock.
     fn write(&self, first: u64, records: &[impl AsRef<[u8]>]) -> vfs::Result<Cursor> {
         let Room { segment, offset, .. } = self;
         if let Some((left, end)) = self.to_seal() {
             left.file.write_at(SEAL, *end)?;
         }
-        let frame = padded(Frame::encode(segment.place(*offset), first, records));
+        let frame = padded(Frame::encode(segment.address(*offset), first, records));
+        debug_assert!(offset.is_multiple_of(BLOCK_BYTES), "a frame starts on a block boundary");
+        debug_assert!(*offset + frame.len() as u64 <= segment.bytes, "a frame fits its segment");
         segment.file.write_at(&frame, *offset)?;
         Ok(Cursor {
             position: segment.start.plus(offset + frame.len() as u64),
@@ -205,7 +228,7 @@ impl Room {
         })
     }
 
-    /// Those that `write` changes.
+    /// The segments that `write` changes, which the caller must sync.
     fn segments(&self) -> impl Iterator<Item = &Segment> {
         self.to_seal().map(|(left, _)| left).into_iter().chain([&self.segment])
     }

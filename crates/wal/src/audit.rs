@@ -1,7 +1,7 @@
 //! Reading everything that a log holds, past any damage, and changing nothing.
 //!
-//! There are two ways to a recent state: from the history's base through the history, and from
-//! the checkpoint. Both are followed, so one damaged file seldom hides the states after it.
+//! A recent state can be rebuilt in two ways: from the base through the history, and from the
+//! checkpoint. An audit does both, so one damaged file seldom hides the states after it.
 
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -10,14 +10,14 @@ use tablehold_vfs::{Error, Folder, Lock, OpenMode, Result};
 
 use crate::State;
 use crate::checkpoint::{CHECKPOINT, Checkpoint};
-use crate::frame::{BLOCK_BYTES, Frame, whole_blocks};
+use crate::frame::{Frame, whole_blocks};
 use crate::head::lower_bound;
 use crate::history::{BASE, History};
 use crate::log::{CHECKPOINT_LOCK, WRITE_LOCK};
-use crate::position::{Cursor, LogId, LogPosition};
+use crate::position::{BLOCK_BYTES, Cursor, LogId, LogPosition};
 use crate::segment::{SEAL, Segment, Segments};
 
-/// The identity of the log in `root`, from any file that can prove it.
+/// Reads the ID of the log in `root` from the checkpoint, or else from the base.
 pub fn find_id(root: &Folder) -> Option<LogId> {
     let history = History::new(root, LogId(0));
     Checkpoint::log_id(root, CHECKPOINT)
@@ -36,8 +36,11 @@ pub struct Findings {
 
 /// Checks every file of a log.
 ///
-/// `visit` gets every state that can be proved, oldest first, with the record that led to it from
-/// the state before. Writers wait only while the live log is copied into memory.
+/// `visit` gets every state that can be rebuilt, oldest first, with the record that led to it from
+/// the previous state.
+///
+/// Takes the checkpoint lock and then the writer lock. Both are released once the checkpoint is
+/// loaded and the live log is copied into memory. Writers wait only for the copy.
 pub fn audit<S: State>(
     root: &Folder,
     id: LogId,
@@ -78,7 +81,7 @@ pub fn audit<S: State>(
     Ok(Findings { records: replay.records, problems: replay.problems })
 }
 
-/// A lock file that is missing has no holder to wait for.
+/// Takes the lock `name`. Returns `None` if the lock file is missing, as nobody can then hold it.
 fn lock(root: &Folder, name: &str, timeout: Duration) -> Result<Option<Lock>> {
     match root.open(name, OpenMode::Read) {
         Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
@@ -89,15 +92,16 @@ fn lock(root: &Folder, name: &str, timeout: Duration) -> Result<Option<Lock>> {
 /// A segment and its bytes, or the start of one that could not be read.
 type Copied = std::result::Result<(Segment, Vec<u8>), LogPosition>;
 
-/// A state, for as long as the records that lead on from it can be had.
+/// An audit's replay of the log. `state` is `None` from a lost or invalid record until the next
+/// saved state is loaded.
 struct Replay<'a, S> {
     state: Option<S>,
     /// How many records have been seen, once that is known.
     records: Option<u64>,
-    /// The states before so many records are forgotten, and are not visited.
+    /// States with fewer records than this are forgotten, and are not visited.
     floor: u64,
-    /// What could not be read since the last frame. Crashes leave such bytes, so they are damage
-    /// only if records turn out to be missing.
+    /// The errors for the unreadable bytes since the last frame. Crashes leave such bytes too, so
+    /// they count as damage only if records turn out to be missing.
     suspects: Vec<Error>,
     problems: Vec<Error>,
     visit: &'a mut dyn FnMut(&S, Option<&[u8]>),
@@ -119,7 +123,8 @@ impl<S: State> Replay<'_, S> {
         (self.state, self.records) = (Some(state), Some(cursor.records));
     }
 
-    /// Replays the history up to the checkpoint, which comes after `end` records if it is known.
+    /// Replays the history up to the checkpoint. `end` is the checkpoint's count of records, if
+    /// known.
     fn history(&mut self, history: &History, end: Option<u64>) {
         let missing =
             |first| history.damaged(first, 0, "it is missing, or the one before is short");
@@ -140,8 +145,10 @@ impl<S: State> Replay<'_, S> {
         }
     }
 
-    /// The bytes of each segment from the checkpoint's on. They must follow one another, and reach
-    /// the one that the head is in.
+    /// Copies each segment into memory, starting with the checkpoint's. The segments must be
+    /// contiguous, and must reach the segment that the head is in.
+    ///
+    /// The caller holds the checkpoint lock and the writer lock.
     fn copy_segments(
         &mut self,
         segments: &Segments,
@@ -177,7 +184,7 @@ impl<S: State> Replay<'_, S> {
         from: Option<Cursor>,
         witness: Option<Cursor>,
     ) {
-        // Where the next frame would have been, for naming records that left no trace.
+        // Where the next frame should be. The error for records that left no trace points there.
         let mut next = from.map_or((LogPosition(0), 0), |cursor| (cursor.segment, cursor.offset()));
         let lost =
             |(segment, offset)| move |_| segments.damaged(segment, offset, "records are lost");
@@ -194,7 +201,7 @@ impl<S: State> Replay<'_, S> {
                 from.map_or(0, |cursor| cursor.position.since(*start)).max(BLOCK_BYTES);
             while let Some(rest) = bytes.get(offset as usize..).filter(|rest| !rest.is_empty()) {
                 let Ok(Some(frame)) =
-                    Frame::read(file, segment.place(offset), rest, rest.len() as u64)
+                    Frame::read(file, segment.address(offset), rest, rest.len() as u64)
                 else {
                     if rest.starts_with(SEAL) {
                         next = (segment.end(), BLOCK_BYTES);
@@ -215,8 +222,9 @@ impl<S: State> Replay<'_, S> {
         }
     }
 
-    /// Learns that `records` records exist. If some were never seen, the suspects are to blame,
-    /// or else what `missing` says of the first that is missing.
+    /// Notes that `records` records are known to exist. If some were never seen, the suspects
+    /// become problems. With no suspects, `missing` makes the error from the first missing record's
+    /// number.
     fn expect(&mut self, records: u64, missing: impl FnOnce(u64) -> Error) {
         let seen = *self.records.get_or_insert(records);
         if seen < records {

@@ -1,4 +1,4 @@
-//! The checkpoint: the state at one place in the log, so that opening replays only what follows.
+//! The checkpoint: the state at one cursor, so that opening replays only the records after it.
 //!
 //! The file is a header frame, then one frame for each record that the state saves. It is
 //! replaced atomically, so there is always exactly one. The history's base has the same form.
@@ -6,7 +6,7 @@
 use tablehold_vfs::{Error, File, Folder, OpenMode, Result};
 
 use crate::State;
-use crate::frame::{Frame, Kind, Place};
+use crate::frame::{Address, Frame, Kind};
 use crate::history::HistoryEnd;
 use crate::position::{Cursor, LogId, LogPosition};
 
@@ -19,7 +19,7 @@ const HEADER_BYTES: u64 = Frame::bytes_for_words(HEADER_WORDS);
 pub(crate) struct Checkpoint {
     file: File,
     log: LogId,
-    /// The place in the log that the state has reached.
+    /// The cursor up to which the state includes the log's records.
     pub(crate) cursor: Cursor,
     /// Where the history of the records before `cursor` ends.
     pub(crate) history: HistoryEnd,
@@ -27,7 +27,7 @@ pub(crate) struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// Durably replaces the file. The caller holds the checkpoint lock.
+    /// Durably replaces the file. The caller holds the checkpoint lock, or is creating the log.
     #[track_caller]
     pub(crate) fn write(
         folder: &Folder,
@@ -40,7 +40,7 @@ impl Checkpoint {
         folder.replace(name, |file| {
             let mut offset = HEADER_BYTES;
             for (index, record) in (0..).zip(state.save()) {
-                let frame = Frame::encode(record_place(log, cursor, offset), index, &[record]);
+                let frame = Frame::encode(record_address(log, cursor, offset), index, &[record]);
                 file.write_at(&frame, offset)?;
                 offset += frame.len() as u64;
             }
@@ -66,8 +66,8 @@ impl Checkpoint {
         Ok(Checkpoint { file, log, cursor, history, bytes })
     }
 
-    /// The log that a checkpoint belongs to. The header ends with it, for when no other file can
-    /// say, and the header's checksum then confirms it.
+    /// Reads the ID of the log that a checkpoint belongs to. The header ends with the ID, in case
+    /// every other copy of it is lost. The header's checksum confirms the ID.
     pub(crate) fn log_id(folder: &Folder, name: &str) -> Result<LogId> {
         let mut bytes = [0; 16];
         folder.open(name, OpenMode::Read)?.read_at(&mut bytes, HEADER_BYTES - 16)?;
@@ -79,8 +79,8 @@ impl Checkpoint {
         let mut state = S::default();
         let mut offset = HEADER_BYTES;
         while offset < self.bytes {
-            let place = record_place(self.log, self.cursor, offset);
-            let frame = Frame::require(&self.file, place, self.bytes)?;
+            let address = record_address(self.log, self.cursor, offset);
+            let frame = Frame::require(&self.file, address, self.bytes)?;
             for record in frame.records() {
                 state.load(record).map_err(|reason| self.file.damaged(offset, reason))?;
             }
@@ -98,11 +98,12 @@ impl Checkpoint {
     }
 }
 
-fn header_place(log: LogId) -> Place {
-    Place { log, kind: Kind::Checkpoint, file: 0, offset: 0 }
+fn header_place(log: LogId) -> Address {
+    Address { log, kind: Kind::Checkpoint, file: 0, offset: 0 }
 }
 
-/// Tied to the cursor, so that a frame of an older checkpoint never passes.
-fn record_place(log: LogId, cursor: Cursor, offset: u64) -> Place {
-    Place { log, kind: Kind::Checkpoint, file: cursor.position.0, offset }
+/// The address of a record's frame. It includes the cursor, so that a frame of an older checkpoint
+/// fails its checksum.
+fn record_address(log: LogId, cursor: Cursor, offset: u64) -> Address {
+    Address { log, kind: Kind::Checkpoint, file: cursor.position.0, offset }
 }

@@ -21,7 +21,7 @@ pub enum Error {
     /// The handle was opened by the parent of this process.
     #[error("the handle was inherited across a fork")]
     Forked,
-    /// The log's path now leads to another log, or to another writer lock.
+    /// The log's folder or its writer lock file was replaced after this handle was opened.
     #[error("the log was replaced")]
     Replaced,
     /// The records of one append exceed [`MAX_RECORD_BYTES`](crate::MAX_RECORD_BYTES).

@@ -1,33 +1,18 @@
 //! Keeping a state up to date with the log, and checkpointing it.
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use tablehold_vfs::{self as vfs, OpenMode};
 
 use crate::checkpoint::{CHECKPOINT, Checkpoint};
 use crate::history::{BASE, HistoryEnd};
-use crate::log::CHECKPOINT_LOCK;
+use crate::log::{CHECKPOINT_LOCK, WRITE_LOCK};
 use crate::position::{Cursor, FIRST_POSITION, LogPosition};
 use crate::reader::Reader;
-use crate::{Appender, Log, Result};
+use crate::{Access, Appender, Log, Result, State};
 
-/// What the records mean. The default value is the state before any record.
-///
-/// Cloning should be cheap: a follower clones the state to apply a frame all or nothing.
-pub trait State: Clone + Default {
-    /// Why bytes that passed their checksum make no sense.
-    type Error: Display;
-
-    /// Applies one record of the log.
-    fn apply(&mut self, record: &[u8]) -> Result<(), Self::Error>;
-    /// The records of a checkpoint, each within [`MAX_RECORD_BYTES`](crate::MAX_RECORD_BYTES).
-    fn save(&self) -> impl Iterator<Item = Vec<u8>>;
-    /// Takes in the next record that [`save`](Self::save) gave.
-    fn load(&mut self, record: &[u8]) -> Result<(), Self::Error>;
-}
-
-/// A state, and the place in the log that it has reached. It sees only durable records.
+/// A state, and the cursor up to which the log has been replayed into it. A follower sees only
+/// durable records.
 #[derive(Clone, Debug)]
 pub struct Follower<S> {
     state: S,
@@ -39,8 +24,40 @@ pub struct Follower<S> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     ShortenReplay,
-    /// Records are about to be forgotten, and nobody is reading those.
+    /// Old records are about to be forgotten, and nobody is reading them.
     Forget,
+}
+
+/// What [`Follower::checkpoint_if_due`] did.
+#[derive(Debug)]
+pub enum Checkpointed {
+    /// No checkpoint was due, or someone else holds the checkpoint lock.
+    Skipped,
+    /// A checkpoint was written.
+    Written,
+    /// A checkpoint was written from memory, but this damage in the log left a gap in the history.
+    WrittenWithGap(vfs::Error),
+}
+
+impl Log {
+    /// The cursor up to which anyone may read.
+    ///
+    /// Takes the writer lock only if the head is unreadable. The caller must not hold that lock.
+    pub(crate) fn published(&self) -> Result<Cursor> {
+        // A read that overlaps a write fails its checksum. A retry is likely to pass.
+        for attempt in 0..8 {
+            if let Some(head) = self.head.read()? {
+                return Ok(self.surveyed.lock().map_or(head.durable, |end| end.max(head.durable)));
+            }
+            self.root.system().sleep(Duration::from_micros(1 << attempt));
+        }
+        if self.access == Access::ReadWrite {
+            return Ok(self.appender()?.end());
+        }
+        let _writing =
+            self.root.open(WRITE_LOCK, OpenMode::Read)?.lock(self.options.lock_timeout)?;
+        Ok(self.survey()?)
+    }
 }
 
 impl<S: State> Follower<S> {
@@ -56,28 +73,34 @@ impl<S: State> Follower<S> {
         &self.state
     }
 
-    /// Whether nothing had been appended to the log when it last looked.
+    /// Whether the log was still empty when this follower last caught up.
     pub fn is_at_start(&self) -> bool {
         self.cursor.position == FIRST_POSITION
     }
 
-    /// Replays up to the published head, taking no lock.
+    /// Replays up to the published head.
+    ///
+    /// Takes the writer lock only if the head is unreadable. A caller that holds that lock uses
+    /// [`catch_up_with`](Self::catch_up_with).
     pub fn catch_up(&mut self, log: &Log) -> Result<()> {
         self.advance(log, log.published()?)
     }
 
-    /// Replays up to the end of the log, which cannot move while `appender` lives.
+    /// Replays up to the end of the log. The caller holds the writer lock through `appender`, so
+    /// the end cannot move.
     pub fn catch_up_with(&mut self, log: &Log, appender: &Appender) -> Result<()> {
         self.advance(log, appender.end())
     }
 
-    /// Takes `state` as the result of all that `appender` has appended, instead of replaying it.
+    /// Moves to the end of the log without replaying. `state` must be the result of all the records
+    /// up to there. The caller holds the writer lock through `appender`.
     pub fn skip_to(&mut self, appender: &Appender, state: S) {
         self.state = state;
         self.cursor = appender.end();
     }
 
-    /// Becomes `other`, another follower of the same log, if that one is not behind.
+    /// Copies the state and cursor of `other`, a follower of the same log, unless `other` is
+    /// behind.
     pub fn merge(&mut self, other: &Follower<S>) {
         if other.cursor >= self.cursor {
             self.state = other.state.clone();
@@ -88,42 +111,46 @@ impl<S: State> Follower<S> {
 
     /// Writes a checkpoint if the log has grown enough and nobody else is writing one.
     ///
-    /// Appends go on meanwhile. An error loses nothing, and the next call tries again.
-    pub fn checkpoint_if_due(&mut self, log: &Log) -> Result<()> {
+    /// Takes the checkpoint lock, without waiting for it. Appends go on meanwhile. An error loses
+    /// nothing, and the next call tries again.
+    pub fn checkpoint_if_due(&mut self, log: &Log) -> Result<Checkpointed> {
         if self.cursor.position < self.checkpoint_due {
-            return Ok(());
+            return Ok(Checkpointed::Skipped);
         }
         log.check_writable()?;
         let lock = log.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?;
         let _lock = match lock.lock(Duration::ZERO) {
-            Err(vfs::Error::Locked { .. }) => return Ok(()),
+            Err(vfs::Error::Locked { .. }) => return Ok(Checkpointed::Skipped),
             other => other?,
         };
         log.check_in_place()?;
-        let mut current = log.checkpoint()?;
+        let (mut current, mut done) = (log.checkpoint()?, Checkpointed::Skipped);
         if self.cursor.position >= current.due(log.options.checkpoint_bytes) {
-            self.replace_checkpoint(log, &current, Purpose::ShortenReplay)?;
+            done = self.replace_checkpoint(log, &current, Purpose::ShortenReplay)?;
             current = log.checkpoint()?;
         }
         self.checkpoint_due = current.due(log.options.checkpoint_bytes);
-        Ok(())
+        Ok(done)
     }
 
-    /// The order matters: the history is durable before the checkpoint that names its end, and
-    /// the checkpoint is durable before the segments that it replaces go.
+    /// Replaces the `old` checkpoint with this follower's state. The caller holds the checkpoint
+    /// lock.
+    ///
+    /// The order matters. The history must be durable before the checkpoint that records its end.
+    /// The checkpoint must be durable before the segments that it replaces are removed.
     pub(crate) fn replace_checkpoint(
         &self,
         log: &Log,
         old: &Checkpoint,
         purpose: Purpose,
-    ) -> vfs::Result<()> {
+    ) -> vfs::Result<Checkpointed> {
         let floor = log.history.floor()?.unwrap_or(0);
-        let history = if purpose == Purpose::Forget && floor >= self.cursor.records {
+        let (history, done) = if purpose == Purpose::Forget && floor >= self.cursor.records {
             // Every record is forgotten already, so none needs room in the history.
-            self.new_history_file()
+            (self.new_history_file(), Checkpointed::Written)
         } else {
             if floor >= old.cursor.records.max(1) && !has_base_from(log, old.cursor.records)? {
-                // The old checkpoint stands in for the base, and must outlive its replacement.
+                // The old checkpoint is serving as the base, so copy it before replacing it.
                 Checkpoint::write(
                     log.history.folder(),
                     BASE,
@@ -136,11 +163,18 @@ impl<S: State> Follower<S> {
             self.pack(log, old, purpose)?
         };
         Checkpoint::write(&log.root, CHECKPOINT, log.id, self.cursor, history, &self.state)?;
-        log.segments.remove_before(self.cursor.segment)
+        log.segments.remove_before(self.cursor.segment)?;
+        Ok(done)
     }
 
-    /// Adds the records since the `old` checkpoint to the history, and returns its new end.
-    fn pack(&self, log: &Log, old: &Checkpoint, purpose: Purpose) -> vfs::Result<HistoryEnd> {
+    /// Adds the records since the `old` checkpoint to the history, and returns the history's new
+    /// end. The caller holds the checkpoint lock.
+    fn pack(
+        &self,
+        log: &Log,
+        old: &Checkpoint,
+        purpose: Purpose,
+    ) -> vfs::Result<(HistoryEnd, Checkpointed)> {
         let mut packer =
             log.history.extend(old.history, old.cursor.records, log.options.history_file_bytes)?;
         let packed = Reader::new(&log.segments, old.cursor).and_then(|mut reader| {
@@ -150,16 +184,17 @@ impl<S: State> Follower<S> {
             Ok(())
         });
         match packed {
-            // The file ends here, so that it can go once its records are forgotten.
-            Ok(()) if purpose == Purpose::Forget => {
-                packer.finish().map(|_| self.new_history_file())
+            Ok(()) => {
+                let end = packer.finish()?;
+                // Before forgetting, start a new file, so that this one can be removed whole.
+                let end = if purpose == Purpose::Forget { self.new_history_file() } else { end };
+                Ok((end, Checkpointed::Written))
             }
-            Ok(()) => packer.finish(),
             // The state in memory is now the only whole copy, so saving it is urgent. The history
             // is left with a gap, which an audit reports.
-            Err(error @ vfs::Error::Damaged { .. }) => {
-                tracing::warn!(%error, "the history loses records to damage in the log");
-                packer.finish().map(|_| self.new_history_file())
+            Err(damage @ vfs::Error::Damaged { .. }) => {
+                packer.finish()?;
+                Ok((self.new_history_file(), Checkpointed::WrittenWithGap(damage)))
             }
             Err(error) => Err(error),
         }
@@ -189,7 +224,7 @@ impl<S: State> Follower<S> {
         Ok(())
     }
 
-    /// After an error the follower stands after the last frame that it could apply.
+    /// Replays up to `to`. After an error, the cursor is just past the last frame that was applied.
     fn replay(&mut self, log: &Log, to: Cursor) -> vfs::Result<()> {
         if to <= self.cursor {
             return Ok(());
@@ -206,7 +241,7 @@ impl<S: State> Follower<S> {
     }
 }
 
-/// Whether there is a sound base that follows at least so many records.
+/// Whether the base has a valid header and includes at least `records` records.
 fn has_base_from(log: &Log, records: u64) -> vfs::Result<bool> {
     match log.base() {
         Err(vfs::Error::Damaged { .. }) => Ok(false),

@@ -8,18 +8,15 @@
 //! ```
 //!
 //! Integers are little-endian. `first` numbers the frame's first record. The head checksum
-//! covers bytes 4 to 24 and the frame's [`Place`], which is not stored, so a frame is valid only
+//! covers bytes 4 to 24 and the frame's [`Address`], which is not stored, so a frame is valid only
 //! where it was written. The length is thus checked before anything is allocated for the body.
 
 use tablehold_vfs::{File, Result};
 
-use crate::position::{LogId, MAX_NUMBER};
+use crate::position::{BLOCK_BYTES, LogId, MAX_NUMBER};
 
 /// The most bytes of records that one append, or one checkpoint record, may hold.
 pub const MAX_RECORD_BYTES: usize = 1 << 30;
-
-/// Frames that are synced separately never share a block, so tearing one cannot harm another.
-pub(crate) const BLOCK_BYTES: u64 = 4096;
 
 pub(crate) const HEADER_BYTES: usize = 24;
 
@@ -32,17 +29,17 @@ pub(crate) enum Kind {
     History = 4,
 }
 
-/// Where a frame belongs.
+/// The address of a frame: its log, its file and its offset. The head checksum covers all of it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
+pub(crate) struct Address {
     pub(crate) log: LogId,
     pub(crate) kind: Kind,
-    /// Tells files of one kind apart.
+    /// The file's number, which tells files of one kind apart.
     pub(crate) file: u64,
     pub(crate) offset: u64,
 }
 
-impl Place {
+impl Address {
     fn checksum(self, header: &[u8]) -> u32 {
         let mut input = [0; 33 + HEADER_BYTES - 4];
         input[..16].copy_from_slice(&self.log.0.to_le_bytes());
@@ -69,7 +66,8 @@ impl Frame {
     }
 
     /// Encodes `records`, which the caller has kept within [`MAX_RECORD_BYTES`].
-    pub(crate) fn encode(place: Place, first: u64, records: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    pub(crate) fn encode(address: Address, first: u64, records: &[impl AsRef<[u8]>]) -> Vec<u8> {
+        debug_assert!(!records.is_empty(), "a frame without records would read back as invalid");
         let length = Frame::bytes_for(records);
         let mut bytes = Vec::with_capacity(length.next_multiple_of(BLOCK_BYTES as usize));
         bytes.resize(HEADER_BYTES, 0);
@@ -82,28 +80,29 @@ impl Frame {
         bytes[8..12].copy_from_slice(&((length - HEADER_BYTES) as u32).to_le_bytes());
         bytes[12..20].copy_from_slice(&first.to_le_bytes());
         bytes[20..24].copy_from_slice(&(records.len() as u32).to_le_bytes());
-        let head_checksum = place.checksum(&bytes);
+        let head_checksum = address.checksum(&bytes);
         bytes[..4].copy_from_slice(&head_checksum.to_le_bytes());
         bytes
     }
 
-    /// Encodes a frame whose one record is a row of numbers: the header of a file.
-    pub(crate) fn encode_words(place: Place, words: &[u64]) -> Vec<u8> {
+    /// Encodes a frame whose only record is an array of `u64`. File headers and the head have this
+    /// form.
+    pub(crate) fn encode_words(address: Address, words: &[u64]) -> Vec<u8> {
         let record: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        Frame::encode(place, 0, &[record])
+        Frame::encode(address, 0, &[record])
     }
 
     /// Reads what [`encode_words`](Self::encode_words) wrote, in one system call.
     pub(crate) fn read_words<const N: usize>(
         file: &File,
-        place: Place,
+        address: Address,
     ) -> Result<Option<[u64; N]>> {
         let length = Frame::bytes_for_words(N);
-        let bytes = match file.read_vec(place.offset, length as usize) {
+        let bytes = match file.read_vec(address.offset, length as usize) {
             Err(tablehold_vfs::Error::Damaged { .. }) => return Ok(None),
             other => other?,
         };
-        let frame = Frame::read(file, place, &bytes, length)?;
+        let frame = Frame::read(file, address, &bytes, length)?;
         Ok(frame.and_then(|frame| {
             let (words, _) = frame.records().next()?.as_chunks::<8>();
             <[[u8; 8]; N]>::try_from(words).ok().map(|words| words.map(u64::from_le_bytes))
@@ -114,12 +113,13 @@ impl Frame {
         (HEADER_BYTES + 4 + 8 * count) as u64
     }
 
-    /// The frame at `place`, or `None` if no valid frame of at most `room` bytes starts there.
+    /// The frame at `address`, or `None` if no valid frame of at most `room` bytes starts there.
     ///
-    /// `prefix` holds bytes already read from there: a header at least, or nothing is found.
+    /// `prefix` holds the bytes already read from that offset. If it is shorter than a header, the
+    /// result is `None`.
     pub(crate) fn read(
         file: &File,
-        place: Place,
+        address: Address,
         prefix: &[u8],
         room: u64,
     ) -> Result<Option<Frame>> {
@@ -130,14 +130,14 @@ impl Frame {
         let (length, count) = (word(8) as usize, word(20));
         let first = u64::from(word(12)) | u64::from(word(16)) << 32;
         let fits = (HEADER_BYTES + length) as u64 <= room;
-        if count == 0 || word(0) != place.checksum(header) || !fits {
+        if count == 0 || word(0) != address.checksum(header) || !fits {
             return Ok(None);
         }
         let known = prefix.len().min(length);
         let mut body = prefix[..known].to_vec();
         if known < length {
             body.resize(length, 0);
-            file.read_at(&mut body[known..], place.offset + (HEADER_BYTES + known) as u64)?;
+            file.read_at(&mut body[known..], address.offset + (HEADER_BYTES + known) as u64)?;
         }
         let frame = Frame { first, count, body };
         let valid = word(4) == crc32fast::hash(&frame.body)
@@ -146,11 +146,12 @@ impl Frame {
         Ok(valid.then_some(frame))
     }
 
-    /// The frame that must start at `place`, in a file whose frames end at `end`.
-    pub(crate) fn require(file: &File, place: Place, end: u64) -> Result<Frame> {
-        let header = file.read_vec(place.offset, HEADER_BYTES)?;
-        Frame::read(file, place, &header, end.saturating_sub(place.offset))?
-            .ok_or_else(|| file.damaged(place.offset, "a frame fails its checksum"))
+    /// Reads the frame at `address`, and reports damage if there is no valid one. The file's frames
+    /// end at offset `end`.
+    pub(crate) fn require(file: &File, address: Address, end: u64) -> Result<Frame> {
+        let header = file.read_vec(address.offset, HEADER_BYTES)?;
+        Frame::read(file, address, &header, end.saturating_sub(address.offset))?
+            .ok_or_else(|| file.damaged(address.offset, "a frame fails its checksum"))
     }
 
     pub(crate) fn records(&self) -> impl Iterator<Item = &[u8]> {
@@ -188,7 +189,7 @@ pub(crate) fn padded(mut frame: Vec<u8>) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    /// Worked out from DESIGN.md, with zlib's CRC-32.
+    /// The expected bytes were worked out from DESIGN.md, with zlib's CRC-32.
     #[test]
     fn a_frame_of_each_kind_has_these_bytes() {
         let rest = "994025c70a00000005000000000000000200000002000000616200000000";
@@ -198,8 +199,8 @@ mod tests {
             (Kind::Checkpoint, "71a11e48"),
             (Kind::History, "aec82c7c"),
         ] {
-            let place = Place { log: LogId(7), kind, file: 8, offset: 4096 };
-            let frame = Frame::encode(place, 5, &["ab", ""]);
+            let address = Address { log: LogId(7), kind, file: 8, offset: 4096 };
+            let frame = Frame::encode(address, 5, &["ab", ""]);
             assert_eq!(
                 String::from_iter(frame.iter().map(|it| format!("{it:02x}"))),
                 [checksum, rest].concat()

@@ -1,17 +1,18 @@
 //! The history: the records before the checkpoint, packed densely and read only on demand.
 //!
-//! A file is named for the number of its first record, and is a series of frames that each start
-//! on a fresh block. The checkpoint says where the history ends. Bytes past that are the remains
-//! of a checkpoint that never finished, and the next one cuts them off. The file `base` holds the
-//! oldest state that is kept, and the records before it may be gone.
+//! A history file is named for the number of its first record. It is a series of frames that each
+//! start on a fresh block. The checkpoint records where the history ends. Bytes past that end are
+//! the remains of an unfinished checkpoint, and the next checkpoint truncates them. The file `base`
+//! holds the oldest state that is kept. The records before the base may be gone.
 //!
-//! A full disk has no room for a new base. There the *floor* says how many records are forgotten: it
-//! is the number in the name of an empty file, so raising it takes no space. Once the floor has
-//! reached the checkpoint, the checkpoint stands in for the base, and the other files can go.
+//! A full disk has no room for a new base. In that case the *floor* says how many records are
+//! forgotten. The floor is the number in the name of an empty file, so raising it takes no space.
+//! Once the floor has reached the checkpoint, the checkpoint serves as the base, and the history
+//! files can be removed.
 
 use tablehold_vfs::{Error, File, Folder, OpenMode, Result};
 
-use crate::frame::{Frame, Kind, Place, padded, whole_blocks};
+use crate::frame::{Address, Frame, Kind, padded, whole_blocks};
 use crate::position::LogId;
 use crate::segment::numbered_files;
 
@@ -21,7 +22,7 @@ const FLOOR_SUFFIX: &str = ".floor";
 /// Records are gathered into frames of about this size.
 const FRAME_BYTES: usize = 1 << 20;
 
-/// A file's name and its length in use.
+/// Where the history ends: the number of its last file, and how many bytes of that file are in use.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HistoryEnd {
     pub(crate) file: u64,
@@ -70,7 +71,8 @@ impl History {
         numbered_files(&self.folder, ".hist")
     }
 
-    /// Gives `visit` each frame of a file from `offset` on, and its offset, until it returns `false`.
+    /// Calls `visit` with each frame of a file and the frame's offset, starting at `offset`. Stops
+    /// when `visit` returns `false`.
     pub(crate) fn read(
         &self,
         number: u64,
@@ -80,7 +82,7 @@ impl History {
         let file = self.folder.open(&name(number), OpenMode::Read)?;
         let size = file.size()?;
         while offset < size {
-            let frame = Frame::require(&file, self.place(number, offset), size)?;
+            let frame = Frame::require(&file, self.address(number, offset), size)?;
             let next = offset + whole_blocks(frame.bytes());
             if !visit(frame, offset) {
                 break;
@@ -90,12 +92,14 @@ impl History {
         Ok(())
     }
 
-    /// `None` in a log that the first release made, until it is first set.
+    /// Reads the floor. A log that the first release created has none until one is set.
     pub(crate) fn floor(&self) -> Result<Option<u64>> {
         Ok(numbered_files(&self.folder, FLOOR_SUFFIX)?.pop())
     }
 
-    /// The caller holds the checkpoint lock, and syncs the folder.
+    /// Raises the floor to `records`, and never lowers it. The caller syncs the folder afterwards.
+    ///
+    /// The caller holds the checkpoint lock, or is creating the log.
     pub(crate) fn set_floor(&self, records: u64) -> Result<()> {
         let name = |records: u64| format!("{records:016x}{FLOOR_SUFFIX}");
         match self.floor()? {
@@ -105,6 +109,7 @@ impl History {
         }
     }
 
+    /// Removes a history file. The caller holds the checkpoint lock.
     pub(crate) fn remove(&self, number: u64) -> Result<()> {
         self.folder.remove_file(&name(number))
     }
@@ -114,12 +119,12 @@ impl History {
         Error::Damaged { path, offset, reason: reason.to_string() }
     }
 
-    fn place(&self, file: u64, offset: u64) -> Place {
-        Place { log: self.log, kind: Kind::History, file, offset }
+    fn address(&self, file: u64, offset: u64) -> Address {
+        Address { log: self.log, kind: Kind::History, file, offset }
     }
 }
 
-/// Adds records to the history.
+/// Adds records to the history. Its user holds the checkpoint lock for as long as it lives.
 pub(crate) struct Packer<'a> {
     history: &'a History,
     file: File,
@@ -154,8 +159,8 @@ impl Packer<'_> {
     }
 
     fn write_frame(&mut self) -> Result<()> {
-        let place = self.history.place(self.end.file, self.end.bytes);
-        let frame = padded(Frame::encode(place, self.first, &self.records));
+        let address = self.history.address(self.end.file, self.end.bytes);
+        let frame = padded(Frame::encode(address, self.first, &self.records));
         self.file.write_at(&frame, self.end.bytes)?;
         self.end.bytes += frame.len() as u64;
         self.first += self.records.len() as u64;

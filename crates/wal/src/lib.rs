@@ -13,7 +13,8 @@
 //! | `history/base`, `SEQUENCE.floor` | `history` | The oldest state that is kept |
 //! | `*.lock`, `pins` | `log` | Nothing: they are only locked |
 //!
-//! This crate is a part of `tablehold`. What that does not export can change in any release.
+//! This crate is internal to `tablehold`. Anything that `tablehold` does not re-export can change
+//! in any release.
 
 mod append;
 mod audit;
@@ -23,6 +24,7 @@ mod follow;
 mod frame;
 mod head;
 mod history;
+mod lifecycle;
 mod log;
 mod past;
 mod position;
@@ -30,16 +32,18 @@ mod queue;
 mod reader;
 mod recovery;
 mod segment;
+mod state;
 #[cfg(test)]
 mod tests;
 
 pub use append::Appender;
 pub use audit::{Findings, audit, find_id};
 pub use error::{Error, Result};
-pub use follow::{Follower, State};
+pub use follow::{Checkpointed, Follower};
 pub use frame::MAX_RECORD_BYTES;
 pub use log::{Access, Log, Options, PINS};
 pub use past::Records;
 pub use position::LogId;
 pub use queue::{Leader, Queue, Reply, Turn};
 pub use recovery::DiscardedTail;
+pub use state::State;

@@ -1,14 +1,16 @@
-//! Creating, opening and closing the log, and its locks.
+//! A handle on the log, and its locks.
 //!
 //! | Lock | Held |
 //! |---|---|
 //! | `open.lock` | While opening: one opener at a time asks whether it is the first, and recovers |
 //! | `head`, shared | By every writable handle, from its recovery until it closes |
-//! | `checkpoint.lock` | While checkpointing or auditing. Only an audit waits for it |
-//! | `write.lock` | While appending or recovering |
-//! | `witness` | While writing it |
+//! | `checkpoint.lock` | While checkpointing, forgetting or auditing. A checkpoint never waits |
+//! | `write.lock` | While appending or recovering, and while an audit copies the live log |
+//! | `witness` | While writing the witness |
 //!
-//! They are taken in that order. A reader needs `write.lock` only if the head is unreadable.
+//! The locks are taken in the order of the table. The comments in this crate call the `.lock` files
+//! the open lock, the checkpoint lock and the writer lock. A reader needs the writer lock only if
+//! the head is unreadable.
 
 use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,29 +19,29 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use tablehold_vfs::{self as vfs, File, Folder, Lock, OpenMode};
 
-use crate::append::is_end;
 use crate::checkpoint::{CHECKPOINT, Checkpoint};
-use crate::frame::{BLOCK_BYTES, whole_blocks};
-use crate::head::{self, HEAD, Head, HeadFile, Mark, WITNESS};
-use crate::history::{BASE, History, HistoryEnd};
-use crate::position::{Cursor, FIRST_POSITION, LogId, LogPosition};
+use crate::frame::whole_blocks;
+use crate::head::{self, HEAD, HeadFile};
+use crate::history::History;
+use crate::position::{BLOCK_BYTES, Cursor, LogId, LogPosition};
 use crate::recovery::{DiscardedTail, Tail};
 use crate::segment::{Segment, Segments};
-use crate::{Appender, Error, Result, State};
+use crate::{Error, Result};
 
-const OPEN_LOCK: &str = "open.lock";
+pub(crate) const OPEN_LOCK: &str = "open.lock";
 pub(crate) const WRITE_LOCK: &str = "write.lock";
 pub(crate) const CHECKPOINT_LOCK: &str = "checkpoint.lock";
 
-/// An empty file for the log's users to lock. It is made with the log, as a reader may not write.
+/// The name of an empty file that the log's users lock. The file is created with the log, because a
+/// reader may have no right to create it.
 pub const PINS: &str = "pins";
 
-/// The sizes and waits of one handle. Handles of one log need not agree.
+/// The sizes and the timeout of one handle. Handles of one log need not agree.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The size that segments grow to. One is larger only to fit a large frame.
+    /// The size that segments grow to. A segment is larger only to fit a large frame.
     pub segment_bytes: u64,
-    /// The least that the log grows between checkpoints.
+    /// The minimum number of bytes that the log grows between checkpoints.
     pub checkpoint_bytes: u64,
     /// The size past which the next checkpoint starts a new history file.
     pub history_file_bytes: u64,
@@ -63,6 +65,15 @@ pub enum Access {
     ReadWrite,
 }
 
+impl Access {
+    pub(crate) fn open_mode(self) -> OpenMode {
+        match self {
+            Access::ReadOnly => OpenMode::Read,
+            Access::ReadWrite => OpenMode::WriteOrCreate,
+        }
+    }
+}
+
 /// One handle on a log. Any number of them, in any processes, can be open at once.
 #[derive(Debug)]
 pub struct Log {
@@ -72,63 +83,34 @@ pub struct Log {
     pub(crate) segments: Segments,
     pub(crate) history: History,
     pub(crate) head: HeadFile,
-    /// The writer lock's file as it was at opening, and its identity. It is never locked: it stays
-    /// open so that no other file can get that identity.
+    /// The writer lock's file at the time of opening, and its identity, for detecting a replaced
+    /// folder. This descriptor is never locked. It stays open so that no other file can get the
+    /// same identity.
     landmark: Option<(File, u128)>,
-    access: Access,
+    pub(crate) access: Access,
     process: u32,
     /// Queues this handle's threads for the writer lock, and holds their open segment.
     writer: Mutex<Option<Segment>>,
-    /// The end that a read-only handle found for itself, which may be past a stale head.
-    surveyed: Mutex<Option<Cursor>>,
+    /// The end of the log as a read-only handle found it by scanning. It may be past a stale head.
+    pub(crate) surveyed: Mutex<Option<Cursor>>,
     discarded: Mutex<Option<DiscardedTail>>,
     stopped: AtomicBool,
     written: AtomicBool,
 }
 
 impl Log {
-    /// Durably creates a log in the empty folder `root`, as if `records` records had led to
-    /// `state`. A crash leaves part of one, so the caller builds it under a temporary name.
-    pub fn create(
-        root: &Folder,
-        id: LogId,
-        options: &Options,
-        state: &impl State,
-        records: u64,
-    ) -> Result<()> {
-        let (segments, start) = (Segments::new(root, id), LogPosition(0));
-        segments.folder().create_all()?;
-        segments.create(start, options.segment_bytes_at(start))?;
-        for empty in [OPEN_LOCK, WRITE_LOCK, CHECKPOINT_LOCK, WITNESS, PINS] {
-            root.open(empty, OpenMode::CreateNew)?;
-        }
-        let cursor = Cursor { position: FIRST_POSITION, segment: start, records };
-        let head = HeadFile::open(root, HEAD, id, OpenMode::CreateNew)?;
-        head.write(Head { durable: cursor, mark: Mark::Clear })?;
-        let (history, end) = (History::new(root, id), HistoryEnd { file: records, bytes: 0 });
-        history.folder().create_all()?;
-        history.set_floor(0)?;
-        Checkpoint::write(history.folder(), BASE, id, cursor, end, state)?;
-        // This syncs `root` too, and with it the names above.
-        Ok(Checkpoint::write(root, CHECKPOINT, id, cursor, end, state)?)
-    }
-
-    /// Opens the log. The first writable handle recovers it.
-    pub fn open(root: &Folder, id: LogId, options: Options, access: Access) -> Result<Log> {
-        let mode = match access {
-            Access::ReadOnly => OpenMode::Read,
-            Access::ReadWrite => OpenMode::WriteOrCreate,
-        };
-        // First, so that whatever is opened after it is no older.
+    /// Creates a handle, without reading or recovering the log.
+    pub(crate) fn new(root: &Folder, id: LogId, options: Options, access: Access) -> Result<Log> {
+        // The lock file is opened first, so no other open file can be from an older folder.
         let landmark = (access == Access::ReadWrite).then(|| open_write_lock(root)).transpose()?;
-        let log = Log {
+        Ok(Log {
             landmark: landmark.map(|file| file.identity().map(|it| (file, it))).transpose()?,
             root: root.clone(),
             id,
             options,
             segments: Segments::new(root, id),
             history: History::new(root, id),
-            head: HeadFile::open(root, HEAD, id, mode)?,
+            head: HeadFile::open(root, HEAD, id, access.open_mode())?,
             access,
             process: root.system().process_id(),
             writer: Mutex::default(),
@@ -136,61 +118,7 @@ impl Log {
             discarded: Mutex::default(),
             stopped: AtomicBool::new(false),
             written: AtomicBool::new(false),
-        };
-        // Holding this also keeps writers from starting while a lone reader surveys the log.
-        let opening = root.open(OPEN_LOCK, mode)?.lock(log.options.lock_timeout)?;
-        let is_vouched_for = log.head.is_vouched_for()?;
-        match (is_vouched_for, access) {
-            (false, Access::ReadOnly) => drop(log.survey()?),
-            (false, Access::ReadWrite) => drop(Appender::new(&log, true, log.lock_timeout())?),
-            (true, _) => {}
-        }
-        if access == Access::ReadWrite {
-            log.head.vouch()?;
-        }
-        drop(opening);
-        if is_vouched_for && access == Access::ReadWrite {
-            log.settle_doubt()?;
-        }
-        Ok(log)
-    }
-
-    /// Recovers an append that was left unfinished while other handles stayed open. Whoever reopens
-    /// the log to learn its outcome must not find it absent, and then have it turn up.
-    ///
-    /// If the writer lock is taken and the head does not say that an append is in doubt, one is
-    /// under way. That gets a moment and no more, as a writer that is stopped must not keep
-    /// readers out.
-    fn settle_doubt(&self) -> Result<()> {
-        const PATIENCE: Duration = Duration::from_millis(200);
-        const PAUSE: Duration = Duration::from_micros(500);
-        let Some(first) = self.head.read()? else { return Ok(()) };
-        let mut waited = Duration::ZERO;
-        // A checkpoint can remove a segment from under this look, so only the lock decides.
-        while first.mark != Mark::Clear || !is_end(self, &mut None, first.durable).unwrap_or(false)
-        {
-            match Appender::new(self, false, Duration::ZERO) {
-                Err(Error::File(vfs::Error::Locked { .. })) => {}
-                outcome => return outcome.map(drop),
-            }
-            let now = self.head.read()?.unwrap_or(first);
-            if now.durable > first.durable {
-                break;
-            } else if now.mark == Mark::InDoubt && waited >= self.options.lock_timeout {
-                return Err(self.busy());
-            } else if now.mark != Mark::InDoubt && waited >= PATIENCE.min(self.options.lock_timeout)
-            {
-                break;
-            }
-            self.root.system().sleep(PAUSE);
-            waited += PAUSE;
-        }
-        Ok(())
-    }
-
-    /// Takes the writer lock, and recovers if the last writer did not finish.
-    pub fn appender(&self) -> Result<Appender<'_>> {
-        Appender::new(self, false, self.lock_timeout())
+        })
     }
 
     /// The last torn tail that this handle found.
@@ -203,10 +131,16 @@ impl Log {
         self.options.lock_timeout
     }
 
-    /// The error of having waited that long for the writer lock.
+    /// The error for a wait for the writer lock that timed out.
     pub fn busy(&self) -> Error {
         let path = self.root.path().join(WRITE_LOCK);
-        vfs::Error::Locked { path, waited: self.options.lock_timeout }.into()
+        let holder = self.lock_holder();
+        vfs::Error::Locked { path, waited: self.options.lock_timeout, holder }.into()
+    }
+
+    /// The process that holds the writer lock, if there is one and the system reports it.
+    pub fn lock_holder(&self) -> Option<u32> {
+        self.root.open(WRITE_LOCK, OpenMode::Read).ok()?.lock_holder()
     }
 
     /// Fails unless this handle may change the database, which includes deleting from it.
@@ -228,28 +162,13 @@ impl Log {
         if self.root.system().process_id() == self.process { Ok(()) } else { Err(Error::Forked) }
     }
 
-    /// The place up to which anyone may read.
-    pub(crate) fn published(&self) -> Result<Cursor> {
-        // A read that overlaps a write fails its checksum, and the next is likely to pass.
-        for attempt in 0..8 {
-            if let Some(head) = self.head.read()? {
-                return Ok(self.surveyed.lock().map_or(head.durable, |end| end.max(head.durable)));
-            }
-            self.root.system().sleep(Duration::from_micros(1 << attempt));
-        }
-        if self.access == Access::ReadWrite {
-            return Ok(self.appender()?.end());
-        }
-        let _writing =
-            self.root.open(WRITE_LOCK, OpenMode::Read)?.lock(self.options.lock_timeout)?;
-        Ok(self.survey()?)
-    }
-
     pub(crate) fn checkpoint(&self) -> vfs::Result<Checkpoint> {
         Checkpoint::open(&self.root, CHECKPOINT, self.id)
     }
 
-    /// Runs `survey` from the last place that is known to be durable.
+    /// Runs `survey` from the latest cursor that is known to be durable.
+    ///
+    /// The caller holds the writer lock, or holds the open lock while no writable handle is alive.
     pub(crate) fn find_tail(
         &self,
         survey: fn(&Segments, Cursor) -> vfs::Result<Tail>,
@@ -275,6 +194,8 @@ impl Log {
         Ok(vouched.map_or(checkpointed, |vouched| vouched.max(checkpointed)))
     }
 
+    /// Takes the writer lock: first this handle's mutex, then `write.lock`. Waits up to `waited`
+    /// for each.
     pub(crate) fn lock_for_writing(
         &self,
         waited: Duration,
@@ -293,12 +214,13 @@ impl Log {
         Ok((guard, lock))
     }
 
-    /// Fails if the folder was replaced, as by a backup. This handle's open files would then be
-    /// those of the old one, and its paths those of the new.
+    /// Fails if the log's folder was replaced, for example by restoring a backup. This handle's
+    /// open files would then belong to the old folder, while its paths lead to the new one.
     pub fn check_in_place(&self) -> Result<()> {
         self.own_write_lock().map(drop)
     }
 
+    /// Opens the writer lock's file without locking it. Fails if the file was replaced.
     fn own_write_lock(&self) -> Result<File> {
         let file = open_write_lock(&self.root)?;
         match self.landmark {
@@ -309,6 +231,10 @@ impl Log {
 
     pub(crate) fn stop(&self) {
         self.stopped.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn has_written(&self) -> bool {
+        self.written.load(Ordering::SeqCst)
     }
 
     pub(crate) fn note_written(&self) {
@@ -322,22 +248,15 @@ impl Log {
         }
     }
 
-    /// For a read-only handle: finds the end of the log. The caller keeps writers out.
-    fn survey(&self) -> vfs::Result<Cursor> {
+    /// Finds the end of the log for a read-only handle.
+    ///
+    /// The caller holds the writer lock, or holds the open lock while no writable handle is alive.
+    pub(crate) fn survey(&self) -> vfs::Result<Cursor> {
+        debug_assert!(self.access == Access::ReadOnly, "a writable handle recovers instead");
         let tail = self.find_tail(Tail::survey_read_only)?;
         self.note_discarded(tail.discarded(&self.segments));
         *self.surveyed.lock() = Some(tail.end);
         Ok(tail.end)
-    }
-
-    fn leave_witness(&self) -> vfs::Result<()> {
-        // Otherwise a slow closer could put an older head over a newer one.
-        let patience = self.options.lock_timeout.min(Duration::from_secs(1));
-        let _closing = self.root.open(WITNESS, OpenMode::WriteOrCreate)?.lock(patience)?;
-        let Some(head) = self.head.read()? else { return Ok(()) };
-        let witness = HeadFile::open(&self.root, WITNESS, self.id, OpenMode::Write)?;
-        witness.write(head)?;
-        witness.file().sync()
     }
 }
 
@@ -347,18 +266,5 @@ fn open_write_lock(root: &Folder) -> vfs::Result<File> {
             root.open(WRITE_LOCK, OpenMode::WriteOrCreate)
         }
         file => file,
-    }
-}
-
-impl Drop for Log {
-    /// Without a witness, damage to the last commit could pass for a torn write.
-    fn drop(&mut self) {
-        if *self.written.get_mut()
-            && self.check_writable().is_ok()
-            && self.check_in_place().is_ok()
-            && let Err(error) = self.leave_witness()
-        {
-            tracing::warn!(%error, "could not leave a witness while closing");
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Reading the records of the past, and forgetting them.
+//! Reading old records, and forgetting them.
 
 use std::collections::VecDeque;
 
@@ -16,47 +16,48 @@ use crate::{Follower, Log, Result, State};
 /// How many records are read ahead from the live log.
 const READ_AHEAD: usize = 1024;
 
-/// The records from some number on, through the history and then the live log. The caller keeps
-/// [`Log::forget_before`] from passing them.
+/// Reads records in order from some number on, first from the history and then from the live log.
+/// The caller must keep [`Log::forget_before`] from forgetting the records that are still unread.
 #[derive(Clone, Debug)]
 pub struct Records {
-    /// The number of the record after those that are `ready`.
+    /// The number of the first record that has not been read into `ready`.
     next: u64,
     ready: VecDeque<Vec<u8>>,
-    /// The history file and the offset that the last read ended at.
+    /// The history file and the offset of the last frame that was read from the history.
     in_history: Option<(u64, u64)>,
-    /// Likewise in the live log.
+    /// The cursor after the last frame that was read from the live log.
     in_log: Option<Cursor>,
 }
 
 impl Log {
-    /// How many records have been forgotten. The state after them is the oldest that can be had.
+    /// How many records have been forgotten. The state after them is the oldest available.
     pub fn forgotten(&self) -> Result<u64> {
         Ok(self.based()?.max(self.floor()?))
     }
 
-    /// How many records the base follows.
+    /// How many records the base includes.
     pub fn based(&self) -> Result<u64> {
         Ok(self.base()?.cursor.records)
     }
 
-    /// How many records [`raise_floor`](Self::raise_floor) has forgotten. No state before them may
-    /// be used, even if it can be replayed.
+    /// How many records [`raise_floor`](Self::raise_floor) has forgotten. A state with fewer
+    /// records must not be used, even if it can still be replayed.
     pub fn floor(&self) -> Result<u64> {
         Ok(self.history.floor()?.unwrap_or(0))
     }
 
-    /// Makes those numbers durable, whoever set them.
+    /// Makes the current base and floor durable, even if another process set them.
     pub fn sync_forgotten(&self) -> Result<()> {
         Ok(self.history.folder().sync()?)
     }
 
-    /// How many records the checkpoint follows.
+    /// How many records the checkpoint includes.
     pub fn checkpointed(&self) -> Result<u64> {
         Ok(self.checkpoint()?.cursor.records)
     }
 
-    /// A saved state that at most `records` records led to, or else the oldest, and what follows it.
+    /// Loads the checkpoint if it includes at most `records` records, and otherwise the base.
+    /// Returns that state and a reader of the records after it.
     pub fn saved_state<S: State>(&self, records: u64) -> Result<(S, Records)> {
         let checkpoint = Some(self.checkpoint()?).filter(|it| it.cursor.records <= records);
         let saved = checkpoint.map_or_else(|| self.base(), Ok)?;
@@ -64,15 +65,20 @@ impl Log {
         Ok((saved.load()?, Records { next, ready, in_history: None, in_log: None }))
     }
 
-    /// Durably makes `state`, which `records` records led to, the oldest. The caller excludes others
-    /// that do this, and those that read the past.
+    /// Durably makes `state`, the result of the first `records` records, the new base. Removes the
+    /// history files that only older states need.
+    ///
+    /// Takes the checkpoint lock. The caller must exclude anyone else who forgets records, and
+    /// anyone who reads the records to be forgotten.
     pub fn forget_before<S: State>(&self, records: u64, state: &S) -> Result<()> {
         let _lock = self.lock_history()?;
         if self.floor()? > self.based()? {
-            // The checkpoint is about to rely on the floor, and whoever raised it may have died early.
+            // The checkpoint is about to rely on the floor. Whoever raised the floor may have died
+            // before syncing it.
             self.sync_forgotten()?;
         }
-        // So that the checkpoint is never older than the base, and the history's last file can go.
+        // Checkpoint first, so that the checkpoint is never older than the base. This also ends the
+        // history's last file, so that it can be removed.
         Follower::<S>::start(self)?.replace_checkpoint(
             self,
             &self.checkpoint()?,
@@ -96,28 +102,31 @@ impl Log {
         Ok(())
     }
 
-    /// Durably forgets the first `records` records, with no need of space. A later
-    /// [`forget_before`](Self::forget_before) frees their history. The caller excludes the same others
-    /// as for that.
+    /// Durably forgets the first `records` records, without needing disk space. A later
+    /// [`forget_before`](Self::forget_before) removes their history files.
+    ///
+    /// Takes the checkpoint lock. The caller must exclude the same users as for `forget_before`.
     pub fn raise_floor(&self, records: u64) -> Result<()> {
         let _lock = self.lock_history()?;
         self.history.set_floor(records)?;
         Ok(self.history.folder().sync()?)
     }
 
-    /// Removes the history's files if the floor has reached the checkpoint. The caller has made the
-    /// floor durable. It is a last resort: the checkpoint is then the only copy of the state, until
-    /// there is room for a base.
+    /// Removes the history files if the floor has reached the checkpoint. This is a last resort:
+    /// the checkpoint is then the only copy of the state, until there is room for a base.
+    ///
+    /// Takes the checkpoint lock. The caller has made the floor durable.
     pub fn remove_forgotten_history(&self) -> Result<()> {
         let _lock = self.lock_history()?;
         if self.checkpointed()? <= self.floor()? {
-            // The checkpoint's writer may have died before its name was durable.
+            // Whoever wrote the checkpoint may have died before syncing its rename.
             self.root.sync()?;
             self.history.list()?.into_iter().try_for_each(|file| self.history.remove(file))?;
         }
         Ok(())
     }
 
+    /// Takes the checkpoint lock, waiting for it if necessary.
     fn lock_history(&self) -> Result<Lock> {
         self.check_writable()?;
         let lock = self.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?;
@@ -149,7 +158,8 @@ impl Records {
         Ok(self.ready.pop_front())
     }
 
-    /// A checkpoint that never finished may have left a file whose records another has too.
+    /// Reads the next records from the history. Tries each file that could hold them, because an
+    /// unfinished checkpoint may have left a file that overlaps another.
     fn read_history(&mut self, log: &Log) -> vfs::Result<()> {
         let (wanted, mut failure) = (self.next, None);
         let files = log.history.list()?.into_iter().rev().filter(|file| *file <= wanted);

@@ -1,8 +1,9 @@
 //! Group commit: the threads that wait for the log are served by one of them, with one sync.
 //!
-//! The first to arrive leads. Those that arrive meanwhile wait, and the leader does their jobs
-//! with its own. When it steps down, the first that it did not reach leads. There is no timer:
-//! a group is whoever came during the last sync, or is running and about to come.
+//! The first thread to arrive leads. Threads that arrive meanwhile wait, and the leader does their
+//! jobs with its own. When the leader finishes, the owner of the first job that is still waiting
+//! leads next. There is no timer: a group is the threads that arrived during the last sync, and any
+//! that are running and about to arrive.
 //!
 //! Putting a thread to sleep and waking it costs more than its commit does. So on a disk that
 //! syncs fast, a waiter first only yields its core.
@@ -15,10 +16,11 @@ use std::{fmt, mem};
 
 use parking_lot::Mutex;
 
-/// The longest that a waiter yields before it sleeps. If a group takes longer, it sleeps at once.
+/// The longest that a waiter yields before it sleeps. If the last group took longer than this, a
+/// waiter sleeps at once.
 const LONGEST_YIELD: Duration = Duration::from_micros(500);
 
-/// How often a leader looks for one more job.
+/// How many times a leader looks for one more job before it gives up.
 const GATHERING_TURNS: usize = 4;
 
 /// Jobs of type `J`, whose owners each wait for an outcome of type `O`.
@@ -34,7 +36,7 @@ struct Line<J, O> {
 
 /// How a wait in a [`Queue`] ends.
 pub enum Turn<'a, J, O> {
-    /// The caller leads, and has its own job back.
+    /// The caller is the leader, and gets its own job back.
     Lead(Leader<'a, J, O>, J),
     /// A leader did the job.
     Served(O),
@@ -44,14 +46,14 @@ pub enum Turn<'a, J, O> {
     Abandoned,
 }
 
-/// The right to take jobs. Dropping it passes it on.
+/// The right to take jobs from the queue. Dropping it makes the next waiter the leader.
 pub struct Leader<'a, J, O> {
     queue: &'a Queue<J, O>,
     since: Instant,
     taken: usize,
 }
 
-/// The way back to a job's owner, who waits until it is used or dropped.
+/// Sends a job's outcome to the job's owner. The owner waits until the reply is sent or dropped.
 pub struct Reply<J, O>(Option<Arc<Mailbox<J, O>>>);
 
 struct Mailbox<J, O> {
@@ -66,10 +68,12 @@ enum Message<J, O> {
 }
 
 impl<J, O> Queue<J, O> {
-    /// Waits for the job's turn. Once a leader has taken the job, `timeout` no longer counts.
+    /// Queues `job`, and waits until a leader does it or the caller becomes the leader. Once a
+    /// leader has taken the job, `timeout` no longer applies.
     pub fn join(&self, job: J, timeout: Duration) -> Turn<'_, J, O> {
         let mut line = self.0.lock();
         if !mem::replace(&mut line.is_led, true) {
+            debug_assert!(line.waiting.is_empty(), "jobs wait only while there is a leader");
             return Turn::Lead(self.leader(), job);
         }
         let mailbox = Arc::new(Mailbox { message: Mutex::new(None), owner: thread::current() });
@@ -109,10 +113,10 @@ impl<J, O> Queue<J, O> {
 }
 
 impl<J, O> Leader<'_, J, O> {
-    /// The job that has waited longest.
+    /// Takes the job that has waited longest.
     ///
-    /// If the last group was larger than this one, its members may be about to come again. They
-    /// get a few turns on the core to do so, which costs less than a second sync.
+    /// If the last group was larger than this one, its threads may be about to queue again. The
+    /// leader yields its core a few times to let them, which costs less than a second sync.
     pub fn take(&mut self) -> Option<(J, Reply<J, O>)> {
         for _ in 0..GATHERING_TURNS {
             let mut line = self.queue.0.lock();
@@ -132,6 +136,7 @@ impl<J, O> Leader<'_, J, O> {
 impl<J, O> Drop for Leader<'_, J, O> {
     fn drop(&mut self) {
         let mut line = self.queue.0.lock();
+        debug_assert!(line.is_led, "a queue stays led until its leader is dropped");
         (line.last_company, line.last_lead) =
             (self.taken + line.waiting.len(), self.since.elapsed());
         let next = line.waiting.pop_front();
@@ -172,7 +177,7 @@ impl<J, O> Default for Queue<J, O> {
 
 impl<J, O> fmt::Debug for Queue<J, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A forked child may find it locked for good.
+        // In a forked child the mutex may be locked for ever.
         let waiting = self.0.try_lock().map(|line| line.waiting.len());
         f.debug_struct("Queue").field("waiting", &waiting).finish()
     }
@@ -182,7 +187,7 @@ impl<J, O> fmt::Debug for Queue<J, O> {
 mod tests {
     use super::*;
 
-    /// Runs `act` as the leader while one other job waits, and says how that one's wait ends.
+    /// Runs `act` as the leader while one other job waits. Returns how that job's wait ended.
     fn with_a_follower(act: impl FnOnce(Leader<u8, u8>)) -> String {
         let queue = Queue::default();
         let Turn::Lead(leader, 1) = queue.join(1, Duration::ZERO) else { panic!("nobody led") };

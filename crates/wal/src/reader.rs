@@ -13,8 +13,8 @@ use std::ops::Range;
 
 use tablehold_vfs::{Error, OpenMode, Result};
 
-use crate::frame::{BLOCK_BYTES, Frame, whole_blocks};
-use crate::position::{Cursor, LogPosition};
+use crate::frame::{Frame, whole_blocks};
+use crate::position::{BLOCK_BYTES, Cursor, LogPosition};
 use crate::segment::{SEAL, Segment, Segments};
 
 const READ_AHEAD_BYTES: u64 = 128 << 10;
@@ -22,7 +22,7 @@ const READ_AHEAD_BYTES: u64 = 128 << 10;
 /// A frame, and where it was found.
 pub(crate) struct Found {
     pub(crate) frame: Frame,
-    /// The place after the frame before.
+    /// The cursor after the previous frame.
     pub(crate) before: Cursor,
     pub(crate) segment: LogPosition,
     pub(crate) offset: u64,
@@ -32,7 +32,7 @@ pub(crate) struct Found {
 pub(crate) struct Debris {
     pub(crate) segment: LogPosition,
     pub(crate) offsets: Range<u64>,
-    /// Whether it is only a seal, which is no sign of damage.
+    /// Whether the debris is only a seal, which is no sign of damage.
     is_seal: bool,
 }
 
@@ -40,11 +40,11 @@ pub(crate) struct Debris {
 pub(crate) struct Reader<'a> {
     segments: &'a Segments,
     segment: Segment,
-    /// The next block to look at.
+    /// The offset of the next block to read.
     offset: u64,
-    /// The place after the last valid frame.
+    /// The cursor after the last valid frame.
     cursor: Cursor,
-    /// What has been passed over since that frame.
+    /// The debris that was skipped since the last valid frame.
     debris: Vec<Debris>,
     buffer: Vec<u8>,
     buffer_offset: u64,
@@ -71,7 +71,8 @@ impl<'a> Reader<'a> {
         self.debris
     }
 
-    /// The next frame of new records before `to`, a place that is known to be durable.
+    /// The next frame of new records before `to`. The log is known to be durable up to `to`, so a
+    /// missing record is an error.
     pub(crate) fn next_before(&mut self, to: Cursor) -> Result<Option<Found>> {
         let found = self.next(to.position)?;
         if found.is_none() && self.cursor.records != to.records {
@@ -110,10 +111,12 @@ impl<'a> Reader<'a> {
         Ok(None)
     }
 
-    /// The frame that starts at the current block. A block with anything else in it is debris.
+    /// Reads the frame that starts at the current block. If there is none and the block is not
+    /// blank, notes the block as debris.
     fn read_block(&mut self, limit: LogPosition) -> Result<Option<Frame>> {
         let Segment { file, start, bytes, .. } = &self.segment;
         let offset = self.offset;
+        debug_assert!(offset.is_multiple_of(BLOCK_BYTES), "a reader stays on block boundaries");
         let buffered = self.buffer_offset..self.buffer_offset + self.buffer.len() as u64;
         if !buffered.contains(&offset) {
             let wanted = limit.since(*start).min(*bytes) - offset;
@@ -122,7 +125,7 @@ impl<'a> Reader<'a> {
             self.buffer_offset = offset;
         }
         let prefix = &self.buffer[(offset - self.buffer_offset) as usize..];
-        let frame = Frame::read(file, self.segment.place(offset), prefix, bytes - offset)?;
+        let frame = Frame::read(file, self.segment.address(offset), prefix, bytes - offset)?;
         let block = &prefix[..prefix.len().min(BLOCK_BYTES as usize)];
         if frame.is_none() && block.iter().fold(0, |bits, byte| bits | byte) != 0 {
             let end = offset + BLOCK_BYTES;

@@ -1,6 +1,6 @@
 //! Finishing what a dead or failed writer left past the head.
 //!
-//! | Found past the last place known to be durable | Done |
+//! | Found past the last cursor known to be durable | Done |
 //! |---|---|
 //! | Nothing | Nothing |
 //! | Debris, and no frame after it | A torn tail: erased, synced and reported |
@@ -9,10 +9,12 @@
 //! | Debris, then a frame of later records | Corruption: an error, and nothing is written |
 //! | A segment missing, short or with a bad header | Corruption, likewise |
 //!
-//! Each frame vouches for those before it, so only the last is in doubt. It may be acknowledged
-//! and durable, so rewriting it in place could destroy the only good copy. Or its sync may have
-//! failed and left it readable in the cache alone, where syncing again proves nothing. A copy on
-//! a fresh block is right in both cases.
+//! *Debris* is a block that is neither blank nor part of a valid frame.
+//!
+//! Each frame proves that the frames before it were durable, so only the last frame is in doubt.
+//! That frame may be acknowledged and durable, so rewriting it in place could destroy the only good
+//! copy. Or its sync may have failed and left it only in the page cache, where syncing again proves
+//! nothing. A copy on a fresh block is right in both cases.
 
 use std::path::PathBuf;
 
@@ -30,21 +32,24 @@ pub struct DiscardedTail {
     pub path: PathBuf,
     /// Where the remains started.
     pub offset: u64,
-    /// Their length, in whole blocks.
+    /// The length of the remains in bytes, rounded up to whole blocks.
     pub bytes: u64,
 }
 
-/// What lies past a durable place.
+/// What the log holds past a cursor that is known to be durable.
 pub(crate) struct Tail {
-    /// The place after the last valid frame.
+    /// The cursor after the last valid frame.
     pub(crate) end: Cursor,
-    /// The last frame, which nothing vouches for.
+    /// The last frame, if there is one. No later frame proves that it is durable.
     pub(crate) doubtful: Option<Found>,
     debris: Vec<Debris>,
 }
 
 impl Tail {
-    /// Reads from `durable` to the end of the last segment. Nobody is appending meanwhile.
+    /// Reads from `durable` to the end of the last segment.
+    ///
+    /// Nobody may append meanwhile. The caller holds the writer lock, or holds the open lock while
+    /// no writable handle is alive.
     pub(crate) fn survey(segments: &Segments, durable: Cursor) -> Result<Tail> {
         let last = segments.list()?.pop().unwrap_or(durable.segment).max(durable.segment);
         let limit = segments.open(last, OpenMode::Read)?.end();
@@ -56,8 +61,10 @@ impl Tail {
         Ok(Tail { end: reader.cursor(), doubtful, debris: reader.into_debris() })
     }
 
-    /// The same for a handle that may not write, and so cannot copy the doubtful frame. It syncs
-    /// the frame and reads it back from the disk instead, so that what it shows is durable.
+    /// Like [`survey`](Self::survey), and under the same locks, but for a read-only handle.
+    ///
+    /// Such a handle cannot copy the doubtful frame. It syncs the frame and reads it back from the
+    /// disk instead, so that it shows only durable records.
     pub(crate) fn survey_read_only(segments: &Segments, durable: Cursor) -> Result<Tail> {
         let tail = Tail::survey(segments, durable)?;
         if tail.doubtful.is_none() {
@@ -85,7 +92,8 @@ impl Tail {
         })
     }
 
-    /// Durably erases the torn tail. A crash in here leaves another torn tail.
+    /// Durably erases the torn tail. A crash during this leaves another torn tail. The caller holds
+    /// the writer lock.
     pub(crate) fn erase_debris(&self, segments: &Segments) -> Result<()> {
         for Debris { segment, offsets, .. } in &self.debris {
             let segment = segments.open(*segment, OpenMode::Write)?;

@@ -1,18 +1,20 @@
 //! One file of the live log.
 //!
-//! Block 0 holds the segment's length. Frames follow, each on a fresh block, and the rest is
-//! zeros. A segment is named for the position of its first byte, so its name and length give the
-//! name of the next. It is filled, synced and only then named: a named segment is always whole.
+//! Block 0 holds the segment's length. Frames follow, each on a fresh block, and the rest is zeros.
+//! A segment is named for the position of its first byte, so its name and length give the name of
+//! the next segment. A segment is filled and synced before it gets its name, so a named segment is
+//! always whole.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use tablehold_vfs::{Error, File, Folder, OpenMode, Result};
 
-use crate::frame::{BLOCK_BYTES, Frame, HEADER_BYTES, Kind, Place, padded};
-use crate::position::{LogId, LogPosition, MAX_NUMBER};
+use crate::frame::{Address, Frame, HEADER_BYTES, Kind, padded};
+use crate::position::{BLOCK_BYTES, LogId, LogPosition, MAX_NUMBER};
 
-/// Marks the unused end of a segment that the log has left. It is no frame, and so is passed over.
+/// Written at the start of a segment's unused space when the log moves to the next segment. A seal
+/// is not a frame, so readers skip it.
 pub(crate) const SEAL: &[u8] = b"continued in the next segment";
 
 /// The folder of segments.
@@ -31,29 +33,33 @@ impl Segments {
         &self.folder
     }
 
-    /// Durably creates a segment.
+    /// Durably creates a segment. The caller holds the writer lock, or is creating the log.
     ///
     /// The zeros are written rather than allocated: a sync over written blocks changes no
     /// metadata, and so skips the file system's journal.
     #[track_caller]
     pub(crate) fn create(&self, start: LogPosition, bytes: u64) -> Result<()> {
+        debug_assert!(
+            bytes > BLOCK_BYTES && bytes.is_multiple_of(BLOCK_BYTES),
+            "a segment is whole blocks, with room for a frame"
+        );
         self.folder.replace(&name(start), |file| {
             write_zeros(file, BLOCK_BYTES, bytes)?;
-            file.write_at(&padded(Frame::encode_words(self.place(start, 0), &[bytes])), 0)
+            file.write_at(&padded(Frame::encode_words(self.address(start, 0), &[bytes])), 0)
         })
     }
 
     /// Opens a segment that must exist.
     pub(crate) fn open(&self, start: LogPosition, mode: OpenMode) -> Result<Segment> {
         let file = self.folder.open(&name(start), mode).map_err(Error::missing_is_damage)?;
-        let header = Frame::read_words(&file, self.place(start, 0))?;
+        let header = Frame::read_words(&file, self.address(start, 0))?;
         let Some([bytes]) =
             header.filter(|[bytes]| *bytes > 0 && bytes.is_multiple_of(BLOCK_BYTES))
         else {
             return Err(file.damaged(0, "the segment's header fails its checksum"));
         };
         file.check_size(bytes)?;
-        Ok(Segment { file, origin: self.place(start, 0), start, bytes })
+        Ok(Segment { file, origin: self.address(start, 0), start, bytes })
     }
 
     pub(crate) fn exists(&self, start: LogPosition) -> Result<bool> {
@@ -68,7 +74,9 @@ impl Segments {
         Ok(numbered_files(&self.folder, ".wal")?.into_iter().map(LogPosition).collect())
     }
 
-    /// Removes the segments before `keep`. No sync: one that comes back is removed next time.
+    /// Removes the segments before `keep`. The caller holds the checkpoint lock.
+    ///
+    /// The folder is not synced. If a crash brings a segment back, the next checkpoint removes it.
     pub(crate) fn remove_before(&self, keep: LogPosition) -> Result<()> {
         for start in self.list()?.into_iter().take_while(|start| *start < keep) {
             match self.folder.remove_file(&name(start)) {
@@ -79,7 +87,7 @@ impl Segments {
         Ok(())
     }
 
-    /// An error that names a segment which need not be open.
+    /// A damage error for the segment at `start`, which need not be open.
     pub(crate) fn damaged(&self, start: LogPosition, offset: u64, reason: impl ToString) -> Error {
         Error::Damaged { path: self.path(start), offset, reason: reason.to_string() }
     }
@@ -88,8 +96,8 @@ impl Segments {
         self.folder.path().join(name(start))
     }
 
-    fn place(&self, start: LogPosition, offset: u64) -> Place {
-        Place { log: self.log, kind: Kind::Segment, file: start.0, offset }
+    fn address(&self, start: LogPosition, offset: u64) -> Address {
+        Address { log: self.log, kind: Kind::Segment, file: start.0, offset }
     }
 }
 
@@ -97,7 +105,7 @@ impl Segments {
 #[derive(Debug)]
 pub(crate) struct Segment {
     pub(crate) file: File,
-    origin: Place,
+    origin: Address,
     pub(crate) start: LogPosition,
     pub(crate) bytes: u64,
 }
@@ -117,7 +125,10 @@ impl Segment {
         Ok(header == [0; HEADER_BYTES])
     }
 
-    /// Makes the block at `offset` wait for a sync, and not be blank. Says whether there is one.
+    /// Rewrites the block at `offset`, so that the next sync writes it to the disk. A blank block
+    /// gets a seal instead. Returns `false` if `offset` is at or past the end of the segment.
+    ///
+    /// The caller holds the writer lock.
     pub(crate) fn write_again(&self, offset: u64) -> Result<bool> {
         if offset < self.bytes {
             let block = self.file.read_vec(offset, BLOCK_BYTES as usize)?;
@@ -127,8 +138,8 @@ impl Segment {
         Ok(offset < self.bytes)
     }
 
-    pub(crate) fn place(&self, offset: u64) -> Place {
-        Place { offset, ..self.origin }
+    pub(crate) fn address(&self, offset: u64) -> Address {
+        Address { offset, ..self.origin }
     }
 }
 
@@ -136,7 +147,7 @@ fn name(start: LogPosition) -> String {
     format!("{:016x}.wal", start.0)
 }
 
-/// The numbers, in order, of the files that are named with one and `suffix`.
+/// Lists the files named with 16 hex digits and then `suffix`. Returns their numbers, in order.
 pub(crate) fn numbered_files(folder: &Folder, suffix: &str) -> Result<Vec<u64>> {
     let number = |name: &String| {
         let number = u64::from_str_radix(name.strip_suffix(suffix)?, 16).ok()?;

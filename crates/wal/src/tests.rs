@@ -79,7 +79,7 @@ impl Fixture {
         fs::write(self.segment(index), bytes).unwrap();
     }
 
-    /// As after a power cut that came before any clean close.
+    /// Empties the head, as a power cut before any clean close can.
     fn lose_head(&self) {
         self.set_head(b"");
     }
@@ -205,7 +205,7 @@ fn the_head_and_the_witness_each_vouch_for_the_last_frame() {
 
 #[test]
 fn a_head_that_goes_back_under_a_live_handle_overwrites_nothing() {
-    // Back within a segment, and back to the end of a full one.
+    // The head goes back to the middle of a segment, and then to the end of a full one.
     for kept in [2, 7] {
         let fixture = Fixture::with(&NINE[..kept]);
         let (log, stale) = (fixture.open().unwrap(), fixture.head());
@@ -236,7 +236,7 @@ fn damage_after_a_sealed_segment_is_blamed_on_its_own_file() {
 }
 
 #[test]
-fn opening_beside_a_live_handle_settles_an_append_that_was_never_published() {
+fn opening_beside_a_live_handle_recovers_an_append_that_was_never_published() {
     let fixture = Fixture::with(&["a"]);
     let (live, before) = (fixture.open().unwrap(), fixture.head());
     append(&live, &["b"]);
@@ -331,7 +331,8 @@ fn a_head_damaged_under_live_handles_is_rebuilt() {
 fn empty_segments_that_crashes_left_stay_in_the_chain() {
     let fixture = Fixture::with(&["a"]);
     let log = fixture.open().unwrap();
-    // As made for a large frame, and then for recovery's copy of it, neither of which survived.
+    // A crash can leave these two empty segments: one created for a large frame, and one for
+    // recovery's copy of that frame.
     let (start, bytes) = (LogPosition(8 * BLOCK as u64), 20 * BLOCK as u64);
     log.segments.create(start, bytes).unwrap();
     log.segments.create(start.plus(bytes), bytes).unwrap();

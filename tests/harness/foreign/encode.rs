@@ -12,7 +12,7 @@ use tablehold::arrow::schema::{DataType, Field, FieldRef};
 
 use super::shape::{Dice, Shape, Value};
 
-/// An offset, a key or a length that no array here reaches.
+/// An offset, a key or a length that is out of bounds for every array here.
 const FAR: i64 = 1 << 20;
 
 impl Dice<'_> {
@@ -30,7 +30,7 @@ impl Dice<'_> {
     }
 
     fn dictionary(&mut self, shape: &Shape, values: &[Value]) -> ArrayRef {
-        // A null is either a null key or the key of a null.
+        // A null is either a null key, or a key that points at a null entry.
         let nulls = self.one_in(2).then(|| nulls_of(values));
         let entries: Vec<_> = values.iter().rev().cloned().chain([self.value(shape)]).collect();
         let entries = self.plain(shape, &entries);
@@ -64,7 +64,7 @@ impl Dice<'_> {
 
     fn plain(&mut self, shape: &Shape, values: &[Value]) -> ArrayRef {
         let nulls = nulls_of(values);
-        // A null hides a value of its own.
+        // The slot under each null gets a random value.
         let hidden =
             |it: &Value| if *it == Value::Null { self.present_value(shape) } else { it.clone() };
         let values: Vec<_> = values.iter().map(hidden).collect();
@@ -150,7 +150,7 @@ impl Dice<'_> {
         ArrayData::builder(DataType::Struct(fields.into())).child_data(children)
     }
 
-    /// Its field may say that it has no nulls, even if it has.
+    /// Encodes a child array. As a fault, an array with nulls may get a non-nullable field.
     fn child(&mut self, name: &str, shape: &Shape, values: &[Value]) -> (FieldRef, ArrayData) {
         let is_nullable = match values.contains(&Value::Null) {
             true => !self.doubt(),
@@ -187,7 +187,7 @@ fn narrow(positions: &[i64]) -> Buffer {
 /// Makes an array with no check, as Arrow's C interface does.
 #[expect(unsafe_code, reason = "Arrow has no safe way to make an array that is not valid")]
 fn build(data: ArrayDataBuilder) -> ArrayRef {
-    // SAFETY: every buffer is as long as the array's length asks. What the buffers hold is read only
-    // by the write under test, whose job it is to check them first.
+    // SAFETY: every buffer is as long as the array's length requires. Only the write under test
+    // reads the buffers' contents, and its job is to check them first.
     make_array(unsafe { data.align_buffers(true).build_unchecked() })
 }

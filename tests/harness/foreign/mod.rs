@@ -1,6 +1,6 @@
 //! Arrow data as another library may hand it over: in any encoding, and valid or not.
 //!
-//! A write must refuse it or give it back equal, and must not refuse what is valid.
+//! A write must either refuse the data or store it unchanged. It must not refuse valid data.
 
 mod encode;
 mod shape;
@@ -22,13 +22,13 @@ pub struct ForeignInput {
     shape: Shape,
     values: Vec<Value>,
     batch: NoDebug,
-    /// Whether any part of it, even one that no row reaches, gives a write reason to refuse it.
+    /// Whether a write may refuse the input, even if only for a part that no row refers to.
     is_doubtful: bool,
     is_inline: bool,
     is_partitioned: bool,
 }
 
-/// Printing an array that is not valid could read outside its buffers.
+/// A batch that prints only its type, as printing an invalid array could read outside its buffers.
 struct NoDebug(RecordBatch);
 
 impl std::fmt::Debug for NoDebug {
@@ -38,7 +38,7 @@ impl std::fmt::Debug for NoDebug {
 }
 
 impl ForeignInput {
-    /// Any bytes make one.
+    /// Decodes any bytes into an input.
     pub fn decode(bytes: &[u8]) -> ForeignInput {
         let mut dice = Dice::new(bytes);
         let (is_inline, shape) = (dice.one_in(2), dice.shape(3));
@@ -51,8 +51,8 @@ impl ForeignInput {
         ForeignInput { shape, values, batch, is_doubtful, is_inline, is_partitioned }
     }
 
-    /// Writes it to a new database, and reads it after each step that stores it anew. Returns
-    /// whether the write accepted it.
+    /// Writes the input to a new database, and reads it back after a reopen, a flush and a
+    /// compaction. Returns whether the write accepted it.
     pub fn check(&self) -> Result<bool, Violation> {
         self.run().map_err(|error| format!("{error}\nin {self:?}"))
     }

@@ -8,13 +8,13 @@ use tablehold::arrow::schema::{DataType, TimeUnit};
 #[derive(Clone, Debug)]
 pub(super) enum Shape {
     Boolean,
-    /// A type whose values are so many bytes each.
+    /// A fixed-width type.
     Fixed(DataType),
     Text,
     Binary,
     List(Box<Shape>),
     Struct(Vec<Shape>),
-    /// Its keys are text.
+    /// A map from text keys to values of this shape.
     Map(Box<Shape>),
 }
 
@@ -22,7 +22,7 @@ pub(super) enum Shape {
 pub(super) enum Value {
     Null,
     Bytes(Vec<u8>),
-    /// Those of a list, the fields of a struct, or the entries of a map.
+    /// The items of a list, the fields of a struct, or the entries of a map.
     Parts(Vec<Value>),
 }
 
@@ -71,7 +71,8 @@ pub(super) fn width(fixed: &DataType) -> usize {
     fixed.primitive_width().expect("its values are of one width")
 }
 
-/// Makes each choice from the next byte of a fuzzer's input. Past the end it takes the plainest.
+/// Makes each choice from the next byte of a fuzzer's input. Once the bytes run out, it makes the
+/// simplest choice.
 pub(super) struct Dice<'a> {
     bytes: std::slice::Iter<'a, u8>,
     pub(super) has_made_a_doubt: bool,
@@ -155,7 +156,7 @@ impl Dice<'_> {
                         fixed,
                         DataType::Date32 | DataType::Timestamp(TimeUnit::Microsecond, _)
                     );
-                // Every other type takes the numbers below 256.
+                // A number below 256 is valid in every type, so one random byte is always safe.
                 let length = if takes_any || self.doubt() { width(fixed) } else { 1 };
                 let mut bytes: Vec<_> = (0..length).map(|_| self.below(256) as u8).collect();
                 bytes.resize(width(fixed), 0);

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use tablehold::Scalar;
 
-use super::{Rows, cell};
-use crate::Result;
+use super::json::cell;
+use super::rows::Rows;
+use crate::failure::Result;
 
 pub(super) fn write(batches: &mut dyn Rows, spreadsheet: bool, mut sink: impl Write) -> Result {
     let (schema, mut header, mut line) = (batches.schema(), Vec::new(), Vec::new());

@@ -9,8 +9,8 @@ use tablehold::Scalar;
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::{Array, StructArray};
 
-use super::{Rows, cell};
-use crate::Result;
+use super::rows::Rows;
+use crate::failure::Result;
 
 pub(super) fn write_lines(batches: &mut dyn Rows, mut sink: impl Write) -> Result {
     for batch in batches {
@@ -23,7 +23,7 @@ pub(super) fn write_lines(batches: &mut dyn Rows, mut sink: impl Write) -> Resul
 }
 
 /// The value in one row of an array. Unlike a [`Value`], it keeps a map's key that comes twice.
-pub(super) struct Json<'a>(pub(super) &'a dyn Array, pub(super) usize);
+struct Json<'a>(&'a dyn Array, usize);
 
 impl Serialize for Json<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -63,5 +63,14 @@ pub(crate) fn scalar_json(scalar: Scalar) -> Value {
             text.parse().map_or(Value::String(text), Value::Number)
         }
         other => other.to_string().into(),
+    }
+}
+
+/// A value for a format that is flat. A nested one becomes its JSON text.
+pub(super) fn cell(array: &dyn Array, row: usize) -> Scalar {
+    match Scalar::from_array(array, row) {
+        Some(scalar) => scalar,
+        None if array.is_null(row) => Scalar::Null,
+        None => Scalar::String(Json(array, row).to_string()),
     }
 }

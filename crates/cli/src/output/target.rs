@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::{Format, Rows, Style};
-use crate::{Result, terminal};
+use super::format::{Format, Style, write_as};
+use super::rows::Rows;
+use crate::failure::Result;
+use crate::terminal;
 
 #[derive(Args)]
 pub(crate) struct Target {
@@ -43,7 +45,7 @@ impl Target {
         let style = Style { spreadsheet: self.spreadsheet, width };
         let mut write = |sink: &mut (dyn Write + Send)| {
             let mut sink = BufWriter::with_capacity(64 << 10, sink);
-            super::write(format, style, rows, &mut sink)?;
+            write_as(format, style, rows, &mut sink)?;
             Ok(sink.flush()?)
         };
         match self.path() {

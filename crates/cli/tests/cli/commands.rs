@@ -279,9 +279,31 @@ fn options_can_be_strings_and_the_database_a_url() {
 #[test]
 fn options_that_are_wrong_whatever_the_data_are_a_wrong_call() {
     let shell = Shell::new();
-    for flags in ["--mode overwrite --upsert-on ring", "--option bad=1", "--memory 1MiB"] {
-        assert_eq!(shell.fail(&format!("load t - {flags}"), OWLS).0, 2, "{flags}");
+    for (flags, named) in [
+        ("--mode overwrite --upsert-on ring", "--upsert-on"),
+        ("--upsert-on ring --replace-where true", "--replace-where"),
+        ("--option bad=1", "bad"),
+        ("--option delimiter=ab", "delimiter"),
+        ("--memory 1MiB", "memory"),
+        ("--shards 0", "--shards"),
+        ("--threads 0", "--threads"),
+        ("--partition-meta by", "--partition-meta"),
+    ] {
+        let (code, message) = shell.fail(&format!("load t - {flags}"), OWLS);
+        assert!(code == 2 && message.contains(named), "{flags}: {message}");
     }
+    assert!(!shell.path("tablehold-data").exists());
+}
+
+#[test]
+fn every_option_is_also_a_string_and_messages_name_flags() {
+    let shell = Shell::new();
+    let options = "--option delimiter=; --option header=false --option shards=2";
+    shell.feed(&format!("load t - {options} --option schema=a+int64,b+string"), "1;x,y\n");
+    assert_eq!(shell.run("scan t"), "a,b\n1,\"x,y\"\n");
+    assert_eq!(shell.json("describe t")["shards"].as_array().unwrap().len(), 2);
+    assert!(shell.fail("load t -", OWLS).1.contains("use --mode append,"));
+    assert!(shell.fail("load t - --mode append", "a,c\n1,2\n").1.contains("--merge-schema"));
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod commands;
 mod disasters;
+mod maintenance;
 mod processes;
+mod status;
 mod support;
-mod upkeep;

@@ -10,16 +10,16 @@ pub(super) fn width_of(value: u64) -> u8 {
     (u64::BITS - value.leading_zeros()) as u8
 }
 
-/// Packs values that fit in `width` bits, the first in the lowest.
+/// Packs values that fit in `width` bits. The first value goes in the lowest bits.
 pub(super) fn pack(block: &[u32; BLOCK], width: u8, out: &mut Vec<u8>) {
     let start = out.len();
-    // A fixed length is zeroed with no call.
+    // Zeroing a fixed length needs no call to `memset`.
     out.extend_from_slice(&[0; 4 * BLOCK]);
     let bytes = BitPacker1x::new().compress(block, &mut out[start..], width);
     out.truncate(start + bytes);
 }
 
-/// The same at any width up to 64.
+/// Like [`pack`], for any width up to 64.
 #[inline(always)]
 pub(super) fn pack_wide(block: &[u64; BLOCK], width: u8, out: &mut Vec<u8>) {
     if width <= 32 {

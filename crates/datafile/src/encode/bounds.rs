@@ -9,7 +9,8 @@ use super::chunk::Chunk;
 /// Longer bounds are cut, so that long values do not swell the footer.
 const MAX_BOUND_BYTES: usize = 64;
 
-/// `values` are stored bits, and `signed` is their range as signed integers.
+/// The statistics of a numeric chunk. `values` holds the stored bits of each value, and `signed` is
+/// their range as signed integers.
 pub(super) fn of_numbers(chunk: &Chunk, values: &[i64], signed: Option<(i64, i64)>) -> Statistics {
     let integers = || match (chunk.leaf.sort_order(), signed) {
         (SortOrder::UNSIGNED, Some((..0, _))) => range_by(values.iter(), |bits| bits as u64),
@@ -31,7 +32,7 @@ pub(super) fn of_numbers(chunk: &Chunk, values: &[i64], signed: Option<(i64, i64
     }
 }
 
-/// The range in IEEE 754's total order, which leaves NaN out, and how many are NaN.
+/// The range of the values other than NaN, in IEEE 754's total order, and the number of NaNs.
 fn of_floats(values: &[i64], is_nan: impl Fn(i64) -> bool) -> (Option<(i64, i64)>, u64) {
     let numbers = values.iter().filter(|bits| !is_nan(**bits));
     let nans = values.len() - numbers.clone().count();
@@ -60,7 +61,7 @@ pub(super) fn of_strings<'a>(
     let Some(first) = values.next() else { return chunk.statistics::<ByteArray>(None).into() };
     let (mut min, mut max, mut between) = (first, first, (prefix(first), prefix(first)));
     values.for_each(|value| {
-        // Nearly every value is known to lie between the two by its first word.
+        // For nearly every value, the first eight bytes show that it lies between the bounds.
         if !(between.0 < prefix(value) && prefix(value) < between.1) {
             (min, max) = (min.min(value), max.max(value));
             between = (prefix(min), prefix(max));
@@ -75,14 +76,15 @@ pub(super) fn of_strings<'a>(
     statistics.with_min_is_exact(is_min).with_max_is_exact(is_max).into()
 }
 
-/// A lesser prefix means a lesser value.
+/// The first eight bytes of a value, as a number. A lesser prefix means a lesser value.
 #[inline]
 fn prefix(value: &[u8]) -> u64 {
     let padded = || std::array::from_fn(|at| value.get(at).copied().unwrap_or(0));
     u64::from_be_bytes(value.first_chunk().copied().unwrap_or_else(padded))
 }
 
-/// Short bounds that still enclose these. The upper one is cut and then raised, if it can be.
+/// Truncates `min` and `max` to bounds that still enclose them. The upper bound is truncated and
+/// then incremented. If it cannot be incremented, it is kept whole.
 fn cut_bytes(min: &[u8], max: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let kept = max.get(..MAX_BOUND_BYTES).filter(|kept| kept.len() < max.len());
     let raised = kept.and_then(|kept| {
@@ -92,7 +94,7 @@ fn cut_bytes(min: &[u8], max: &[u8]) -> (Vec<u8>, Vec<u8>) {
     (min[..min.len().min(MAX_BOUND_BYTES)].to_vec(), raised.unwrap_or_else(|| max.to_vec()))
 }
 
-/// The same by characters, as the bounds of text must be text.
+/// Like [`cut_bytes`], but on whole characters, because the bounds of text must be valid UTF-8.
 fn cut_text(min: &[u8], max: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let cut = |text: &[u8]| {
         let first = text[..text.len().min(MAX_BOUND_BYTES)].utf8_chunks().next();

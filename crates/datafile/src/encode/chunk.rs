@@ -23,16 +23,16 @@ use crate::Compression;
 
 pub(super) const MAX_PAGE_ROWS: usize = 64 << 10;
 
-/// A page is still in the processor's cache when it is compressed.
+/// The target size of a page: small enough to be still in the CPU's cache when it is compressed.
 const PAGE_BYTES: usize = 256 << 10;
 
 pub(super) struct Chunk<'a> {
     pub(super) leaf: ColumnDescPtr,
-    /// Which rows have a value. `None` if all have.
+    /// Which rows are not null. `None` if no row is null.
     valid: Option<BooleanBuffer>,
     compression: Compression,
     group: &'a mut RowGroup,
-    /// The plain values of its dictionary, and how many they are.
+    /// The dictionary's values in `PLAIN` encoding, and their number.
     dictionary: Option<(Vec<u8>, usize)>,
     uncompressed_bytes: usize,
 }
@@ -40,15 +40,15 @@ pub(super) struct Chunk<'a> {
 impl<'a> Chunk<'a> {
     pub(super) fn new(
         leaf: ColumnDescPtr,
-        pieces: &[&ArrayRef],
+        arrays: &[&ArrayRef],
         compression: Compression,
         group: &'a mut RowGroup,
     ) -> Chunk<'a> {
         let mut valid = NullBufferBuilder::new(group.rows);
-        for piece in pieces {
-            match piece.nulls() {
+        for array in arrays {
+            match array.nulls() {
                 Some(nulls) => valid.append_buffer(nulls),
-                None => valid.append_n_non_nulls(piece.len()),
+                None => valid.append_n_non_nulls(array.len()),
             }
         }
         let valid = valid.finish().map(|nulls| nulls.into_inner());
@@ -63,7 +63,7 @@ impl<'a> Chunk<'a> {
             .with_backwards_compatible_min_max(self.leaf.sort_order().is_signed())
     }
 
-    /// Writes a dictionary, whose values are in `plain`, and the codes into it.
+    /// Writes the chunk with dictionary encoding. `plain` holds the dictionary's encoded values.
     pub(super) fn write_coded<T>(
         mut self,
         Coded { distinct, codes }: &Coded<T>,
@@ -76,8 +76,8 @@ impl<'a> Chunk<'a> {
         })
     }
 
-    /// Writes the pages, for values of about `bytes` in all. `fill` is called with one range of
-    /// the values after another.
+    /// Writes the pages. `bytes` estimates the encoded size of all the values. `fill` is called
+    /// once for each page, in order, to append that page's range of the non-null values.
     pub(super) fn write(
         mut self,
         encoding: Encoding,
@@ -123,7 +123,7 @@ impl<'a> Chunk<'a> {
         Ok(())
     }
 
-    /// Settles the compression, which is one for all pages, and writes the dictionary.
+    /// Chooses one compression for all the chunk's pages, and writes the dictionary page, if any.
     fn begin(&mut self, first_page: &[u8], pages: usize) -> Result<()> {
         let (plain, count) = self.dictionary.take().unwrap_or_default();
         self.compression = self.compression.if_it_pays([(&plain, 1), (first_page, pages)])?;
@@ -138,7 +138,7 @@ impl<'a> Chunk<'a> {
         })
     }
 
-    /// Starts a page with the levels of its rows, and returns how many of them have a value.
+    /// Starts a page with its rows' definition levels, and returns how many rows are not null.
     fn write_levels(&self, first: usize, rows: usize, page: &mut Vec<u8>) -> usize {
         if self.leaf.max_def_level() == 0 {
             return rows;

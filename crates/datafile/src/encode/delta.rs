@@ -5,7 +5,7 @@
 //! block: | least delta | a width for each miniblock | each delta less the least, packed |
 //! ```
 //!
-//! The callers' values lie close enough together that no difference overflows.
+//! Callers must pass values that are close enough together that no difference overflows.
 
 use fearless_simd::{Level, dispatch};
 

@@ -15,26 +15,28 @@ pub(super) struct Coded<T> {
     pub(super) codes: Vec<u32>,
 }
 
-/// Collects the distinct values. Its caller looks each value up in the way that suits its type.
+/// Collects the distinct values. The caller keeps the map from value to code, in whatever form
+/// suits the type.
 pub(super) struct Dictionary<T> {
     distinct: Vec<T>,
     limit: usize,
-    /// Once it has this many values, it asks whether any have repeated.
+    /// At this many distinct values, the attempt is abandoned if almost no value has repeated.
     probe: usize,
 }
 
 impl<T> Dictionary<T> {
-    /// For `count` values, of which at most `limit` may differ.
+    /// A dictionary for `count` values, of which at most `limit` may be distinct.
     pub(super) fn new(count: usize, limit: usize) -> Dictionary<T> {
         let limit = limit.min(MAX_DISTINCT).min(count / 2);
         Dictionary { distinct: Vec::new(), limit, probe: (count / 16).clamp(64, 2048) }
     }
 
-    /// The code for a new value that follows `seen` others, or `None` to give up.
+    /// Adds a new value and returns its code, or `None` to abandon dictionary encoding. `seen` is
+    /// how many values came before it, repeats included.
     #[cold]
     pub(super) fn add(&mut self, value: T, seen: usize) -> Option<u32> {
         let code = self.distinct.len();
-        // Under 3 repeats in 100 among the first 2,048 mean over 30,000 distinct values.
+        // If under 3% of the first 2,048 values are repeats, expect over 30,000 distinct values.
         if code == self.limit || code == self.probe && seen * 97 < code * 100 {
             return None;
         }

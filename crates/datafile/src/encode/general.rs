@@ -16,7 +16,7 @@ use crate::Compression;
 /// Writes the column as a file of its own in memory, and takes the chunks out of that.
 pub(super) fn encode(
     field: &FieldRef,
-    pieces: &[&ArrayRef],
+    arrays: &[&ArrayRef],
     compression: Compression,
     group: &mut RowGroup,
 ) -> Result<()> {
@@ -33,8 +33,8 @@ pub(super) fn encode(
         .with_skip_arrow_metadata(true);
     let schema = Arc::new(Schema::new([field.clone()]));
     let mut writer = ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?;
-    for &piece in pieces {
-        writer.write(&RecordBatch::try_new(schema.clone(), vec![piece.clone()])?)?;
+    for &array in arrays {
+        writer.write(&RecordBatch::try_new(schema.clone(), vec![array.clone()])?)?;
     }
     for chunk in writer.finish()?.row_group(0).columns() {
         let (start, length) = chunk.byte_range();

@@ -1,4 +1,4 @@
-//! Parquet's mix of repeated and bit-packed runs, for levels and for dictionary codes.
+//! Parquet's RLE/bit-packing hybrid encoding, for levels and for dictionary codes.
 //!
 //! ```text
 //! repeated: | varint: count << 1      | the value, in whole bytes |
@@ -9,8 +9,8 @@ use arrow_buffer::BooleanBuffer;
 
 use super::bits::{self, BLOCK};
 
-/// Writes a page's codes into a dictionary of `distinct` values. Repeats are looked for only in
-/// whole blocks: shorter ones save little, and finding them takes a branch for every value.
+/// Writes a page's codes, which index a dictionary of `distinct` values. Only whole blocks become
+/// repeated runs: shorter runs save little, and finding them takes a branch for every value.
 pub(super) fn write_codes(codes: &[u32], distinct: usize, out: &mut Vec<u8>) {
     let width = bits::width_of(distinct as u64 - 1).max(1);
     out.push(width);
@@ -45,7 +45,7 @@ pub(super) fn write_repeat(value: u32, count: usize, width: u8, out: &mut Vec<u8
     out.extend(&value.to_le_bytes()[..usize::from(width).div_ceil(8)]);
 }
 
-/// Arrow packs bits as Parquet does.
+/// Writes one bit-packed run. Arrow's bit order is Parquet's, so the bits are copied as they are.
 pub(super) fn write_bits(values: &BooleanBuffer, out: &mut Vec<u8>) {
     start_packed(values.len(), out);
     let end = out.len() + values.len().div_ceil(8);

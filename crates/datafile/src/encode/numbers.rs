@@ -1,6 +1,6 @@
 //! Columns that Parquet stores as integers or floats.
 //!
-//! All go through one form: the stored bits of each value, sign-extended to an `i64`.
+//! Every type is first converted to one form: each value's stored bits, sign-extended to an `i64`.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
@@ -15,8 +15,8 @@ use super::chunk::Chunk;
 use super::dictionary::{Coded, Dictionary, MAX_DISTINCT, look_up};
 use super::{bounds, delta};
 
-pub(super) fn encode(pieces: &[&ArrayRef], chunk: Chunk) -> Result<()> {
-    let (values, physical) = (gather(pieces), chunk.leaf.physical_type());
+pub(super) fn encode(arrays: &[&ArrayRef], chunk: Chunk) -> Result<()> {
+    let (values, physical) = (gather(arrays), chunk.leaf.physical_type());
     let width = if matches!(physical, Type::INT32 | Type::FLOAT) { 4 } else { 8 };
     let range = dispatch!(Level::new(), _simd => range_of(&values));
     let statistics = bounds::of_numbers(&chunk, &values, range);
@@ -47,34 +47,34 @@ pub(super) fn encode(pieces: &[&ArrayRef], chunk: Chunk) -> Result<()> {
 }
 
 /// The values that are not null.
-fn gather(pieces: &[&ArrayRef]) -> Vec<i64> {
-    match pieces[0].data_type() {
-        DataType::Int8 => gather_as::<Int8Type>(pieces, i64::from),
-        DataType::Int16 => gather_as::<Int16Type>(pieces, i64::from),
-        DataType::Int32 => gather_as::<Int32Type>(pieces, i64::from),
-        DataType::Int64 => gather_as::<Int64Type>(pieces, i64::from),
-        DataType::UInt8 => gather_as::<UInt8Type>(pieces, i64::from),
-        DataType::UInt16 => gather_as::<UInt16Type>(pieces, i64::from),
-        DataType::UInt32 => gather_as::<UInt32Type>(pieces, |it| (it as i32).into()),
-        DataType::UInt64 => gather_as::<UInt64Type>(pieces, |it| it as i64),
-        DataType::Float32 => gather_as::<Float32Type>(pieces, |it| (it.to_bits() as i32).into()),
-        DataType::Float64 => gather_as::<Float64Type>(pieces, |it| it.to_bits() as i64),
-        DataType::Decimal128(..) => gather_as::<Decimal128Type>(pieces, |it| it as i64),
-        DataType::Date32 => gather_as::<Date32Type>(pieces, i64::from),
-        DataType::Time64(_) => gather_as::<Time64MicrosecondType>(pieces, i64::from),
-        DataType::Timestamp(..) => gather_as::<TimestampMicrosecondType>(pieces, i64::from),
+fn gather(arrays: &[&ArrayRef]) -> Vec<i64> {
+    match arrays[0].data_type() {
+        DataType::Int8 => gather_as::<Int8Type>(arrays, i64::from),
+        DataType::Int16 => gather_as::<Int16Type>(arrays, i64::from),
+        DataType::Int32 => gather_as::<Int32Type>(arrays, i64::from),
+        DataType::Int64 => gather_as::<Int64Type>(arrays, i64::from),
+        DataType::UInt8 => gather_as::<UInt8Type>(arrays, i64::from),
+        DataType::UInt16 => gather_as::<UInt16Type>(arrays, i64::from),
+        DataType::UInt32 => gather_as::<UInt32Type>(arrays, |it| (it as i32).into()),
+        DataType::UInt64 => gather_as::<UInt64Type>(arrays, |it| it as i64),
+        DataType::Float32 => gather_as::<Float32Type>(arrays, |it| (it.to_bits() as i32).into()),
+        DataType::Float64 => gather_as::<Float64Type>(arrays, |it| it.to_bits() as i64),
+        DataType::Decimal128(..) => gather_as::<Decimal128Type>(arrays, |it| it as i64),
+        DataType::Date32 => gather_as::<Date32Type>(arrays, i64::from),
+        DataType::Time64(_) => gather_as::<Time64MicrosecondType>(arrays, i64::from),
+        DataType::Timestamp(..) => gather_as::<TimestampMicrosecondType>(arrays, i64::from),
         other => unreachable!("{other} is not a stored type of number"),
     }
 }
 
 fn gather_as<T: ArrowPrimitiveType>(
-    pieces: &[&ArrayRef],
+    arrays: &[&ArrayRef],
     stored: impl Fn(T::Native) -> i64,
 ) -> Vec<i64> {
-    let mut all = Vec::with_capacity(pieces.iter().map(|piece| piece.len()).sum());
-    for piece in pieces {
-        let values: &[T::Native] = piece.as_primitive::<T>().values();
-        match piece.nulls() {
+    let mut all = Vec::with_capacity(arrays.iter().map(|array| array.len()).sum());
+    for array in arrays {
+        let values: &[T::Native] = array.as_primitive::<T>().values();
+        match array.nulls() {
             Some(nulls) => all.extend(nulls.valid_indices().map(|row| stored(values[row]))),
             None => all.extend(values.iter().map(|value| stored(*value))),
         }
@@ -88,7 +88,8 @@ fn range_of(values: &[i64]) -> Option<(i64, i64)> {
     Some(values.iter().fold((first, first), |(min, max), it| (min.min(*it), max.max(*it))))
 }
 
-/// Values that lie close together are looked up by position, which needs no hash.
+/// Dictionary-encodes the values, or returns `None` if too many are distinct. Values in a narrow
+/// range are looked up in an array, which needs no hashing.
 fn code(values: &[i64], (min, max): (i64, i64), limit: usize) -> Option<Coded<i64>> {
     let (mut dictionary, mut codes) = (Dictionary::new(values.len(), limit), vec![0; values.len()]);
     let rows = codes.iter_mut().zip(values).enumerate();

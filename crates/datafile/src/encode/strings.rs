@@ -15,13 +15,13 @@ use super::dictionary::{Coded, Dictionary, look_up};
 
 const MAX_DICTIONARY_BYTES: usize = 1 << 20;
 
-/// A shorter value is looked up as three words.
+/// A value shorter than this is looked up in the dictionary by a key of three `u64`s.
 const KEY_BYTES: usize = 24;
 
 /// Values that follow each other in one array, with no null among them.
 struct Run<'a> {
     bytes: &'a [u8],
-    /// One more than there are values.
+    /// Where each value starts in `bytes`, and then where the last one ends.
     offsets: &'a [i32],
 }
 
@@ -40,8 +40,8 @@ impl<'a> Run<'a> {
     }
 }
 
-pub(super) fn encode(pieces: &[&ArrayRef], chunk: Chunk) -> Result<()> {
-    let runs = runs_of(pieces);
+pub(super) fn encode(arrays: &[&ArrayRef], chunk: Chunk) -> Result<()> {
+    let runs = runs_of(arrays);
     let count: usize = runs.iter().map(|run| run.spans().len()).sum();
     let bytes: usize = runs.iter().map(Run::value_bytes).sum();
     if i32::try_from(bytes + 4 * count).is_err() {
@@ -67,15 +67,15 @@ fn write_plain(value: &[u8], page: &mut Vec<u8>) {
     page.extend_from_slice(value);
 }
 
-fn runs_of<'a>(pieces: &[&'a ArrayRef]) -> Vec<Run<'a>> {
-    let mut runs = Vec::with_capacity(pieces.len());
-    for piece in pieces {
-        let (bytes, offsets) = match piece.as_string_opt::<i32>() {
+fn runs_of<'a>(arrays: &[&'a ArrayRef]) -> Vec<Run<'a>> {
+    let mut runs = Vec::with_capacity(arrays.len());
+    for array in arrays {
+        let (bytes, offsets) = match array.as_string_opt::<i32>() {
             Some(strings) => (strings.value_data(), strings.value_offsets()),
-            None => (piece.as_binary::<i32>().value_data(), piece.as_binary().value_offsets()),
+            None => (array.as_binary::<i32>().value_data(), array.as_binary().value_offsets()),
         };
         let run = |(start, end)| Run { bytes, offsets: &offsets[start..=end] };
-        match piece.nulls() {
+        match array.nulls() {
             Some(nulls) => runs.extend(nulls.valid_slices().map(run)),
             None => runs.push(Run { bytes, offsets }),
         }
@@ -101,8 +101,9 @@ fn code<'a>(runs: &[Run<'a>], count: usize, bytes: usize) -> Option<Coded<&'a [u
     Some(dictionary.with_codes(codes))
 }
 
-/// The first `length` of `bytes`, then zeros, then the length. It reads past the value and masks
-/// what it does not want, as a branch on the length would often be mispredicted.
+/// The lookup key of a short value: the first `length` of `bytes`, then zeros, then the length.
+/// This reads past the value and masks the excess, as a branch on the length would often be
+/// mispredicted.
 #[inline]
 fn key(bytes: &[u8], length: usize) -> (u64, u64, u64) {
     const MASKS: [[u8; KEY_BYTES]; 2] = [[0xff; KEY_BYTES], [0; KEY_BYTES]];

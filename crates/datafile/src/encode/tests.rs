@@ -59,7 +59,7 @@ fn array(random: &mut Rng, data_type: &DataType, rows: usize) -> ArrayRef {
             let decimals: Decimal128Array = values.unary(|it| i128::from(it) % limit);
             Arc::new(decimals.with_data_type(data_type.clone()))
         }
-        // Any bits are a value of these types.
+        // Every bit pattern is a valid value of these types.
         _ => {
             let width = data_type.primitive_width().unwrap();
             let bytes = values.values().iter().flat_map(|it| it.to_le_bytes()[..width].to_vec());
@@ -73,19 +73,19 @@ fn array(random: &mut Rng, data_type: &DataType, rows: usize) -> ArrayRef {
     nullif(&array, &(0..rows).map(is_null).collect()).unwrap()
 }
 
-/// Encodes an array in uneven pieces, and checks that the crate and our reader read it back.
+/// Encodes an array in uneven slices, and checks that `parquet` and our reader both read it back.
 fn round_trip(array: &ArrayRef, compression: Compression) -> ColumnChunkMetaData {
     let field =
         Field::new("c", array.data_type().clone(), array.null_count() + array.len() % 2 > 0);
     let encoder = Encoder::new([(1, field)], compression).unwrap();
     let batch = RecordBatch::try_new(encoder.schema.clone(), vec![array.clone()]).unwrap();
     let (cut, rows) = (array.len() / 3, array.len());
-    let pieces = [batch.slice(0, cut), batch.slice(cut, 0), batch.slice(cut, rows - cut)];
+    let arrays = [batch.slice(0, cut), batch.slice(cut, 0), batch.slice(cut, rows - cut)];
 
     let dir = tempfile::tempdir().unwrap();
     let open = |mode| Folder::new(Arc::new(RealDisk), dir.path()).open("f", mode).unwrap();
     let mut writer = FileWriter::new(open(OpenMode::CreateNew), &encoder);
-    writer.append(encoder.encode(&pieces).unwrap()).unwrap();
+    writer.append(encoder.encode(&arrays).unwrap()).unwrap();
     let ours = FileReader::open(open(OpenMode::Read), writer.finish().unwrap().seal).unwrap();
 
     let bytes = Bytes::from(std::fs::read(dir.path().join("f")).unwrap());
@@ -99,7 +99,8 @@ fn round_trip(array: &ArrayRef, compression: Compression) -> ColumnChunkMetaData
     chunk
 }
 
-/// The bounds are those that the crate finds, or if they were cut they enclose every value.
+/// Checks that the bounds equal those that `parquet` finds. Truncated bounds need only enclose
+/// every value.
 fn check_statistics(array: &ArrayRef, chunk: &ColumnChunkMetaData) {
     let field = Arc::new(Field::new("c", array.data_type().clone(), true));
     let mut theirs = RowGroup::default();
@@ -110,12 +111,25 @@ fn check_statistics(array: &ArrayRef, chunk: &ColumnChunkMetaData) {
     if ours.nan_count_opt() == Some((array.len() - array.null_count()) as u64) {
         return assert_eq!(ours.min_bytes_opt(), None);
     }
-    assert_eq!(ours.min_bytes_opt(), theirs.min_bytes_opt(), "{}", array.data_type());
+    // In the order that our files declare, a zero is -0.0 as the least and 0.0 as the greatest.
+    let with_sign_of_zero = |bound: Option<&[u8]>, sign: u8| {
+        let mut bound = bound?.to_vec();
+        if let [low @ .., high @ (0 | 0x80)] = &mut bound[..]
+            && array.data_type().is_floating()
+            && low.iter().all(|byte| *byte == 0)
+        {
+            *high = sign;
+        }
+        Some(bound)
+    };
+    let least = with_sign_of_zero(theirs.min_bytes_opt(), 0x80);
+    assert_eq!(ours.min_bytes_opt(), least.as_deref(), "{}", array.data_type());
     if ours.nan_count_opt().is_some_and(|count| count > 0) {
         return assert_eq!(ours.max_bytes_opt(), None);
     }
     if ours.max_is_exact() && theirs.max_is_exact() || ours.max_bytes_opt().is_none() {
-        return assert_eq!(ours.max_bytes_opt(), theirs.max_bytes_opt(), "{}", array.data_type());
+        let greatest = with_sign_of_zero(theirs.max_bytes_opt(), 0);
+        return assert_eq!(ours.max_bytes_opt(), greatest.as_deref(), "{}", array.data_type());
     }
     let (max, values) = (ours.max_bytes_opt().unwrap(), arrow_cast::cast(array, &DataType::Binary));
     assert!(values.unwrap().as_binary::<i32>().iter().flatten().all(|value| value <= max));

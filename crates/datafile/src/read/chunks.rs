@@ -1,4 +1,4 @@
-//! All that a decoder can see of a file.
+//! The decoder's view of a file: only the column chunks that have passed their checksums.
 
 use std::io::Cursor;
 
@@ -13,7 +13,7 @@ pub(super) struct CheckedChunks {
 }
 
 impl CheckedChunks {
-    /// At least `length` bytes, from `start` to the end of its chunk.
+    /// The bytes from file offset `start` to the end of its chunk. Fails if fewer than `length`.
     fn rest_of_chunk(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
         let before = &self.chunks[..self.chunks.partition_point(|(offset, _)| *offset <= start)];
         let found = before.last().map(|(offset, chunk)| ((start - offset) as usize, chunk));

@@ -24,7 +24,7 @@ pub(super) fn read(mut bytes: &[u8], width: u8, count: usize, out: &mut Vec<u32>
     Some(())
 }
 
-/// Appends whole blocks, the last filled with zeros.
+/// Unpacks values onto `out` in whole blocks. The last block is padded with zeros.
 fn unpack(packed: &[u8], width: u8, out: &mut Vec<u32>) {
     let (start, blocks) = (out.len(), packed.chunks(BLOCK / 8 * usize::from(width)));
     out.resize(start + blocks.len() * BLOCK, 0);

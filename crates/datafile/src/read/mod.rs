@@ -28,7 +28,7 @@ use crate::{MAGIC, Seal, checksums, statistics};
 /// The rows in each batch that a read returns.
 const BATCH_ROWS: usize = 32 << 10;
 
-/// The length of the metadata and the closing magic, which end the footer.
+/// The size of the footer's last two fields: the metadata's length and the closing magic.
 const TRAILER_BYTES: usize = 8;
 
 /// An open file whose footer has been checked. Threads can share it.
@@ -40,7 +40,8 @@ pub struct FileReader {
     checksums: Vec<u32>,
     /// The position of each column, by its ID.
     positions: HashMap<u32, usize>,
-    /// The first chunk of each column in a row group. A nested column may have several.
+    /// The index of each column's first leaf. A nested column may have several leaves, and a row
+    /// group has one chunk for each leaf.
     first_leaves: Vec<usize>,
 }
 
@@ -80,19 +81,19 @@ impl FileReader {
         self.metadata.metadata().num_row_groups()
     }
 
-    /// The rows of a row group, and about how many bytes they take once decoded.
+    /// The number of rows in a row group, and about how many bytes they take once decoded.
     pub fn row_group_size(&self, group: usize) -> (u64, usize) {
         let group = self.metadata.metadata().row_group(group);
         let rows = group.num_rows() as u64;
         (rows, (group.total_byte_size() as usize).max(rows as usize * 8))
     }
 
-    /// Whether it has the column with this ID. It lacks those that were added since it was written.
+    /// Whether the file has the column with this ID. Columns added after it was written are absent.
     pub fn has_column(&self, id: u32) -> bool {
         self.positions.contains_key(&id)
     }
 
-    /// The statistics in each row group of the column with this ID, as far as the footer has any.
+    /// Each row group's statistics for the column with this ID, where the footer has them.
     pub fn statistics(&self, id: u32) -> Option<Vec<Option<ColumnStatistics>>> {
         let schema = self.metadata.schema();
         let field = Some(schema.field(*self.positions.get(&id)?))
@@ -105,8 +106,8 @@ impl FileReader {
         self.decode(group, ids, schema, None)
     }
 
-    /// The same for only the `chosen` rows, of which there are some, as one batch. A page that
-    /// holds none of them is not decoded.
+    /// Like [`read`](Self::read), but returns only the `chosen` rows, as one batch. At least one
+    /// row must be chosen. A page with no chosen row is not decoded.
     pub fn read_chosen(
         &self,
         group: usize,
@@ -141,7 +142,7 @@ impl FileReader {
                 others.insert(column);
             }
         }
-        // The crate gives each column once, in the order of the file.
+        // The `parquet` crate returns each column once, in the order of the file.
         let others = Vec::from_iter(others);
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), others.iter().copied());
         let source = self.chunks(group, (0..self.leaves()).filter(|it| mask.leaf_included(*it)))?;
@@ -228,7 +229,7 @@ impl FileReader {
         self.metadata.parquet_schema().num_columns()
     }
 
-    /// One column chunk, checked, and its offset.
+    /// Reads one column chunk and verifies its checksum. Returns its offset and its bytes.
     fn read_chunk(&self, group: usize, leaf: usize) -> Result<(u64, Bytes)> {
         let chunk = self.metadata.metadata().row_group(group).column(leaf);
         let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;

@@ -14,7 +14,8 @@ use parquet::errors::{ParquetError, Result};
 
 use super::hybrid;
 
-/// A copy of a fixed length needs no call and no branch. Its excess is cut off.
+/// Values up to this length are copied as exactly this many bytes, which needs no call and no
+/// branch. The excess is overwritten or truncated.
 const SHORT: usize = 32;
 
 /// What the footer says of a chunk.
@@ -22,7 +23,7 @@ const SHORT: usize = 32;
 pub(super) struct Shape {
     pub(super) rows: usize,
     pub(super) has_levels: bool,
-    /// The length of all its pages, uncompressed.
+    /// The total length of the chunk's pages, uncompressed.
     pub(super) page_bytes: usize,
 }
 
@@ -35,9 +36,9 @@ struct Values {
 struct Decoder {
     shape: Shape,
     valid: NullBufferBuilder,
-    /// Those of a chunk with no dictionary, or else those of the dictionary.
+    /// The `PLAIN` values: the dictionary's if the chunk has one, and otherwise the rows' own.
     plain: Values,
-    /// `None` unless it has a dictionary.
+    /// The dictionary code of each non-null row. `None` if the chunk has no dictionary.
     codes: Option<Vec<u32>>,
 }
 
@@ -84,7 +85,7 @@ impl Decoder {
         }
     }
 
-    /// Notes which of a page's rows have a value, and returns how many do.
+    /// Consumes a page's definition levels, records its nulls, and counts its non-null rows.
     fn take_levels(&mut self, body: &mut &[u8], rows: usize) -> Option<usize> {
         let mut levels = Vec::new();
         if self.shape.has_levels {
@@ -138,7 +139,7 @@ impl Values {
         Some(())
     }
 
-    /// The value of each code, if these are a dictionary.
+    /// Treats these values as a dictionary, and returns the value of each code.
     fn look_up(mut self, codes: &[u32]) -> Option<Values> {
         self.bytes.extend([0; SHORT]);
         let entry = |ends: &[i32]| {

@@ -1,4 +1,4 @@
-//! One field of every record.
+//! Parsing one column of a chunk: the same field of every record.
 //!
 //! Going column by column keeps each loop to one type, with branches that predict well.
 
@@ -12,16 +12,16 @@ use super::records::Records;
 use crate::Flaw;
 use crate::json::{JsonText, read_texts};
 use crate::rejects::{Fault, Faults};
-use crate::text::{self, Cells, Guess, MISSING, NOT_UTF8, append_binary, quick};
+use crate::text::{self, Cells, Guess, MISSING, append_binary, not_utf8, quick};
 
 type Result<T> = std::result::Result<T, Box<Fault>>;
 
 pub(super) struct Column<'a> {
     pub(super) records: &'a Records<'a>,
-    /// The position in each record.
+    /// The position of this column's field in each record.
     pub(super) position: usize,
     pub(super) field: &'a Field,
-    /// What was inferred, if values are to be held to it.
+    /// The inferred type, if each value must be checked against it.
     pub(super) guess: Option<Guess>,
 }
 
@@ -33,7 +33,7 @@ impl Cells for (Column<'_>, &mut Faults) {
     ) -> (Vec<T>, Option<NullBuffer>) {
         let (column, faults) = self;
         let (bytes, dialect) = (column.records.chunk.bytes.as_slice(), column.records.dialect);
-        // A marker such as -999 or 0000-00-00 must not be taken for a value.
+        // A shortcut must not read a null marker, such as -999 or 0000-00-00, as a value.
         let takes_shortcuts = quick::agrees_with(&dialect.syntax)
             && !dialect.nulls.iter().any(|null| quick::may_answer(null));
         let mut nulls = NullRows::new(column.records.len());
@@ -57,7 +57,8 @@ impl Cells for (Column<'_>, &mut Faults) {
         quick.flatten().unwrap_or_else(|| {
             let (offsets, values, nulls) =
                 column.byte_strings(faults, |offset, content, values| {
-                    let text = str::from_utf8(content).map_err(|_| column.bad(offset, NOT_UTF8))?;
+                    let text =
+                        str::from_utf8(content).map_err(|_| column.bad(offset, not_utf8()))?;
                     column.check_guess(offset, text.trim())?;
                     values.extend_from_slice(content);
                     Ok(())
@@ -92,12 +93,12 @@ impl Column<'_> {
             });
             texts.push(JsonText { row, offset, json: content.unwrap_or_default() });
         }
-        // JSON has one way to write a number.
+        // JSON numbers always have a decimal point, whatever `decimal_comma` says.
         let syntax = self.records.dialect.syntax.clone().with_decimal_point();
         read_texts(&texts, self.field, self.field.name(), &syntax, faults)
     }
 
-    /// The general way to read a value that is not text. A blank one is null.
+    /// The slow path for a value of any type but string and binary. A blank value is null.
     #[inline(never)]
     fn value<T>(
         &self,
@@ -110,18 +111,19 @@ impl Column<'_> {
         }
         let content = self.records.content(field).map_err(|reason| self.bad(offset, reason))?;
         let content = content.unwrap_or_default();
-        let text = str::from_utf8(&content).map_err(|_| self.bad(offset, NOT_UTF8))?.trim();
+        let text = str::from_utf8(&content).map_err(|_| self.bad(offset, not_utf8()))?.trim();
         if text.is_empty() {
             return self.allow_null(offset).map(|()| None);
         }
         self.check_guess(offset, text)?;
         let explain = || self.bad(offset, text::explain(syntax, text, self.field.data_type()));
-        parse(text).map(Some).ok_or_else(explain)
+        parse(text).map(Some).ok_or_else(|| explain().of_wrong_type().into())
     }
 
-    /// The strings, or `None` if any of them needs a closer look.
+    /// The fast path for strings. `None` if any field is bad, so that the slow path can report it.
     fn faultless_strings(&self) -> Option<StringArray> {
-        /// A copy of a fixed length needs no call and no branch. Its excess is cut off.
+        /// Fields up to this length are copied as exactly this many bytes, which needs no call and
+        /// no branch. The excess is truncated.
         const SHORT: usize = 32;
         let (bytes, dialect) = (self.records.chunk.bytes.as_slice(), self.records.dialect);
         let mut values =
@@ -190,7 +192,7 @@ impl Column<'_> {
     }
 }
 
-/// Collects nulls, and does nothing for the other rows.
+/// Builds a null buffer lazily, so that rows that are not null cost nothing.
 struct NullRows {
     valid: Option<BooleanBufferBuilder>,
     rows: usize,

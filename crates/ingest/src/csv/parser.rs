@@ -1,15 +1,14 @@
-//! A chunk to a batch.
+//! Parsing a chunk of CSV into a batch.
 
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow_schema::SchemaRef;
 
-use super::Chunk;
 use super::column::Column;
 use super::records::{Dialect, Records};
-use crate::Report;
 use crate::text::{Guess, read_column};
+use crate::{Chunk, Report};
 
 #[derive(Debug)]
 pub(crate) struct CsvParser {
@@ -18,7 +17,7 @@ pub(crate) struct CsvParser {
     /// For each column, its position in the input's records if it is there.
     pub(super) positions: Vec<Option<usize>>,
     pub(super) guesses: Vec<Option<Guess>>,
-    /// The positions that have no name and no column, as after a trailing separator.
+    /// The positions of fields that have no name and no column, as after a trailing separator.
     pub(super) must_be_empty: Vec<usize>,
 }
 
@@ -49,7 +48,7 @@ impl CsvParser {
             RecordBatch::try_new_with_options(self.schema.clone(), columns.collect(), &options);
         let rows = rows.expect("each column was read as its field describes");
         let (rows, report) =
-            faults.settle(&self.dialect.input, chunk, rows, |row| records.record(row));
+            faults.set_aside(&self.dialect.input, chunk, rows, |row| records.record(row));
         let lacking =
             (0..self.positions.len()).filter(|at| self.positions[*at].is_none()).collect();
         (rows, Report { blank_rows: records.blank_rows, lacking, ..report })

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use tablehold_expr::{MAX_COLUMNS, ROW_ID, fold_name};
 
-use super::grammar::{Grammar, NO_DELIMITER};
-use super::index::Index;
 use super::records::Dialect;
 use super::sniff::{self, Clues, Doubt};
-use super::{Splitter, count_lines};
-use crate::source::format_ending;
-use crate::text::{NOT_UTF8, syntax_of};
+use crate::input::format_ending;
+use crate::spell;
+use crate::split::{Grammar, Index, NO_DELIMITER, Splitter, count_lines};
+use crate::text::{not_utf8, syntax_of};
 use crate::{BadInput, Heading, ReadOptions, Result};
 
 /// How much of an input's start decides its separator.
@@ -20,7 +19,7 @@ const SNIFF_BYTES: usize = 128 << 10;
 /// How one CSV input is written.
 pub(crate) struct CsvReader {
     pub(super) dialect: Arc<Dialect>,
-    /// That of the header.
+    /// The line break that ends the header.
     line_break: &'static str,
 }
 
@@ -59,11 +58,12 @@ impl CsvReader {
             return Err(BadInput::at(&dialect.input, dialect.first_line, None, reason).into());
         }
         dialect.is_unnamed = dialect.names.iter().map(String::is_empty).collect();
-        notices.extend(settle_names(&mut dialect, options));
+        notices.extend(make_names_usable(&mut dialect, options));
         Ok(CsvReader { dialect: dialect.into(), line_break })
     }
 
-    /// A row has a separator or a line break after each field, unless it is a blank line.
+    /// The fewest bytes that a row can take. Each field ends in a separator or a line break, but a
+    /// kept blank line is one byte.
     pub(crate) fn least_row_bytes(&self) -> usize {
         if self.dialect.keep_blank_rows { 1 } else { self.dialect.names.len().max(1) }
     }
@@ -86,7 +86,7 @@ impl CsvReader {
 
 fn find_delimiter(splitter: &mut Splitter, options: &ReadOptions) -> Result<Grammar> {
     let mut grammar = Grammar::new(options)?;
-    // Excel's way of naming the separator.
+    // A first line such as `sep=;` is Excel's way of naming the separator.
     if let [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] = *splitter.peek_raw(6)?.0
         && let Some(named) = grammar.with_delimiter(named)
     {
@@ -101,22 +101,24 @@ fn find_delimiter(splitter: &mut Splitter, options: &ReadOptions) -> Result<Gram
     sniff::find_delimiter(bytes, &clues).map_err(|doubt| {
         let reason = match doubt {
             Doubt::Title(offset) => format!(
-                "this looks like a title above the table; skip it with --skip-rows {}, or use \
-                --skip-rows 0 if it is the first row",
-                line - 1 + count_lines(&bytes[..offset])
+                "this looks like a title above the table; skip it with {}, or use {} if it is the \
+                first row",
+                spell::number("skip_rows", line - 1 + count_lines(&bytes[..offset])),
+                spell::number("skip_rows", 0)
             ),
             Doubt::Separators(one, other) => format!(
-                "the separator could be {:?} or {:?}; choose with --delimiter",
+                "the separator could be {:?} or {:?}; choose with {}",
                 char::from(one),
-                char::from(other)
+                char::from(other),
+                spell::option("delimiter")
             ),
         };
         BadInput::at(&input, line, None, reason).into()
     })
 }
 
-/// Takes the names from the header, which is consumed, and returns its line break. Without a
-/// header it gives an empty name to each field of the first row.
+/// Consumes the header, puts its names in `dialect`, and returns its line break. With no header,
+/// each field of the first row gets an empty name.
 fn first_row(
     splitter: &mut Splitter,
     dialect: &mut Dialect,
@@ -149,13 +151,17 @@ fn first_row(
             return Ok("");
         }
         let names = record.enumerate().map(|(position, field)| {
-            let name =
-                dialect.grammar.content(raw(field)).and_then(|name| match str::from_utf8(&name) {
+            let name = dialect
+                .grammar
+                .content(raw(field))
+                .map_err(|fault| fault.to_string())
+                .and_then(|name| match str::from_utf8(&name) {
                     Ok(name) if !name.contains('\0') => Ok(name.trim().to_owned()),
                     _ if name.contains(&0) => {
-                        Err("it holds NULs; if this is UTF-16, use --encoding utf-16le or utf-16be")
+                        let utf16 = spell::word("encoding", "utf-16le", "\"utf-16le\"");
+                        Err(format!("it holds NULs; if this is UTF-16, use {utf16} or utf-16be"))
                     }
-                    _ => Err(NOT_UTF8),
+                    _ => Err(not_utf8()),
                 });
             name.map_err(|reason| dialect.bad_header(position, reason))
         });
@@ -170,11 +176,14 @@ fn first_row(
     }
 }
 
-/// Makes the names usable, and says what is odd about the header.
-fn settle_names(dialect: &mut Dialect, options: &ReadOptions) -> Vec<String> {
+/// Makes the names unique and not empty, and returns notices about anything odd in the header.
+fn make_names_usable(dialect: &mut Dialect, options: &ReadOptions) -> Vec<String> {
     let (names, mut notices) = (&mut dialect.names, Vec::new());
     if !names.is_empty() && names.iter().all(|name| name.parse::<f64>().is_ok_and(f64::is_finite)) {
-        notices.push("its header is all numbers; if that is a row, use --no-header".to_owned());
+        notices.push(format!(
+            "its header is all numbers; if that is a row, use {}",
+            spell::off("header")
+        ));
     } else if names.iter().any(|name| fold_name(name) == ROW_ID) {
         notices.push(format!("its column {ROW_ID} is ignored"));
     }

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::Chunk;
-use super::grammar::{Grammar, NO_DELIMITER};
-use super::index::Index;
 use crate::rejects::{Fault, Faults};
-use crate::text::{NOT_UTF8, Syntax};
+use crate::spell;
+use crate::split::{BadField, Chunk, Grammar, Index, NO_DELIMITER};
+use crate::text::{Syntax, not_utf8};
 use crate::{BadInput, Flaw, MAX_RECORD_BYTES};
 
 /// How one input is written, and what its fields are called.
@@ -15,10 +14,10 @@ use crate::{BadInput, Flaw, MAX_RECORD_BYTES};
 pub(super) struct Dialect {
     pub(super) input: String,
     pub(super) grammar: Grammar,
-    /// Its bytes, less the line break.
+    /// The header's bytes, without its line break.
     pub(super) header: Option<Vec<u8>>,
     pub(super) names: Vec<String>,
-    /// For each field, whether its name was made up.
+    /// For each field, whether the input gave it no name, so that one was generated.
     pub(super) is_unnamed: Vec<bool>,
     /// The line of the header, or of the first record if there is none.
     pub(super) first_line: u64,
@@ -33,14 +32,14 @@ pub(super) struct Records<'a> {
     pub(super) dialect: &'a Dialect,
     pub(super) chunk: &'a Chunk,
     index: Index,
-    /// The first field of each record.
+    /// For each record, the number of its first field in `index`.
     firsts: Vec<u32>,
-    /// How many rows were skipped that could have been rows of nulls.
+    /// How many blank rows were skipped. `keep_blank_rows` would load them as nulls.
     pub(super) blank_rows: u64,
 }
 
 impl<'a> Records<'a> {
-    /// The faults are those of the other records.
+    /// Finds the records of `chunk`. Also returns a fault for each malformed record.
     pub(super) fn new(dialect: &'a Dialect, chunk: &'a Chunk) -> (Records<'a>, Faults) {
         let (bytes, width) = (&chunk.bytes, dialect.names.len());
         let index = Index::new(bytes, dialect.grammar);
@@ -92,10 +91,7 @@ impl<'a> Records<'a> {
     }
 
     /// The content of a field, or `None` for a null.
-    pub(super) fn content(
-        &self,
-        field: Range<usize>,
-    ) -> Result<Option<Cow<'a, [u8]>>, &'static str> {
+    pub(super) fn content(&self, field: Range<usize>) -> Result<Option<Cow<'a, [u8]>>, BadField> {
         let raw = &self.chunk.bytes[field];
         (!self.dialect.is_null(raw)).then(|| self.dialect.grammar.content(raw)).transpose()
     }
@@ -108,7 +104,8 @@ impl Dialect {
         raw.is_empty() && !self.empty_is_text || self.nulls.iter().any(is_marker)
     }
 
-    /// Whether a record is the header again. One word may be a value, unless a file began with it.
+    /// Whether a record repeats the header, as in concatenated files. With only one column, a value
+    /// may equal the header, so a repeat counts only if it starts with a byte order mark.
     fn is_header(&self, record: &[u8]) -> bool {
         let Some(header) = &self.header else { return false };
         match record.strip_prefix("\u{feff}".as_bytes()) {
@@ -130,9 +127,11 @@ impl Dialect {
     pub(super) fn unfinished(&self, chunk: &Chunk, index: &Index, record: Range<usize>) -> Fault {
         let limit = MAX_RECORD_BYTES >> 20;
         let reason = match (index.ends_in_quotes, chunk.is_overlong) {
-            (true, false) => "the quote that opens here is never closed; if quotes are plain text \
-                in this input, use --quote none"
-                .to_owned(),
+            (true, false) => format!(
+                "the quote that opens here is never closed; if quotes are plain text in this input, \
+                use {}",
+                spell::word("quote", "none", "None")
+            ),
             (true, true) => {
                 format!(
                     "the quote that opens here is not closed within a record's {limit} MiB limit"
@@ -149,7 +148,7 @@ impl Dialect {
     fn wrong_width(&self, chunk: &Chunk, span: Range<usize>, found: usize) -> Fault {
         let (Grammar { delimiter, quote, .. }, record) = (self.grammar, &chunk.bytes[span.clone()]);
         if delimiter == NO_DELIMITER && found > 1 {
-            return self.fault(span.start, 0, NOT_UTF8);
+            return self.fault(span.start, 0, not_utf8());
         }
         let (expected, plural) = (self.names.len(), if found == 1 { "" } else { "s" });
         let mut reason = format!("the row has {found} field{plural}, and should have {expected}");
@@ -161,8 +160,11 @@ impl Dialect {
         {
             reason += "; a quote after a space is text, and does not enclose a field";
         } else if is_early() {
-            reason += "; if the file starts with a title, use --skip-rows; if the separator is \
-                wrong, use --delimiter";
+            reason += &format!(
+                "; if the file starts with a title, use {}; if the separator is wrong, use {}",
+                spell::option("skip_rows"),
+                spell::option("delimiter")
+            );
         }
         self.fault(span.start, found.min(expected), reason)
     }

@@ -6,9 +6,10 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use tablehold_expr::{ROW_ID, fold_name, list_names};
 
 use super::records::{Dialect, Records};
-use super::{Chunk, CsvParser, CsvReader};
-use crate::Result;
+use super::{CsvParser, CsvReader};
+use crate::spell;
 use crate::text::{Candidates, Guess, by_name};
+use crate::{Chunk, Result};
 
 #[derive(Debug)]
 pub(crate) struct CsvSchema {
@@ -17,14 +18,14 @@ pub(crate) struct CsvSchema {
     candidates: Vec<Option<Candidates>>,
 }
 
-/// What some rows say of the inferred columns' types.
+/// What a sample of rows shows about the types of the inferred columns.
 #[derive(Debug)]
 pub(crate) struct CsvGuesses(Vec<(usize, Candidates)>);
 
 #[derive(Debug)]
 pub(crate) struct CsvSampler {
     dialect: Arc<Dialect>,
-    /// Each inferred column, its position in the input, and what was left of its candidates.
+    /// For each inferred column: its index, its position in the input, and its candidates.
     columns: Vec<(usize, usize, Candidates)>,
 }
 
@@ -33,7 +34,8 @@ impl CsvSchema {
         CsvSchema { schema: schema.clone(), candidates: vec![None; schema.fields().len()] }
     }
 
-    /// The columns of `first`. Those that are `known` have their types, and the rest none yet.
+    /// The columns of the input `first`. Columns in `known` take their types from it, and the rest
+    /// are left to inference.
     pub(crate) fn new(known: &Schema, first: &CsvReader) -> CsvSchema {
         let mut names: Vec<&String> = first.dialect.names.iter().collect();
         if first.dialect.header.is_none() && names.len() == known.fields().len() {
@@ -54,7 +56,7 @@ impl CsvSchema {
     pub(crate) fn sampler(&self, reader: &CsvReader) -> Result<Option<CsvSampler>> {
         let open =
             self.positions(reader)?.into_iter().enumerate().filter_map(|(column, position)| {
-                Some((column, position?, self.candidates[column].filter(|it| !it.is_settled())?))
+                Some((column, position?, self.candidates[column].filter(|it| !it.is_final())?))
             });
         let columns: Vec<_> = open.collect();
         Ok((!columns.is_empty()).then(|| CsvSampler { dialect: reader.dialect.clone(), columns }))
@@ -72,7 +74,7 @@ impl CsvSchema {
     }
 
     /// For each column, the option that might make it something other than text.
-    pub(crate) fn advice(&self) -> Vec<Option<&'static str>> {
+    pub(crate) fn advice(&self) -> Vec<Option<String>> {
         self.candidates.iter().map(|candidates| candidates.and_then(Candidates::advice)).collect()
     }
 
@@ -139,8 +141,15 @@ impl CsvSchema {
         let names = list_names(self.schema.fields().iter().map(|field| field.name().as_str()));
         let columns = by_name(self.schema.fields());
         let hint = match dialect.names.iter().any(|name| columns.contains_key(&fold_name(name))) {
-            true => "; to add it to a table, use --merge-schema, with the file that has it first",
-            false => "; if this line is not the header, use --no-header or --skip-rows",
+            true => format!(
+                "; to add it to a table, use {}, with the file that has it first",
+                spell::on("merge_schema")
+            ),
+            false => format!(
+                "; if this line is not the header, use {} or {}",
+                spell::off("header"),
+                spell::option("skip_rows")
+            ),
         };
         format!("there is no such column; the columns are {names}{hint}")
     }
@@ -157,7 +166,7 @@ impl CsvSampler {
                     "" => {}
                     text => candidates.narrow(&self.dialect.syntax, text),
                 }
-                if candidates.is_settled() {
+                if candidates.is_final() {
                     break;
                 }
             }

@@ -1,13 +1,12 @@
-//! Finding the separator from the first lines. Where they can be read in two ways, it asks.
+//! Finding the separator from the first lines. If they are ambiguous, the user is asked to choose.
 
-use super::grammar::{Grammar, NO_DELIMITER};
-use super::index::Index;
+use crate::split::{Grammar, Index, NO_DELIMITER};
 
 const CANDIDATES: [u8; 4] = *b",;\t|";
 const SAMPLE_ROWS: usize = 100;
 const MAX_TITLE_ROWS: usize = 10;
 
-/// Why the first lines do not settle how to read the file.
+/// Why the first lines do not decide how to read the file.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Doubt {
     /// The table seems to start at this offset, below a title.
@@ -18,7 +17,7 @@ pub(super) enum Doubt {
 
 /// What the caller already knows.
 pub(super) struct Clues {
-    /// With no delimiter, if that is to be found.
+    /// The grammar. Its delimiter is `NO_DELIMITER` if the separator must be detected.
     pub(super) grammar: Grammar,
     pub(super) may_have_title: bool,
     pub(super) decimal_comma: bool,
@@ -28,7 +27,7 @@ pub(super) struct Clues {
     pub(super) is_complete: bool,
 }
 
-/// The rows that one separator makes of the sample, blank ones aside.
+/// The sample's rows as split by one candidate separator, without the blank rows.
 struct Reading<'a> {
     grammar: Grammar,
     rows: Vec<Row<'a>>,
@@ -79,9 +78,10 @@ pub(super) fn find_delimiter(bytes: &[u8], clues: &Clues) -> Result<Grammar, Dou
     }
 }
 
-/// How many fields the rows of an input with no header have. Its first row may be a bad one.
+/// The number of fields that a row should have, in an input with no header. The first row alone
+/// cannot decide, as it may be bad.
 ///
-/// If the number of `columns` is known it is that, or one more if most rows end with a separator.
+/// If `columns` is known, the result is that number, or one more if most rows end with a separator.
 pub(super) fn usual_width(
     bytes: &[u8],
     grammar: Grammar,
@@ -136,21 +136,22 @@ impl<'a> Reading<'a> {
         self.score().0 == self.rows.len()
     }
 
-    /// Where the header is, if rows of one cell stand above what looks like a table.
+    /// The header's offset, if title rows of one cell stand above what looks like a table.
     fn table_below_title(&self) -> Option<usize> {
         let is_title = |row: &&Row| row.filled() == 1 && !row.cells[0].is_empty();
         let titles = self.rows.iter().take(MAX_TITLE_ROWS).take_while(is_title).count();
         let [header, body @ ..] = &self.rows[titles..] else { return None };
         let as_wide = body.iter().filter(|row| row.cells.len() == header.cells.len()).count();
-        // A spreadsheet pads its title to the table's width, and then only the words tell it
-        // from a header whose other names are empty.
+        // A spreadsheet pads its title to the table's width, so the title looks like a header whose
+        // other names are empty. Then the next row counts as the header only if it has no numbers.
         let is_header =
             header.filled() > 1 && (self.width() == 1 || !header.cells.iter().any(is_number));
         (titles > 0 && is_header && as_wide * 2 > body.len()).then_some(header.offset)
     }
 
-    /// The same below a title that happens to have as many commas as the table: only the title has
-    /// spaces after them or an empty line below, and the next row has words where others have numbers.
+    /// The header's offset, below a title that happens to have as many separators as the table.
+    /// Such a title has spaces after its separators or an empty line below it, and the header has
+    /// not. The header also has words where the later rows have numbers.
     fn table_below_sentence(&self) -> Option<usize> {
         let [title, header, body @ ..] = &self.rows[..] else { return None };
         let has_numbers = |at| !body.is_empty() && body.iter().all(|row| is_number(&row.cells[at]));

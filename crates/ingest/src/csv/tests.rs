@@ -3,7 +3,7 @@ use std::io::{self, Read};
 use crate::ReadOptions;
 use crate::testing::*;
 
-/// The default options, but for these fields.
+/// The default options, with these fields changed.
 macro_rules! with {
     ($($field:ident: $value:expr),*) => {
         ReadOptions { $($field: $value.into(),)* ..ReadOptions::default() }
@@ -51,7 +51,7 @@ fn a_header_matches_by_name_and_a_missing_column_is_null() {
     );
     assert_mentions(read("n,z\n1,2\n", "n int"), &["line 1", "\"z\"", "no such column"]);
     assert_mentions(read("n\n1\n", "n int, d date not null"), &["\"d\"", "not null"]);
-    assert_mentions(read("1,2\n3,4\n", "a int, b int"), &["--no-header"]);
+    assert_mentions(read("1,2\n3,4\n", "a int, b int"), &["header(false)"]);
 }
 
 #[test]
@@ -73,13 +73,13 @@ fn repeated_and_empty_names_are_made_unique() {
 fn a_title_is_an_error_that_gives_the_rows_to_skip() {
     for title in ["Owls\n\n", "Owls;\n;\n", "Owls, ringed\nin 2026\n"] {
         let text = format!("{title}n;s\n1;a\n2;b\n");
-        assert_mentions(read(&text, ""), &["line 1", "--skip-rows 2"]);
+        assert_mentions(read(&text, ""), &["line 1", "skip_rows(2)"]);
         let skipped = read_with(&text, "", with!(skip_rows: 2));
         assert_eq!(skipped, "n int64, s string\n1 [a]\n2 [b]");
     }
-    assert_mentions(read("Owls, ringed\nn,s,t\n1,a,b\n", ""), &["line 2", "--skip-rows"]);
-    assert_mentions(read("Owls, ringed in May\nn,s\n1,a\n", ""), &["line 1", "--skip-rows 1"]);
-    assert_mentions(read("Owls ringed,May\n\nn,s\n1,a\n", ""), &["line 1", "--skip-rows 2"]);
+    assert_mentions(read("Owls, ringed\nn,s,t\n1,a,b\n", ""), &["line 2", "skip_rows(..)"]);
+    assert_mentions(read("Owls, ringed in May\nn,s\n1,a\n", ""), &["line 1", "skip_rows(1)"]);
+    assert_mentions(read("Owls ringed,May\n\nn,s\n1,a\n", ""), &["line 1", "skip_rows(2)"]);
     assert_eq!(
         read("name, score\nann,NA\nbob,3\n", ""),
         "name string, score string\n[ann] [NA]\n[bob] [3]"
@@ -90,7 +90,7 @@ fn a_title_is_an_error_that_gives_the_rows_to_skip() {
 fn the_header_decides_the_separator() {
     assert_eq!(read("note\nhello\nx;y\nx,y", ""), "note string\n[hello]\n[x;y]\n[x,y]");
     assert_eq!(read("a;\"b,c\"\n1;\"x,y\"\n", ""), "a int64, b,c string\n1 [x,y]");
-    assert_mentions(read("name;price, EUR\nx;1,5\n", ""), &["--delimiter"]);
+    assert_mentions(read("name;price, EUR\nx;1,5\n", ""), &["delimiter(..)"]);
 }
 
 #[test]
@@ -130,12 +130,12 @@ fn a_value_that_would_change_is_refused_with_its_place_and_the_remedy() {
         ("int64", "1.5", "rounded"),
         ("int64", "9223372036854775808", "rounded or cut"),
         ("int8", "128", "int8"),
-        ("int64", "1,234", "--decimal-comma"),
-        ("float64", "1,5", "--decimal-comma"),
-        ("float64", "N/A", "--null"),
+        ("int64", "1,234", "decimal_comma(true)"),
+        ("float64", "1,5", "decimal_comma(true)"),
+        ("float64", "N/A", "null(..)"),
         ("date", "2026-02-30", "date"),
-        ("date", "03/04/2026", "--date-format"),
-        ("date", "04-Mar-26", "--date-format"),
+        ("date", "03/04/2026", "date_format(..)"),
+        ("date", "04-Mar-26", "date_format(..)"),
         ("timestamp", "2026-03-04 10:00:00.1234567", "microsecond"),
         ("timestamp", "2026-03-04 10:00+01", "timestamptz"),
         ("int64 not null", "", "not null"),
@@ -158,11 +158,11 @@ fn a_row_of_the_wrong_width_names_its_line() {
 fn bytes_that_are_not_utf8_name_the_line_and_the_option() {
     let text = b"n,s\n1,a\n2,caf\xe9\n";
     for options in [with!(), with!(encoding: "utf-8".to_owned())] {
-        assert_mentions(read_with(text, "", options), &["line 3, column \"s\"", "--encoding"]);
+        assert_mentions(read_with(text, "", options), &["line 3, column \"s\"", "encoding(..)"]);
     }
-    assert_mentions(read(b"s\n\xc3\n\xa9\n", ""), &["line 2", "--encoding"]);
+    assert_mentions(read(b"s\n\xc3\n\xa9\n", ""), &["line 2", "encoding(..)"]);
     let wrong = read_with(text, "", with!(encoding: "shift_jis".to_owned()));
-    assert_mentions(wrong, &["line 3", "not Shift_JIS", "--encoding"]);
+    assert_mentions(wrong, &["line 3", "not Shift_JIS", "encoding(..)"]);
     let decoded = read_with(text, "", with!(encoding: "latin1".to_owned()));
     assert_eq!(decoded, "n int64, s string\n1 [a]\n2 [café]");
 }
@@ -194,10 +194,10 @@ fn a_trailing_separator_needs_no_column_while_its_field_is_empty() {
 fn refusals_name_the_real_cause() {
     assert_mentions(read("a, b\n1, \"x, y\"\n", ""), &["quote after a space"]);
     assert_mentions(read(b"\x1f\x8b\x08", ""), &["compressed"]);
-    assert_mentions(read("a\0,\0b\0", ""), &["--encoding utf-16le"]);
+    assert_mentions(read("a\0,\0b\0", ""), &["encoding(\"utf-16le\")"]);
     assert_mentions(read("m\n\"1,234.50\"", "m decimal(9,2)"), &["no commas"]);
     assert_mentions(read_with("x,2\n", "a int, b int", with!(no_header: true)), &["\"a\""]);
-    assert_mentions(read_with("a\n1", "", with!(skip_rows: 3)), &["--skip-rows"]);
+    assert_mentions(read_with("a\n1", "", with!(skip_rows: 3)), &["skip_rows(..)"]);
     let one_column = read_with("m\n1,5\n2,5\n", "", with!(decimal_comma: true));
     assert_eq!(one_column, "m float64\n1.5\n2.5");
 }

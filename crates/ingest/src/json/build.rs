@@ -19,7 +19,7 @@ use crate::text::{self, Cells, MISSING, Syntax, append_binary, by_name, excerpt,
 #[derive(Clone)]
 pub(super) struct Cell<'a> {
     row: usize,
-    /// Where in the chunk it is, or its object if it is missing.
+    /// The value's offset in the chunk. For a missing value, the offset of its object.
     offset: usize,
     content: Content<'a>,
 }
@@ -30,7 +30,7 @@ enum Content<'a> {
     /// The key of a map.
     Key(Cow<'a, str>),
     Missing,
-    /// It is inside a null or a bad value, so anything will do.
+    /// A slot inside a null or a bad value, whose content does not matter.
     Filler,
 }
 
@@ -41,8 +41,8 @@ impl Cell<'_> {
 }
 
 pub(super) struct Builder<'a> {
-    /// The chunk that the values are in. With `None` they were copied out of it, and a fault is
-    /// placed at the start of its whole value.
+    /// The chunk that the values borrow from. `None` if they were copied out of it: then a fault is
+    /// located at the start of the outermost value.
     pub(super) chunk: Option<&'a Chunk>,
     pub(super) syntax: &'a Syntax,
     pub(super) faults: &'a mut Faults,
@@ -58,7 +58,7 @@ pub(crate) struct JsonText<'a> {
     pub(crate) json: Cow<'a, [u8]>,
 }
 
-/// An array for `field`, which faults call `path`.
+/// Parses `texts` into an array for `field`. Faults name the column as `path`.
 pub(crate) fn read_texts(
     texts: &[JsonText],
     field: &Field,
@@ -93,7 +93,8 @@ struct Column<'a, 'b> {
 }
 
 impl<'a> Builder<'a> {
-    /// An array for each of `fields`. With each object comes the cell for a key that it lacks.
+    /// Builds an array for each of `fields`. Each object comes with the cell to use for a key that
+    /// it lacks.
     pub(super) fn columns(
         &mut self,
         objects: Vec<(Cell<'a>, Members<'a>)>,
@@ -101,7 +102,7 @@ impl<'a> Builder<'a> {
         parent: Option<&str>,
     ) -> Vec<ArrayRef> {
         let path = |name: &str| parent.map_or_else(|| name.to_owned(), |it| format!("{it}.{name}"));
-        // Sparse, so that only one column at a time takes a cell for every object.
+        // `found` is sparse, so that only one column at a time holds a cell for every object.
         let (positions, mut found) = (by_name(fields), vec![Vec::new(); fields.len()]);
         for (slot, (object, members)) in objects.iter().enumerate() {
             for (at, (name, value)) in members.iter().enumerate() {
@@ -195,7 +196,8 @@ impl<'a> Column<'a, '_> {
         })
     }
 
-    /// The array of all the keys of this one's maps. A nested key is a string that holds its JSON.
+    /// Builds one array of the keys of all this column's maps. A key of a nested type is written as
+    /// a string that holds its JSON.
     fn keys(&mut self, maps: &[Option<Members<'a>>], field: &FieldRef) -> ArrayRef {
         if !field.data_type().is_nested() {
             return self.inner(maps.to_vec(), field, |builder, map, (key, value)| Cell {
@@ -211,7 +213,7 @@ impl<'a> Column<'a, '_> {
         read_texts(&texts.collect::<Vec<_>>(), field, &self.path, syntax, faults)
     }
 
-    /// The array of all the items in this one's lists.
+    /// Builds one array of the items of all this column's lists, or the values of all its maps.
     fn inner<T>(
         &mut self,
         lists: Vec<Option<Vec<T>>>,
@@ -225,8 +227,9 @@ impl<'a> Column<'a, '_> {
         Column { builder: self.builder, cells, field, path: self.path.clone() }.build()
     }
 
-    /// Converts each value, which comes with its JSON. `None` is a null, or the place for a filler.
-    /// An error with no reason means that the value is of the wrong kind.
+    /// Converts each cell with `convert`, which gets the value and its JSON text. In the result,
+    /// `None` is a null or a slot that needs a filler. `convert` returns `Err(None)` if the value
+    /// is the wrong kind of JSON.
     fn read<T>(
         &mut self,
         convert: impl Fn(Value<'a>, &'a str) -> Result<Option<T>, Option<String>>,
@@ -249,12 +252,13 @@ impl<'a> Column<'a, '_> {
                     Err(error) => Err(format!("it is not valid JSON: {}", value::reason(&error))),
                 },
             };
-            let reason = match converted {
-                Ok(None) if !self.field.is_nullable() => MISSING.to_owned(),
+            let fault = |reason| Fault::new(cell.offset, Some(&self.path), reason);
+            let fault = match converted {
+                Ok(None) if !self.field.is_nullable() => fault(MISSING.to_owned()),
                 Ok(value) => return value,
-                Err(reason) => reason,
+                Err(reason) => fault(reason).of_wrong_type(),
             };
-            self.builder.faults.in_row(cell.row, Fault::new(cell.offset, Some(&self.path), reason));
+            self.builder.faults.in_row(cell.row, fault);
             None
         });
         let values: Vec<_> = values.collect();
@@ -292,7 +296,7 @@ impl Cells for Column<'_, '_> {
         (values.into_iter().map(Option::unwrap_or_default).collect(), nulls)
     }
 
-    /// Any other kind of value is kept as its JSON.
+    /// A value that is not a JSON string is kept as its JSON text.
     fn strings(&mut self) -> StringArray {
         let bytes = self.byte_strings(|value, json| {
             Ok(Some(match value {

@@ -20,8 +20,9 @@ use self::build::{Builder, Cell};
 pub(crate) use self::build::{JsonText, read_texts};
 pub(crate) use self::shape::Object;
 use self::value::{Members, parse_line};
-use crate::csv::Splitter;
 use crate::rejects::{Fault, Faults};
+use crate::spell;
+use crate::split::Splitter;
 use crate::text::{Syntax, explain_wrong_guess, syntax_of};
 use crate::{Chunk, Flaw, MAX_RECORD_BYTES, ReadOptions, Report, Result};
 
@@ -48,13 +49,13 @@ pub(crate) struct JsonSampler(JsonReader);
 pub(crate) struct JsonParser {
     reader: JsonReader,
     schema: SchemaRef,
-    /// What the lines are held to, if the columns were inferred.
+    /// The inferred shape that each line must fit, if the columns were inferred.
     inferred: Option<Object>,
 }
 
 impl JsonReader {
     pub(crate) fn open(splitter: &mut Splitter, options: &ReadOptions) -> Result<JsonReader> {
-        // JSON has one way to write a number.
+        // JSON numbers always have a decimal point, whatever `decimal_comma` says.
         let syntax = syntax_of(&ReadOptions { decimal_comma: false, ..options.clone() })?;
         let (start, is_all) = splitter.peek_raw(4096)?;
         let is_empty = is_all && start.trim_ascii().is_empty();
@@ -73,7 +74,7 @@ impl JsonSchema {
 
     pub(crate) fn learn(&mut self, more: Object) {
         self.seen.merge(more, 0);
-        self.known.fields().iter().for_each(|field| self.seen.settle(field.name()));
+        self.known.fields().iter().for_each(|field| self.seen.keep_type(field.name()));
         let known = crate::text::by_name(self.known.fields());
         let fields =
             self.seen.fields().into_iter().map(|field| match known.get(&fold_name(field.name())) {
@@ -83,14 +84,14 @@ impl JsonSchema {
         self.schema = Schema::new(fields.collect::<Vec<Field>>()).into();
     }
 
-    pub(crate) fn advice(&self) -> Vec<Option<&'static str>> {
+    pub(crate) fn advice(&self) -> Vec<Option<String>> {
         self.seen.advice()
     }
 
     pub(crate) fn parser(&self, reader: &JsonReader, may_widen: bool) -> JsonParser {
         let mut inferred = self.seen.clone();
         if !may_widen {
-            inferred.settle_unseen();
+            inferred.default_unseen();
         }
         JsonParser { inferred: Some(inferred), ..JsonParser::exactly(&self.schema, reader) }
     }
@@ -135,7 +136,7 @@ impl JsonParser {
         let rows = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options);
         let rows = rows.expect("each column was built as its field describes");
         let (rows, report) =
-            faults.settle(&self.reader.input, chunk, rows, |row| records[row].clone());
+            faults.set_aside(&self.reader.input, chunk, rows, |row| records[row].clone());
         (rows, Report { lacking, ..report })
     }
 
@@ -156,13 +157,16 @@ impl JsonParser {
             parse_line(&chunk.bytes[line.clone()]).map_err(|it| fault(Flaw::Own, None, it))?;
         let changed = inferred.as_mut().and_then(|it| it.absorb(&members, &self.reader.syntax, 0));
         let Some((name, value)) = changed.map(|at| &members[at]) else { return Ok(members) };
-        // So that the next line is judged as it would be at the start of a chunk.
+        // Undo the widening, so that the next line is judged as it would be at a chunk's start.
         inferred.clone_from(&self.inferred);
         let reason =
             match self.schema.fields().iter().find(|it| fold_name(it.name()) == fold_name(name)) {
                 Some(field) => explain_wrong_guess(value.get(), field.data_type()),
                 None => {
-                    "the first lines have no such key; give the columns with --schema".to_owned()
+                    format!(
+                        "the first lines have no such key; give the columns with {}",
+                        spell::option("schema")
+                    )
                 }
             };
         Err(fault(Flaw::WrongGuess, Some(name), reason))

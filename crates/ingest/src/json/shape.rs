@@ -9,12 +9,12 @@ use tablehold_expr::{MAX_COLUMNS, MAX_NESTING, ROW_ID, fold_name, list_of};
 use super::value::{Members, Value};
 use crate::text::{Candidates, Guess, Syntax};
 
-/// An inner object with more keys than this is a map in disguise, and is kept as text.
+/// An inner object with more keys than this is probably a map, and is kept as text.
 const MAX_INNER_KEYS: usize = 1000;
 
 #[derive(Clone, Debug)]
 enum Shape {
-    /// With all candidates left, nothing but null has been seen.
+    /// A scalar. If all candidates are left, only nulls have been seen.
     Flat(Candidates),
     List(Box<Shape>),
     Object(Object),
@@ -25,14 +25,15 @@ enum Shape {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Object {
     keys: Vec<(String, Shape)>,
-    /// By folded name.
+    /// Each key's position in `keys`, by its folded name.
     positions: HashMap<String, usize>,
 }
 
 const UNSEEN: Shape = Shape::Flat(Candidates::ALL);
 
 impl Object {
-    /// Widens it to fit one more object. Returns the first member that changed a type.
+    /// Widens the shape to fit one more object. Returns the index of the first member that added a
+    /// key or changed a type.
     pub(super) fn absorb(
         &mut self,
         members: &Members,
@@ -62,28 +63,29 @@ impl Object {
         }
     }
 
-    /// Lets a key have any value.
-    pub(super) fn settle(&mut self, name: &str) {
+    /// Lets a key have any value, because its column's type is declared and not inferred.
+    pub(super) fn keep_type(&mut self, name: &str) {
         if let Some(at) = self.positions.get(&fold_name(name)) {
             self.keys[*at].1 = Shape::Text;
         }
     }
 
-    /// Does so wherever no value has been seen, as those columns are text.
-    pub(super) fn settle_unseen(&mut self) {
-        self.keys.iter_mut().for_each(|(_, shape)| shape.settle_unseen());
+    /// Lets a key have any value if it has had none yet, as its column is then text.
+    pub(super) fn default_unseen(&mut self) {
+        self.keys.iter_mut().for_each(|(_, shape)| shape.default_unseen());
     }
 
     pub(super) fn fields(&self) -> Vec<Field> {
         self.keys.iter().map(|(name, shape)| Field::new(name, shape.data_type(), true)).collect()
     }
 
-    pub(super) fn advice(&self) -> Vec<Option<&'static str>> {
+    pub(super) fn advice(&self) -> Vec<Option<String>> {
         let advice = |shape: &Shape| if let Shape::Flat(it) = shape { it.advice() } else { None };
         self.keys.iter().map(|(_, shape)| advice(shape)).collect()
     }
 
-    /// It takes one key past the limit, so that the table is refused by that limit's name.
+    /// The shape of a key, which is added if it is new. One key past `MAX_COLUMNS` is accepted, so
+    /// that the table is refused with an error that names the limit.
     fn entry(&mut self, name: &str, depth: usize) -> Option<&mut Shape> {
         let folded = fold_name(name);
         let at = match self.positions.get(&folded) {
@@ -100,9 +102,9 @@ impl Object {
 }
 
 impl Shape {
-    /// Widens it to fit one more value, and says whether that changed its type.
+    /// Widens the shape to fit one more value, and returns whether its type changed.
     fn absorb(&mut self, raw: &RawValue, syntax: &Syntax, depth: usize) -> bool {
-        // One level past the limit, likewise.
+        // One level past `MAX_NESTING` is accepted, so that the table's error names the limit.
         if matches!(self, Shape::Text) || depth > MAX_NESTING + 1 {
             return false;
         }
@@ -158,10 +160,10 @@ impl Shape {
         matches!(self, Shape::Flat(candidates) if candidates.best() == Guess::Empty)
     }
 
-    fn settle_unseen(&mut self) {
+    fn default_unseen(&mut self) {
         match self {
-            Shape::List(item) => item.settle_unseen(),
-            Shape::Object(object) if !object.keys.is_empty() => object.settle_unseen(),
+            Shape::List(item) => item.default_unseen(),
+            Shape::Object(object) if !object.keys.is_empty() => object.default_unseen(),
             Shape::Flat(_) if !self.is_unseen() => {}
             _ => *self = Shape::Text,
         }

@@ -102,5 +102,5 @@ fn json_that_is_not_in_lines_is_named_as_such() {
     assert_mentions(read("[{\"n\":1}]", ""), &["line 1", "array", "jq"]);
     assert_mentions(read("{\n  \"n\": 1\n}\n", ""), &["line 1", "one whole object on each line"]);
     let as_csv = read_every_way(b"{\"n\":1}", None, &ReadOptions::default(), true);
-    assert_mentions(as_csv, &["--format jsonl"]);
+    assert_mentions(as_csv, &["format(Format::JsonLines)"]);
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::text::NOT_UTF8;
+use crate::text::not_utf8;
 
 const ONE_ON_EACH_LINE: &str = "JSON Lines has one whole object on each line";
 
@@ -23,7 +23,7 @@ pub(super) enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// It can fail only on an escape for half of a character.
+    /// Parses the outermost level of `raw`. Fails only on an escape for an unpaired surrogate.
     pub(super) fn of(raw: &'a RawValue) -> serde_json::Result<Value<'a>> {
         let text = raw.get();
         Ok(match text.as_bytes()[0] {
@@ -37,9 +37,9 @@ impl<'a> Value<'a> {
     }
 }
 
-/// The members of the object on one line, or why it is none.
+/// The members of the object on one line, or why the line is not an object.
 pub(super) fn parse_line(line: &[u8]) -> Result<Members<'_>, String> {
-    let line = str::from_utf8(line).map_err(|_| NOT_UTF8)?;
+    let line = str::from_utf8(line).map_err(|_| not_utf8())?;
     match line.trim_start().as_bytes() {
         [b'{', ..] => serde_json::from_str(line).map(|it: Object| it.0).map_err(|error| {
             let hint = if error.is_eof() { format!("; {ONE_ON_EACH_LINE}") } else { String::new() };

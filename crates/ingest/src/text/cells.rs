@@ -12,9 +12,10 @@ use arrow_schema::DataType;
 
 use super::{Syntax, boolean, explain_json, quick};
 
-/// The values of one column. It notes those that are bad, and gives fillers for them.
+/// The values of one column. An implementation records each bad value, and returns a filler for it.
 pub(crate) trait Cells {
-    /// Reads each with `parse`, or with `shortcut` from some bytes and its place in them.
+    /// Reads each value with `parse`. An implementation may first try `shortcut`, which takes a
+    /// buffer and the value's range in it.
     fn values<T: Copy + Default>(
         &mut self,
         shortcut: impl Fn(&[u8], Range<usize>) -> Option<T>,
@@ -91,8 +92,8 @@ pub(crate) fn read_column(
     }
 }
 
-/// Reads strings as CSV's values of a stored type that is not nested. The error is the reason why
-/// the first bad one is.
+/// Parses strings by CSV's rules, as values of a stored type that is not nested. The error explains
+/// the first bad value.
 pub fn parse_values(texts: &LargeStringArray, data_type: &DataType) -> Result<ArrayRef, String> {
     let (mut cells, syntax) = (Strings { texts, first_bad: None }, Syntax::default());
     let values = read_column(&mut cells, data_type, &syntax);
@@ -134,7 +135,8 @@ fn narrow<T: TryFrom<S>, S>(value: S) -> Option<T> {
     value.try_into().ok()
 }
 
-/// `\x` and hex digits, as in PostgreSQL, or else the bytes as they are.
+/// Appends a binary value. `\x` and hex digits are decoded as in PostgreSQL. Any other text is
+/// copied as it is.
 pub(crate) fn append_binary(text: &[u8], bytes: &mut Vec<u8>) -> Result<(), String> {
     match text.strip_prefix(b"\\x").map(hex::decode) {
         Some(decoded) => bytes.extend(decoded.map_err(|error| format!("bad hex: {error}"))?),

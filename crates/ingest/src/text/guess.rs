@@ -7,11 +7,12 @@ use arrow_schema::DataType;
 use tablehold_expr::{TIME, TIMESTAMP, timestamptz};
 
 use super::{Syntax, is_comma_number, is_day_and_month};
+use crate::spell;
 
 /// A type that can be inferred. Where several fit, the first is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Guess {
-    /// No value has been seen. It is stored as text.
+    /// No value has been seen. Such a column is stored as text.
     Empty,
     Bool,
     Int,
@@ -64,20 +65,20 @@ impl Guess {
             Guess::TimestampTz => {
                 moment().is_some_and(|it| it.zone_seconds.is_some() && it.micros().is_some())
             }
-            // `2:10` is as likely a score or a duration.
+            // Seconds are required, since `2:10` may as well be a score or a duration.
             Guess::Time => text.matches(':').count() == 2 && syntax.time(text).is_some(),
             Guess::Text => true,
         }
     }
 }
 
-/// What fits every value so far.
+/// The types that fit every value seen so far.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Candidates {
     guesses: [bool; Guess::NARROW.len()],
-    /// Whether the values would be numbers with `--decimal-comma`.
+    /// Whether the values would be numbers with the option `decimal_comma`.
     comma_numbers: bool,
-    /// Whether they would be dates with the right `--date-format`.
+    /// Whether the values would be dates with the right `date_format`.
     days_and_months: bool,
 }
 
@@ -93,7 +94,7 @@ impl Candidates {
         self.days_and_months = self.days_and_months && is_day_and_month(text);
     }
 
-    /// Keeps only these guesses, for a value that says what kind it is.
+    /// Keeps only the guesses in `kinds`, for a JSON value, whose syntax shows its kind.
     pub(crate) fn restrict(&mut self, kinds: &[Guess]) {
         self.guesses =
             std::array::from_fn(|at| self.guesses[at] && kinds.contains(&Guess::NARROW[at]));
@@ -111,26 +112,29 @@ impl Candidates {
     }
 
     /// For a column that stays text: the option that might make it something else.
-    pub(crate) fn advice(self) -> Option<&'static str> {
+    pub(crate) fn advice(self) -> Option<String> {
         match self.best() {
-            Guess::Text if self.comma_numbers => Some(
-                "if its commas are decimal points, use --decimal-comma, which also reads 1.234 as \
-                1234 in other columns",
-            ),
-            Guess::Text if self.days_and_months => {
-                Some("if it holds dates, give a --date-format that fits them all, such as %d/%m/%Y")
-            }
+            Guess::Text if self.comma_numbers => Some(format!(
+                "if its commas are decimal points, use {}, which also reads 1.234 as 1234 in other \
+                columns",
+                spell::on("decimal_comma")
+            )),
+            Guess::Text if self.days_and_months => Some(format!(
+                "if it holds dates, give a {} that fits them all, such as %d/%m/%Y",
+                spell::option("date_format")
+            )),
             _ => None,
         }
     }
 
     /// Whether no further value can change anything.
-    pub(crate) fn is_settled(self) -> bool {
-        self.best() == Guess::Text && self.advice().is_none()
+    pub(crate) fn is_final(self) -> bool {
+        self.best() == Guess::Text && !self.comma_numbers && !self.days_and_months
     }
 }
 
-/// Rules out what marks a code or a telephone number: a leading zero or plus.
+/// Whether `text` starts like a plain number. A leading zero or plus marks a code or a telephone
+/// number.
 fn is_plain(text: &str) -> bool {
     match text.strip_prefix('-').unwrap_or(text).as_bytes() {
         [b'0', b'0'..=b'9', ..] => false,
@@ -139,7 +143,8 @@ fn is_plain(text: &str) -> bool {
     }
 }
 
-/// Whether it is like `12E3`. Programs print a number as `1e3`, `1.2E4` or `1E+03`.
+/// Whether `text` looks like a hex code such as `12E3`, and not like a float. Programs print floats
+/// as `1e3`, `1.2E4` or `1E+03`.
 fn is_hex_code(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
         && (text.contains('E') || text.find('e').is_some_and(|at| at > 1))
@@ -147,7 +152,7 @@ fn is_hex_code(text: &str) -> bool {
 
 /// Whether a `float64` holds all the digits of `text`.
 fn is_exact_float(text: &str) -> bool {
-    /// As many as any program prints to identify a `float64`.
+    /// The most significant digits that a program needs to print to identify a `float64`.
     const PRINTED_DIGITS: usize = 17;
     if matches!(text, "NaN" | "nan" | "inf" | "-inf" | "Inf" | "-Inf" | "Infinity" | "-Infinity") {
         return true;

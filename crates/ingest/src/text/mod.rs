@@ -1,4 +1,4 @@
-//! What loading adds to the parsers of single values: inference, shortcuts, and reasons for refusing.
+//! What a load adds to the parsers of single values: type inference, fast paths and error messages.
 
 mod cells;
 mod guess;
@@ -13,11 +13,15 @@ use tablehold_expr::{fold_name, type_name};
 pub use self::cells::parse_values;
 pub(crate) use self::cells::{Cells, append_binary, read_column};
 pub(crate) use self::guess::{Candidates, Guess};
+use crate::spell;
 use crate::{Error, ReadOptions, Result};
 
 pub(crate) const MISSING: &str = "the value is missing, and the column is not null";
-pub(crate) const NOT_UTF8: &str =
-    "the text is not UTF-8; name the file's encoding with --encoding, such as windows-1252";
+
+pub(crate) fn not_utf8() -> String {
+    let encoding = spell::option("encoding");
+    format!("the text is not UTF-8; name the file's encoding with {encoding}, such as windows-1252")
+}
 
 /// Each field's position, by its folded name.
 pub(crate) fn by_name(fields: &Fields) -> HashMap<String, usize> {
@@ -36,34 +40,41 @@ pub(crate) fn syntax_of(options: &ReadOptions) -> Result<Syntax> {
 pub(crate) fn explain(syntax: &Syntax, text: &str, data_type: &DataType) -> String {
     let is_dated = matches!(data_type, DataType::Date32 | DataType::Timestamp(..));
     let has_digits = text.contains(|character: char| character.is_ascii_digit());
+    let (dates, commas) = (|| spell::option("date_format"), || spell::on("decimal_comma"));
     let hint = match data_type {
-        _ if is_dated && syntax.has_date_format() => "; it does not match --date-format",
+        _ if is_dated && syntax.has_date_format() => format!("; it does not match {}", dates()),
         _ if is_dated && is_day_and_month(text) => {
-            "; give the order of day and month with --date-format, such as %d/%m/%Y"
+            format!("; give the order of day and month with {}, such as %d/%m/%Y", dates())
         }
         DataType::Timestamp(_, None) if syntax.instant(text).is_some() => {
-            "; it has a time zone, which needs the type timestamptz"
+            "; it has a time zone, which needs the type timestamptz".to_owned()
         }
-        _ if !has_digits => "; if it means null, say so with --null",
+        _ if !has_digits => format!("; if it means null, say so with {}", spell::option("null")),
         _ if data_type.is_temporal() && has_nanoseconds(text) => {
-            "; times are kept to the microsecond"
+            "; times are kept to the microsecond".to_owned()
         }
         _ if is_dated && text.as_bytes().get(4) != Some(&b'-') => {
-            "; say how it is written with --date-format, such as %d-%b-%y or %Y%m%d"
+            format!("; say how it is written with {}, such as %d-%b-%y or %Y%m%d", dates())
         }
-        _ if !data_type.is_numeric() => "",
+        _ if !data_type.is_numeric() => String::new(),
         _ if syntax.with_point(text).is_some_and(|it| it.parse::<f64>().is_ok()) => {
-            "; it would have to be rounded or cut"
+            "; it would have to be rounded or cut".to_owned()
         }
-        _ if syntax.has_decimal_comma() => "; with --decimal-comma, the decimal point is a comma",
-        _ if is_comma_number(text) => "; if its comma is a decimal point, use --decimal-comma",
-        _ if text.contains(',') => "; without --decimal-comma, a number is written with no commas",
-        _ => "",
+        _ if syntax.has_decimal_comma() => {
+            format!("; with {}, the decimal point is a comma", commas())
+        }
+        _ if is_comma_number(text) => {
+            format!("; if its comma is a decimal point, use {}", commas())
+        }
+        _ if text.contains(',') => {
+            format!("; without {}, a number is written with no commas", commas())
+        }
+        _ => String::new(),
     };
     format!("{} is not a valid {}{hint}", excerpt(text), type_name(data_type))
 }
 
-/// The same for JSON, which takes no option for nulls or commas.
+/// Like [`explain`], but with no hint about the options for nulls and commas, which JSON lacks.
 pub(crate) fn explain_json(syntax: &Syntax, text: &str, data_type: &DataType) -> String {
     let is_for_csv = !text.contains(|it: char| it.is_ascii_digit()) || text.contains(',');
     match is_for_csv {
@@ -74,18 +85,19 @@ pub(crate) fn explain_json(syntax: &Syntax, text: &str, data_type: &DataType) ->
 
 pub(crate) fn explain_wrong_guess(text: &str, inferred: &DataType) -> String {
     format!(
-        "{} does not fit {}, the type inferred from earlier rows; give the types with --schema",
+        "{} does not fit {}, the type inferred from earlier rows; give the types with {}",
         excerpt(text),
-        type_name(inferred)
+        type_name(inferred),
+        spell::option("schema")
     )
 }
 
-/// Whether it is a number only with `--decimal-comma`, or also without.
+/// Whether `text` is a number with the option `decimal_comma`. It may also be one without.
 fn is_comma_number(text: &str) -> bool {
     Guess::Float.admits(&Syntax::with_decimal_comma(true), text)
 }
 
-/// Whether it starts like `03/04/2026`, which needs `--date-format`.
+/// Whether `text` starts like `03/04/2026`, which needs the option `date_format`.
 fn is_day_and_month(text: &str) -> bool {
     let date = text.split([' ', 'T']).next().unwrap_or_default();
     let lengths = date.split(['/', '.', '-']).map(|part| part.parse::<u16>().map(|_| part.len()));

@@ -20,7 +20,7 @@ pub(crate) fn agrees_with(syntax: &Syntax) -> bool {
     !syntax.has_date_format() && !syntax.has_decimal_comma()
 }
 
-/// Whether any of them might take `text` for a value.
+/// Whether any shortcut might read `text` as a value.
 pub(crate) fn may_answer(text: &str) -> bool {
     text.contains(|it: char| it.is_ascii_digit())
         || boolean(text.as_bytes(), 0..text.len()).is_some()
@@ -49,7 +49,7 @@ pub(crate) fn integer(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     )
 }
 
-/// A decimal times ten to the `scale`, if that fits an `i64`. It has no fraction, or one of
+/// A decimal times 10^`scale`, if that fits an `i64`. The text must have no fraction, or one of
 /// exactly `scale` digits.
 #[inline(always)]
 pub(crate) fn scaled(bytes: &[u8], field: Range<usize>, scale: u8) -> Option<i64> {
@@ -91,13 +91,13 @@ pub(crate) fn float<T: FastFloat + Into<f64>>(bytes: &[u8], field: Range<usize>)
     if !is_plain || unsigned.len() > 18 || unsigned.get(whole).is_some_and(|it| *it != b'.') {
         return None;
     }
-    // Only an exponent can make it overflow or vanish.
+    // Only an exponent can make so short a number overflow or underflow.
     let value: T = fast_float2::parse(text).ok()?;
     let size = value.into();
     (size.is_normal() || !unsigned.iter().any(u8::is_ascii_alphabetic)).then_some(value)
 }
 
-/// `YYYY-MM-DD` but for a leap day, as days since 1970.
+/// `YYYY-MM-DD`, as days since 1970. February 29 is left to the general parser.
 #[inline(always)]
 pub(crate) fn date(bytes: &[u8], field: Range<usize>) -> Option<i32> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = &bytes[field] else { return None };
@@ -108,7 +108,7 @@ pub(crate) fn date(bytes: &[u8], field: Range<usize>) -> Option<i32> {
     if year == 0 || !(1..=days).contains(&day) {
         return None;
     }
-    // In years that start in March, a leap day comes last.
+    // Count years from March, so that a leap day is the last day of its year.
     let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
     let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
     Some(days as i32 - 719_469)
@@ -135,7 +135,7 @@ pub(crate) fn time(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     Some(((hour * 60 + minute) * 60 + second) * 1_000_000 + micros)
 }
 
-/// Such a date and such a time, with a space or a `T` between them.
+/// A [`date`] and a [`time`], with a space or a `T` between them.
 #[inline]
 pub(crate) fn timestamp(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     let (b' ' | b'T') = bytes[field.clone()].get(10)? else { return None };
@@ -143,7 +143,7 @@ pub(crate) fn timestamp(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     Some(i64::from(days) * 86_400_000_000 + time(bytes, field.start + 11..field.end)?)
 }
 
-/// The same, marked as UTC.
+/// A [`timestamp`] followed by `Z`, `+00` or `+00:00`.
 #[inline]
 pub(crate) fn instant(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     let ends = |zone: &&str| bytes[field.clone()].ends_with(zone.as_bytes());
@@ -151,7 +151,8 @@ pub(crate) fn instant(bytes: &[u8], field: Range<usize>) -> Option<i64> {
     timestamp(bytes, field.start..field.end - zone.len())
 }
 
-/// Reads a number that may have a minus. One without pays nothing for that.
+/// Reads a number that may have a minus sign. The unsigned form is tried first, so it pays nothing
+/// for the check.
 #[inline(always)]
 fn with_sign(
     bytes: &[u8],
@@ -189,7 +190,7 @@ fn right_aligned(bytes: &[u8], field: Range<usize>) -> Option<u64> {
 /// Eight digits as four numbers below 100, one in every other byte.
 #[inline]
 fn digit_pairs(word: u64) -> Option<u64> {
-    // Only a digit leaves a value of 9 or less, which adding 0x76 keeps below 0x80.
+    // After the XOR, only a digit's byte is 9 or less, and so stays below 0x80 when 0x76 is added.
     let values = word ^ ZEROS;
     let all_digits = (values | values.wrapping_add(ONES * 0x76)) & (ONES * 0x80) == 0;
     all_digits.then(|| (values * 10 + (values >> 8)) & 0x00ff_00ff_00ff_00ff)
@@ -207,7 +208,7 @@ mod tests {
     use super::*;
     use crate::text::Guess;
 
-    /// Digits stand for any digit, or with `0` and `1` for one that is no greater than 2 or 6.
+    /// Templates for test values. `9` stands for any digit, `0` for 0 to 2, and `1` for 0 to 6.
     const SHAPES: [&str; 12] = [
         "9",
         "-999999",

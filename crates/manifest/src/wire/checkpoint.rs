@@ -10,7 +10,8 @@ use super::schema::WireDefinition;
 use crate::table::Marks;
 use crate::{Definition, Invalid, Metadata, PartitionKey, Piece, Place, RowId, RowIds, Version};
 
-/// One record. Those that name a table, by its folded name, come after that table's own.
+/// One record of a checkpoint. A `table` field holds a case-folded name. A record with that field
+/// comes after the `Table` record of the table that it names.
 pub(crate) enum Saved {
     Start { version: Version, time_micros: i64, dropped_ids: RowId },
     Table { definition: Arc<Definition>, marks: Marks },

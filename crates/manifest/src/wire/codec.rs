@@ -1,7 +1,7 @@
 //! The encoding: bincode 2's standard configuration, little-endian with variable-length integers.
 //!
-//! Decoding never allocates on the word of a length. Strings and bytes are borrowed from the
-//! record, and a [`List`] grows only as its items arrive.
+//! Decoding never trusts a stored length to size an allocation. Strings and bytes are borrowed from
+//! the record, and a [`List`] grows only as its items are decoded.
 
 use bincode::config::standard;
 use bincode::de::BorrowDecoder;
@@ -21,7 +21,7 @@ pub(super) fn decode<'a, T: BorrowDecode<'a, ()>>(record: &'a [u8]) -> Result<T,
     Ok(value)
 }
 
-/// The value that a record starts with, and its length.
+/// Decodes the value at the start of a record. Returns the value and its encoded length.
 pub(super) fn decode_start<'a, T: BorrowDecode<'a, ()>>(
     record: &'a [u8],
 ) -> Result<(T, usize), Invalid> {

@@ -112,24 +112,28 @@ impl TryFrom<WireChange<'_>> for Change {
     }
 }
 
-pub(crate) fn encode_commit(commit: &Commit) -> Vec<u8> {
-    let tables = List::of(&commit.tables, |TableChanges { table, changes }| WireTable {
-        table,
-        changes: List::of(changes, WireChange::from),
-    });
-    encode(&WireCommit { time_micros: commit.time_micros, tables })
-}
+impl Commit {
+    /// The bytes of the log record.
+    pub fn encode(&self) -> Vec<u8> {
+        let tables = List::of(&self.tables, |TableChanges { table, changes }| WireTable {
+            table,
+            changes: List::of(changes, WireChange::from),
+        });
+        encode(&WireCommit { time_micros: self.time_micros, tables })
+    }
 
-/// The time is a record's first field.
-pub(crate) fn decode_commit_time(record: &[u8]) -> Result<i64, Invalid> {
-    decode_start(record).map(|(time_micros, _)| time_micros)
-}
+    /// Reads a log record.
+    pub fn decode(record: &[u8]) -> Result<Commit, Invalid> {
+        let WireCommit { time_micros, tables } = decode(record)?;
+        let tables: Result<_, Invalid> = tables.map(|WireTable { table, changes }| {
+            let changes: Result<_, Invalid> = changes.map(Change::try_from);
+            Ok(TableChanges { table: table.to_owned(), changes: changes? })
+        });
+        Ok(Commit { time_micros, tables: tables? })
+    }
 
-pub(crate) fn decode_commit(record: &[u8]) -> Result<Commit, Invalid> {
-    let WireCommit { time_micros, tables } = decode(record)?;
-    let tables: Result<_, Invalid> = tables.map(|WireTable { table, changes }| {
-        let changes: Result<_, Invalid> = changes.map(Change::try_from);
-        Ok(TableChanges { table: table.to_owned(), changes: changes? })
-    });
-    Ok(Commit { time_micros, tables: tables? })
+    /// Reads only the time of a log record, which is its first field.
+    pub fn decode_time(record: &[u8]) -> Result<i64, Invalid> {
+        decode_start(record).map(|(time_micros, _)| time_micros)
+    }
 }

@@ -41,7 +41,7 @@ impl<'a> WireDescription<'a> {
 #[derive(Encode, BorrowDecode)]
 pub(super) struct WirePiece<'a> {
     first: u64,
-    /// The last ID less the first.
+    /// The last ID minus the first.
     reach: u64,
     content: WireContent<'a>,
 }
@@ -64,7 +64,7 @@ pub(super) enum WireContent<'a> {
     },
 }
 
-/// In the portable format of 64-bit Roaring bitmaps.
+/// A set of row IDs, in the portable format of 64-bit Roaring bitmaps.
 #[derive(Encode, BorrowDecode)]
 pub(super) struct WireIds<'a>(Cow<'a, [u8]>);
 

@@ -11,7 +11,8 @@
 //! | Struct | 1 | Its fields |
 //!
 //! Arrow's own format spends some 80 bytes on each column of a batch, and a scan would have to
-//! decode and join thousands of batches of one row. These decode straight into one array.
+//! decode and join thousands of one-row batches. Rows in this format decode straight into one array
+//! for each column.
 
 use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
 use arrow_buffer::bit_util::get_bit;
@@ -22,9 +23,41 @@ use arrow_schema::DataType;
 use super::codec::{put_number, take_number};
 use crate::{Column, ColumnId, Invalid, PackedRows};
 
+impl PackedRows {
+    /// Encodes batches that have `columns`, and makes sure that the rows decode again.
+    pub fn pack(batches: &[RecordBatch], columns: &[Column]) -> Result<PackedRows, Invalid> {
+        let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
+        let packed = PackedRows { rows, bytes: encode_rows(batches).into() };
+        packed.check(columns).map(|()| packed)
+    }
+
+    /// Fails unless the rows decode as `columns`.
+    pub fn check(&self, columns: &[Column]) -> Result<(), Invalid> {
+        // Only strings and nested types need decoding. For the other types, any bytes of the right
+        // length are valid, so those columns are skipped.
+        let may_fail = |it: &&Column| it.data_type.is_nested() || it.data_type == DataType::Utf8;
+        let wanted: Vec<_> = columns.iter().filter(may_fail).map(|column| column.id).collect();
+        decode_rows(std::iter::once(self), columns, &wanted).map(drop)
+    }
+
+    /// Re-encodes the rows from the columns `old` to the columns `new`.
+    pub(crate) fn repack(&self, old: &[Column], new: &[Column]) -> Result<PackedRows, Invalid> {
+        Ok(PackedRows { rows: self.rows, bytes: recode_rows(self, old, new)?.into() })
+    }
+
+    /// Decodes the rows of all `packs`, which have `columns`, into one array for each of `wanted`.
+    pub fn unpack<'a>(
+        packs: impl Iterator<Item = &'a PackedRows>,
+        columns: &[Column],
+        wanted: &[ColumnId],
+    ) -> Result<Vec<ArrayRef>, Invalid> {
+        decode_rows(packs, columns, wanted)
+    }
+}
+
 const _: () = assert!(cfg!(target_endian = "little"), "values are copied as Arrow holds them");
 
-pub(crate) fn encode_rows(batches: &[RecordBatch]) -> Vec<u8> {
+fn encode_rows(batches: &[RecordBatch]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(128);
     for batch in batches {
         let columns: Vec<_> = batch.columns().iter().map(Array::to_data).collect();
@@ -60,7 +93,7 @@ fn put(data: &ArrayData, row: usize, out: &mut Vec<u8>) {
     }
 }
 
-pub(crate) fn decode_rows<'a>(
+fn decode_rows<'a>(
     packs: impl Iterator<Item = &'a PackedRows>,
     columns: &[Column],
     wanted: &[ColumnId],
@@ -82,12 +115,8 @@ pub(crate) fn decode_rows<'a>(
     found.ok_or_else(|| Invalid::because("inline rows lack a column"))
 }
 
-/// Copies each value that stays, and gives a null to each column that is new.
-pub(crate) fn recode_rows(
-    pack: &PackedRows,
-    old: &[Column],
-    new: &[Column],
-) -> Result<Vec<u8>, Invalid> {
+/// Copies the values of the columns that remain, and writes a null for each new column.
+fn recode_rows(pack: &PackedRows, old: &[Column], new: &[Column]) -> Result<Vec<u8>, Invalid> {
     let mut skippers: Vec<_> = old.iter().map(|it| Builder::new(&it.data_type, false)).collect();
     let sources: Vec<_> = new.iter().map(|new| old.iter().position(|it| it.id == new.id)).collect();
     let (mut rest, mut bytes) = (&*pack.bytes, Vec::new());
@@ -125,13 +154,13 @@ impl Shape {
     }
 }
 
-/// Gathers one column's values, or only steps over them.
+/// Collects one column's values, or skips them if the column is not wanted.
 struct Builder {
     data_type: DataType,
     shape: Shape,
     is_wanted: bool,
     nulls: NullBufferBuilder,
-    /// For `bool`, a byte each.
+    /// The bytes of the values. A `bool` takes one byte here.
     values: MutableBuffer,
     offsets: Vec<i32>,
     inner: Vec<Builder>,
@@ -155,7 +184,7 @@ impl Builder {
         }
     }
 
-    /// Takes one value from the front of `input`. `None` if there is none.
+    /// Takes one value from the front of `input`. Returns `None` if no whole value is there.
     fn take(&mut self, input: &mut &[u8]) -> Option<()> {
         let Some(number) = take_number(input)?.checked_sub(1) else { return self.push_null() };
         let bytes = match self.shape {

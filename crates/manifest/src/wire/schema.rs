@@ -19,8 +19,8 @@ pub(super) struct WireDefinition<'a> {
     naming: u32,
 }
 
-/// A column, and then the fields inside it, depth first. It is flat so that decoding, which
-/// cannot be told a depth, does not recurse.
+/// A column, and then its nested fields, depth first. The list is flat so that bincode does not
+/// recurse, because bincode's depth cannot be limited.
 #[derive(Encode, BorrowDecode)]
 struct WireColumn<'a> {
     id: u32,
@@ -57,13 +57,13 @@ enum WireType {
     Time,
     Timestamp,
     TimestampTz,
-    /// Its item follows.
+    /// The next field is the list's item.
     List,
-    /// Its fields follow.
+    /// The struct's fields come next.
     Struct {
         fields: u32,
     },
-    /// Its key and its value follow.
+    /// The next fields are the map's key and value.
     Map,
 }
 

@@ -4,7 +4,7 @@ use bincode::{BorrowDecode, Encode};
 use tablehold_expr::{ColumnStatistics, Scalar};
 
 use super::codec::{List, decode, encode};
-use crate::{ColumnId, Invalid};
+use crate::{ColumnId, Invalid, PackedStatistics};
 
 #[derive(Encode, BorrowDecode)]
 pub(super) enum WireScalar<'a> {
@@ -14,8 +14,8 @@ pub(super) enum WireScalar<'a> {
     Float32(f32),
     Float64(f64),
     Decimal(i128, u8),
-    /// UTF-8. The first release could write other bytes here, which are read as `Binary`, so that
-    /// the database opens and those partitions stay apart.
+    /// UTF-8 text. The first release could write invalid UTF-8 here. Such bytes are read as
+    /// `Binary`, so that the database opens and their partitions stay distinct.
     String(&'a [u8]),
     Binary(&'a [u8]),
     Date(i32),
@@ -72,7 +72,19 @@ struct WireStatistics<'a> {
     bounds: Option<(WireScalar<'a>, WireScalar<'a>)>,
 }
 
-pub(crate) fn encode_statistics(columns: &[(ColumnId, ColumnStatistics)]) -> Vec<u8> {
+impl PackedStatistics {
+    /// Encodes the statistics of these columns.
+    pub fn pack(columns: &[(ColumnId, ColumnStatistics)]) -> PackedStatistics {
+        PackedStatistics(encode_statistics(columns).into())
+    }
+
+    /// Decodes the statistics.
+    pub fn unpack(&self) -> Result<Vec<(ColumnId, ColumnStatistics)>, Invalid> {
+        decode_statistics(&self.0)
+    }
+}
+
+fn encode_statistics(columns: &[(ColumnId, ColumnStatistics)]) -> Vec<u8> {
     encode(&List::of(columns, |(column, statistics)| WireStatistics {
         column: column.0,
         nulls: statistics.nulls,
@@ -80,9 +92,7 @@ pub(crate) fn encode_statistics(columns: &[(ColumnId, ColumnStatistics)]) -> Vec
     }))
 }
 
-pub(crate) fn decode_statistics(
-    bytes: &[u8],
-) -> Result<Vec<(ColumnId, ColumnStatistics)>, Invalid> {
+fn decode_statistics(bytes: &[u8]) -> Result<Vec<(ColumnId, ColumnStatistics)>, Invalid> {
     Ok(decode::<List<_>>(bytes)?.map(|WireStatistics { column, nulls, bounds }| {
         let bounds = bounds.map(|(min, max)| (min.into(), max.into()));
         (ColumnId(column), ColumnStatistics { nulls, bounds })

@@ -9,8 +9,8 @@ A write that returns survives a power cut, and one that raises leaves the table 
 
 from tablehold._copy import CopyStream
 from tablehold._database import Database, open, salvage, verify
+from tablehold._keywords import LoadOptions, WriteOptions
 from tablehold._native import VERSION as __version__
-from tablehold._options import LoadOptions, WriteOptions
 from tablehold._read import Changes, Rows, Snapshot
 from tablehold._results import (
     Column,
@@ -20,7 +20,9 @@ from tablehold._results import (
     HistoryEntry,
     LeftOut,
     PartitionInfo,
+    Problem,
     Published,
+    Status,
     TableInfo,
     Vacuumed,
     Verification,
@@ -75,11 +77,13 @@ __all__ = [
     "PartialError",
     "PartitionExistsError",
     "PartitionInfo",
+    "Problem",
     "Published",
     "ReadOnlyError",
     "Rows",
     "Snapshot",
     "SourceError",
+    "Status",
     "TableExistsError",
     "TableInfo",
     "Transaction",

@@ -1,4 +1,4 @@
-"""Opening a database, its history and its upkeep."""
+"""Opening a database, its history and its maintenance."""
 
 import os
 from datetime import UTC, datetime, timedelta
@@ -13,7 +13,9 @@ from tablehold._results import (
     LOG,
     Compacted,
     HistoryEntry,
+    Problem,
     Published,
+    Status,
     Vacuumed,
     Verification,
     WriteResult,
@@ -38,7 +40,8 @@ def open(
     """Opens the database in a folder, creating it if need be, and recovers from any crash.
 
     The path can be a file:// URL. The default is $TABLEHOLD_DB, or else ./tablehold-data. A write
-    waits `lock_timeout` seconds for another's commit.
+    waits `lock_timeout` seconds for another's commit. The logger "tablehold" gets a warning after
+    a second of that, and when the maintenance after a commit fails.
     """
     path = default_address() if path is None else path
     session = _native.Session(path, create, read_only, timedelta(seconds=lock_timeout))
@@ -89,7 +92,7 @@ class Database(Statements):
             raise InvalidError("give a version or a time (as_of), not both")
         if as_of is not None and getattr(as_of, "tzinfo", None) is None:
             raise InvalidError("as_of must be a datetime with a zone, such as datetime.now(UTC)")
-        return Snapshot(_native.Snapshot(self._inner, version, as_of and as_of.astimezone(UTC)))
+        return Snapshot(self._inner.snapshot(version, as_of and as_of.astimezone(UTC)))
 
     def scan(
         self,
@@ -138,6 +141,11 @@ class Database(Statements):
         """Makes a table what it was at an earlier version, as a new one."""
         return reported(_native.restore(self._inner, table, version))
 
+    def status(self) -> Status:
+        """Its size, who holds the writer lock, and any maintenance that is failing."""
+        version, size, reclaimable, holder, problems = _native.status(self._inner)
+        return Status(version, size, reclaimable, holder, [Problem(*it) for it in problems])
+
     def flush(self, table: str) -> WriteResult:
         """Moves the rows of small writes from the log to Parquet. They are durable in either."""
         return reported(_native.flush(self._inner, table))
@@ -152,9 +160,8 @@ class Database(Statements):
         compression: str | None = None,
     ) -> Compacted:
         """Merges small files and purges deleted rows. With `sort_by` it rewrites every file."""
-        return Compacted(
-            *_native.compact(self._inner, table, sort_by, memory, threads, compression)
-        )
+        resources = {"memory": memory, "threads": threads, "compression": compression}
+        return Compacted(*_native.compact(self._inner, table, sort_by, resources))
 
     def vacuum(self, retain: timedelta | str | int = "7d", *, dry_run: bool = False) -> Vacuumed:
         """Forgets the versions past `retain`, such as "12h" or 0, and removes unneeded files."""

@@ -90,6 +90,32 @@ class HistoryEntry:
 
 
 @dataclass(slots=True)
+class Problem:
+    """Maintenance that failed, and has not succeeded since. No committed row is lost by it."""
+
+    task: str
+    """One of "flush", "merge" and "checkpoint"."""
+    table: str | None
+    reason: str
+    time: datetime | None
+    """When it last failed. None if the disk had no room to record that."""
+
+
+@dataclass(slots=True)
+class Status:
+    """A database's size and health."""
+
+    version: int
+    bytes: int
+    """The size of all its files: data, log, history and exports."""
+    reclaimable_bytes: int
+    """The size of the data files that a vacuum removes once they are past its retention."""
+    lock_holder: int | None
+    """The ID of the process that holds the writer lock, if one does and the system says."""
+    problems: list[Problem]
+
+
+@dataclass(slots=True)
 class Compacted:
     """What a compaction did. The removed files stay on the disk until a vacuum."""
 

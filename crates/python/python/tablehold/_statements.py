@@ -7,7 +7,8 @@ from typing import Self, Unpack
 
 from tablehold import _native, _sources
 from tablehold._copy import CopyStream
-from tablehold._options import LoadOptions, Names, Schema, WriteOptions, prepare
+from tablehold._keywords import LoadOptions, WriteOptions
+from tablehold._options import Names, Schema, prepare
 from tablehold._read import Reader
 from tablehold._results import WriteResult, reported
 from tablehold._sql import literal
@@ -15,7 +16,7 @@ from tablehold.errors import InvalidError
 
 
 class Statements(Reader):
-    """On a database each is a transaction of its own."""
+    """The statements. On a database, each one is a transaction of its own."""
 
     _inner: _native.Session
 

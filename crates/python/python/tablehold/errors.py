@@ -69,6 +69,9 @@ class PartialError(Error):
 class BusyError(Error):
     """Someone held a lock for the whole of the timeout. Try again."""
 
+    holder: int | None
+    """The ID of the process that held it, if the system says."""
+
 
 class IoError(Error, OSError):
     """The system refused or failed at `path`, as with a full disk. Mend the cause and try again."""

@@ -4,4 +4,4 @@ mod flat;
 mod nested;
 
 pub(crate) use self::flat::{from_scalar, to_scalar};
-pub(crate) use self::nested::{from_batch, to_batch};
+pub(crate) use self::nested::{Hint, from_batch, to_batch};

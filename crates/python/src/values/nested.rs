@@ -8,15 +8,18 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
 use tablehold::arrow::buffer::{NullBuffer, OffsetBuffer};
-use tablehold::arrow::schema::{DataType, Field, Fields};
-use tablehold::{BadInput, InputMark, Scalar};
+use tablehold::arrow::schema::{DataType, Field, Fields, SchemaRef};
+use tablehold::front_end::InputMark;
+use tablehold::{BadInput, Scalar};
 
 use super::flat::{from_scalar, to_array, to_scalar};
 use crate::errors::raise;
-use crate::source::Hint;
 
 /// As deep as a column's type can be. A list that holds itself ends here too.
 const MAX_DEPTH: usize = 64;
+
+/// The columns that a write is for, if they are known. Only a dict in a row needs them.
+pub(crate) type Hint<'a> = &'a (dyn Fn() -> Option<SchemaRef> + Sync);
 
 type Values<'py> = Vec<Bound<'py, PyAny>>;
 

@@ -1,10 +1,16 @@
 //! Adding commits to the log. Threads that wait together share one lock and one sync.
 
-use tablehold_manifest::{Catalog, Commit, TableChanges, Version};
-use tablehold_wal::{self as wal, Appender, Follower, Leader, State, Turn};
+use std::sync::Arc;
 
-use super::{Logged, Store};
-use crate::{Error, Result};
+use tablehold_manifest::{Catalog, Commit, Version};
+use tablehold_wal::{self as wal, Appender, Checkpointed, Follower, Leader, State, Turn};
+
+use super::claim::Claim;
+use super::handle::Store;
+use super::logged::LoggedCatalog;
+use super::problems::Attempted;
+use super::proposal::{Decide, Decision, Outcome, Proposal};
+use crate::common::{Error, Result};
 
 /// A group takes no more members once its records are this long.
 const FULL_GROUP_BYTES: usize = 16 << 20;
@@ -12,26 +18,19 @@ const FULL_GROUP_BYTES: usize = 16 << 20;
 /// Leaves room in a frame for the rest of a full group.
 const MAX_COMMIT_BYTES: usize = wal::MAX_RECORD_BYTES / 2;
 
-/// What to change in the latest catalog. No changes make no commit, and `None` withdraws.
-type Decision = Result<Option<Vec<TableChanges>>>;
-
-/// The version that a proposal made or found, or `None` if it withdrew.
-pub(crate) type Outcome = Result<Option<Version>>;
-
-/// Decides under the writer lock, on any thread. The catalog includes earlier members of the group.
-pub(super) type Proposal = Box<dyn FnOnce(&Catalog) -> Decision + Send>;
-
 impl Store {
-    /// Commits what `propose` decides. Every file that it names is durable, its name included.
-    /// The caller has checked that this is no forked child, in which the queue may be locked.
-    pub(crate) fn commit(
+    /// Commits what `decide` proposes, in one group with the other threads that are waiting.
+    ///
+    /// The caller holds no lock. It has checked that this process is no forked child, in which the
+    /// queue may be locked for good.
+    pub(crate) fn commit_in_group(
         &self,
-        propose: impl FnOnce(&Catalog) -> Decision + Send + 'static,
-    ) -> Outcome {
-        match self.queue.join(Box::new(propose), self.log.lock_timeout()) {
+        decide: impl FnOnce(&Catalog) -> Result<Decision> + Send + 'static,
+    ) -> Result<Outcome> {
+        match self.queue.join(Box::new(decide), self.log().lock_timeout()) {
             Turn::Lead(leader, own) => self.lead(leader, own),
             Turn::Served(outcome) => outcome,
-            Turn::TimedOut => Err(self.log.busy().into()),
+            Turn::TimedOut => Err(self.log().busy().into()),
             Turn::Abandoned => {
                 let cause = Error::MustReopen("a thread panicked while it was committing");
                 Err(Error::OutcomeUnknown(Box::new(cause)))
@@ -39,38 +38,59 @@ impl Store {
         }
     }
 
-    /// As [`commit`](Self::commit), on this thread and in a group of one.
-    pub(crate) fn commit_alone(&self, propose: impl FnOnce(&Catalog) -> Decision) -> Outcome {
+    /// Takes the writer lock, runs `propose` on this thread, and commits its changes. No other
+    /// commit can come in between.
+    pub(crate) fn commit_locked(
+        &self,
+        propose: impl FnOnce(&Catalog) -> Result<Proposal>,
+    ) -> Result<Version> {
         let mut group = Group::start(self)?;
-        let member = group.add(propose);
-        let appended = group.finish();
-        let outcome = member.outcome(&appended);
-        appended.into_iter().for_each(|follower| self.checkpoint_if_due(follower));
-        outcome
+        let version = group.record(propose(&group.catalog)?)?;
+        self.checkpoint_if_due(group.finish()?);
+        Ok(version)
     }
 
-    fn lead(&self, mut leader: Leader<Proposal, Outcome>, own: Proposal) -> Outcome {
+    /// Takes the writer lock for a moment. That recovers the commit of a writer that died during
+    /// its append, so the log then shows every commit that any dead writer will ever have made.
+    pub(crate) fn recover_last_commit(&self) -> Result<()> {
+        self.log().appender()?;
+        Ok(())
+    }
+
+    /// Takes the writer lock, and commits for this thread and for those that wait behind it.
+    fn lead(&self, mut leader: Leader<Decide, Result<Outcome>>, own: Decide) -> Result<Outcome> {
         let mut group = Group::start(self)?;
         let (own, mut others) = (group.add(own), Vec::new());
         while group.bytes < FULL_GROUP_BYTES
-            && let Some((proposal, reply)) = leader.take()
+            && let Some((decide, reply)) = leader.take()
         {
-            others.push((group.add(proposal), reply));
+            others.push((group.add(decide), reply));
         }
         let appended = group.finish();
-        others.into_iter().for_each(|(member, reply)| reply.send(member.outcome(&appended)));
+        for (member, reply) in others {
+            reply.send(member.outcome(&appended));
+        }
         drop(leader);
         let outcome = own.outcome(&appended);
-        appended.into_iter().for_each(|follower| self.checkpoint_if_due(follower));
+        if let Ok(follower) = appended {
+            self.checkpoint_if_due(follower);
+        }
         outcome
     }
 
-    /// The commit stands whatever happens here, and the next one tries again.
-    fn checkpoint_if_due(&self, mut follower: Follower<Logged>) {
-        match follower.checkpoint_if_due(&self.log) {
-            Ok(()) => self.follower.lock().merge(&follower),
-            Err(error) => tracing::warn!(%error, "could not write a checkpoint"),
+    /// The caller has released the writer lock. Its commit stands whatever happens here, and after
+    /// a failure the next commit tries again.
+    fn checkpoint_if_due(&self, mut follower: Follower<LoggedCatalog>) {
+        match follower.checkpoint_if_due(self.log()) {
+            Ok(Checkpointed::Skipped) => {}
+            Ok(Checkpointed::Written) => self.forget_mended_problems(),
+            Ok(Checkpointed::WrittenWithGap(damage)) => {
+                self.warn_of_gap(&damage.into());
+                self.forget_mended_problems();
+            }
+            Err(error) => self.report_problem(Attempted::Checkpoint, &error.into()),
         }
+        self.follower.lock().merge(&follower);
     }
 }
 
@@ -78,69 +98,105 @@ impl Store {
 struct Group<'a> {
     store: &'a Store,
     appender: Appender<'a>,
-    follower: Follower<Logged>,
-    /// The follower's, after `records`.
+    follower: Follower<LoggedCatalog>,
+    /// The follower's catalog, with `records` applied.
     catalog: Catalog,
     records: Vec<Vec<u8>>,
     bytes: usize,
+    /// The owners of the files that `records` name.
+    claims: Vec<Arc<Claim>>,
 }
 
 /// A proposal that has been decided, on the assumption that its group becomes durable.
 struct Member {
-    decided: Outcome,
+    decided: Result<Outcome>,
     has_record: bool,
 }
 
 impl<'a> Group<'a> {
+    /// Takes the writer lock.
     fn start(store: &'a Store) -> Result<Group<'a>> {
-        let appender = store.log.appender()?;
+        let appender = store.log().appender()?;
         let mut follower = store.follower.lock().clone();
-        follower.catch_up_with(&store.log, &appender)?;
+        follower.catch_up_with(store.log(), &appender)?;
         let catalog = follower.state().0.clone();
-        Ok(Group { store, appender, follower, catalog, records: Vec::new(), bytes: 0 })
+        Ok(Group {
+            store,
+            appender,
+            follower,
+            catalog,
+            records: Vec::new(),
+            bytes: 0,
+            claims: Vec::new(),
+        })
     }
 
-    /// A member that fails leaves the group as it was.
-    fn add(&mut self, propose: impl FnOnce(&Catalog) -> Decision) -> Member {
+    /// A member that fails or withdraws leaves the group as it was.
+    fn add(&mut self, decide: Decide) -> Member {
         let before = self.records.len();
-        let decided = propose(&self.catalog)
-            .and_then(|tables| tables.map(|tables| self.record(tables)).transpose());
+        let decided = match decide(&self.catalog) {
+            Ok(Decision::Commit(proposal)) => self.record(proposal).map(Outcome::Committed),
+            Ok(Decision::Withdraw) => Ok(Outcome::Withdrawn),
+            Err(error) => Err(error),
+        };
         Member { decided, has_record: self.records.len() > before }
     }
 
-    fn record(&mut self, tables: Vec<TableChanges>) -> Result<Version> {
-        if !tables.is_empty() {
-            let record = Commit { time_micros: self.store.now_micros(), tables }.encode();
-            if record.len() > MAX_COMMIT_BYTES {
-                let limit = MAX_COMMIT_BYTES >> 20;
-                return Err(Error::Invalid(format!("the commit is past the limit of {limit} MiB")));
-            }
-            // Replayed first, from its bytes: a record that cannot be must never reach the log.
-            let commit = Commit::decode(&record)?;
-            self.catalog.apply(&commit).inspect_err(|_| self.restore_catalog())?;
-            self.bytes += record.len();
-            self.records.push(record);
+    fn record(&mut self, Proposal { tables, claims }: Proposal) -> Result<Version> {
+        if tables.is_empty() {
+            return Ok(self.catalog.version());
         }
+        let record = Commit { time_micros: self.store.now_micros(), tables }.encode();
+        if record.len() > MAX_COMMIT_BYTES {
+            let limit = MAX_COMMIT_BYTES >> 20;
+            return Err(Error::Invalid(format!("the commit is past the limit of {limit} MiB")));
+        }
+        // The commit is applied from its own bytes, so no record that fails to replay reaches the log.
+        let commit = Commit::decode(&record)?;
+        if let Err(invalid) = self.catalog.apply(&commit) {
+            self.restore_catalog();
+            return Err(invalid.into());
+        }
+        if !claims.is_empty() {
+            // From here the log may name the files, so not even a panic may remove them.
+            let named = Arc::new(commit.files().map(|file| file.path.clone()).collect());
+            for claim in &claims {
+                claim.keep(&named);
+                self.claims.push(claim.clone());
+            }
+        }
+        self.bytes += record.len();
+        self.records.push(record);
         Ok(self.catalog.version())
     }
 
-    /// Undoes half a commit. Keeping a copy for that would make every commit copy its paths.
+    /// Undoes a commit that failed halfway through `apply`. Keeping a copy of the catalog for this
+    /// would make every commit copy the tree nodes that it changes.
     fn restore_catalog(&mut self) {
         let mut state = self.follower.state().clone();
         self.records.iter().try_for_each(|it| state.apply(it)).expect("they applied before");
         self.catalog = state.0;
     }
 
-    fn finish(mut self) -> wal::Result<Follower<Logged>> {
-        self.appender.append(&self.records)?;
-        self.follower.skip_to(&self.appender, Logged(self.catalog));
+    /// Appends and syncs the records, and releases the writer lock.
+    ///
+    /// After an unknown outcome the records' files stay, as the log may name them. After any other
+    /// error their claims remove them.
+    fn finish(mut self) -> wal::Result<Follower<LoggedCatalog>> {
+        if let Err(error) = self.appender.append(&self.records) {
+            if !matches!(error, wal::Error::OutcomeUnknown(_)) {
+                self.claims.iter().for_each(|claim| claim.release());
+            }
+            return Err(error);
+        }
+        self.follower.skip_to(&self.appender, LoggedCatalog(self.catalog));
         self.store.follower.lock().merge(&self.follower);
         Ok(self.follower)
     }
 }
 
 impl Member {
-    fn outcome<T>(self, appended: &wal::Result<T>) -> Outcome {
+    fn outcome<T>(self, appended: &wal::Result<T>) -> Result<Outcome> {
         match appended {
             Ok(_) => self.decided,
             Err(wal::Error::OutcomeUnknown(_)) if !self.has_record => {

@@ -8,8 +8,9 @@ use tablehold_manifest::Catalog;
 use tablehold_vfs::{Folder, OpenMode};
 use tablehold_wal::{Log, LogId};
 
-use super::{CONTROL_FOLDER, Logged, Store, VACUUM_LOCK, exists, format};
-use crate::{OpenOptions, Result};
+use super::format;
+use super::logged::LoggedCatalog;
+use crate::common::{CONTROL_FOLDER, OpenOptions, Result, VACUUM_LOCK, has_database};
 
 /// Makes `root` a database that starts from `catalog`, unless someone else gets there first.
 /// Returns whether it did. The rename is left for the caller to sync.
@@ -22,37 +23,33 @@ pub(crate) fn create(
     root.create_all()?;
     sync_ancestors(root)?;
     let name = format!("{CONTROL_FOLDER}.new-{:032x}", root.unique()?);
-    let draft = root.join(&name);
+    let unfinished = root.join(&name);
     let build = || {
-        draft.create_all()?;
-        format::write(&draft, id)?;
+        unfinished.create_all()?;
+        format::write(&unfinished, id)?;
         // Made now, as a full disk may refuse even an empty file.
-        draft.open(VACUUM_LOCK, OpenMode::CreateNew)?;
-        let state = Logged(catalog.clone());
-        Log::create(&draft, id, &options.log_options(), &state, catalog.version().0)?;
+        unfinished.open(VACUUM_LOCK, OpenMode::CreateNew)?;
+        let state = LoggedCatalog(catalog.clone());
+        Log::create(&unfinished, id, &options.log_options(), &state, catalog.version().0)?;
         Ok(root.rename(&name, CONTROL_FOLDER)?)
     };
     build().map(|()| true).or_else(|error| {
-        remove_tree(&draft);
-        if exists(root)? { Ok(false) } else { Err(error) }
+        remove_tree(&unfinished);
+        if has_database(root)? { Ok(false) } else { Err(error) }
     })
 }
 
-impl Store {
-    /// Removes what creators that died left. One that lives has lost its race, and does not mind.
-    pub(crate) fn remove_drafts(&self) -> Result<()> {
-        let is_id = |id: &str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        for name in self.root.list()? {
-            if name
-                .strip_prefix(CONTROL_FOLDER)
-                .and_then(|it| it.strip_prefix(".new-"))
-                .is_some_and(is_id)
-            {
-                remove_tree(&self.root.join(&name));
-            }
+/// Removes the unfinished control folders that dead creators left. A live creator has lost its race
+/// by now, so it does not need its own.
+pub(crate) fn remove_unfinished_creations(root: &Folder) -> Result<()> {
+    let is_id = |id: &str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    for name in root.list()? {
+        let id = name.strip_prefix(CONTROL_FOLDER).and_then(|it| it.strip_prefix(".new-"));
+        if id.is_some_and(is_id) {
+            remove_tree(&root.join(&name));
         }
-        Ok(())
     }
+    Ok(())
 }
 
 /// Any folder above `root` may be new and unsynced, whoever made it.

@@ -13,7 +13,7 @@
 use tablehold_vfs::{self as vfs, Folder, OpenMode};
 use tablehold_wal::LogId;
 
-use crate::{Error, Result};
+use crate::common::{Error, Result};
 
 const NAME: &str = "format";
 const VERSION: &str = "1";

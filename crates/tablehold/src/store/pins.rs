@@ -1,5 +1,5 @@
-//! Pins: what a live reader or writer needs, said in a way that the system takes back when its
-//! process dies. Each is a shared lock on one byte of the empty file `pins`.
+//! A pin keeps vacuum from what a reader or a writer is using. It is a shared lock on one byte of
+//! the empty file `pins`, so the system releases it when its process dies.
 //!
 //! | Byte | Keeps from vacuum |
 //! |---|---|
@@ -18,30 +18,36 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tablehold_manifest::{Catalog, Version};
+use tablehold_manifest::Version;
 use tablehold_vfs::{self as vfs, File, Folder, LockKind, OpenMode};
-use tablehold_wal::{LogId, PINS};
+use tablehold_wal::{self as wal, LogId, PINS};
 
-use super::{CONTROL_FOLDER, Store, format};
-use crate::Result;
+use super::format;
+use crate::common::{Error, Result};
 
 const FIRST_WRITER_BYTE: u64 = 1 << 62;
 const FORMAT_BYTE: u64 = FIRST_WRITER_BYTE - 1;
 
-/// Those of one handle, which share an open file.
-#[derive(Debug, Default)]
-pub(super) struct Pins(Mutex<Option<Held>>);
+/// The pins of one handle, which share an open file.
+#[derive(Debug)]
+pub(super) struct Pins {
+    /// `None` until the first pin.
+    held: Mutex<Option<Held>>,
+    timeout: Duration,
+    format: StandalonePin,
+}
 
 #[derive(Debug)]
 struct Held {
     file: File,
+    /// How many pins each locked byte stands for.
     counts: BTreeMap<u64, usize>,
 }
 
-/// It holds until it is dropped.
+/// Keeps a version, or the files of a writer, until it is dropped.
 #[derive(Debug)]
 pub(crate) struct Pin {
-    store: Arc<Store>,
+    pins: Arc<Pins>,
     byte: u64,
 }
 
@@ -55,34 +61,36 @@ impl WriterId {
     }
 }
 
-impl Store {
-    /// The latest catalog, and a pin that keeps its files.
-    pub(crate) fn pin_latest(self: &Arc<Self>) -> Result<(Catalog, Pin)> {
-        // Vacuum never passes the latest version, so a pin that is refused is already out of date.
-        // One that is granted may be too, and so the catalog is read again.
-        let pin = self.wait_for_pin(|| Ok(self.latest()?.version().0))?;
-        Ok((self.latest()?, pin))
+impl Pins {
+    /// Pins the format file, and reads the database's ID from it.
+    pub(super) fn open(control: &Folder, timeout: Duration) -> Result<(LogId, Arc<Pins>)> {
+        let (id, format) = StandalonePin::format(control, timeout)?;
+        Ok((id, Arc::new(Pins { held: Mutex::default(), timeout, format })))
     }
 
-    /// Keeps a version that another pin keeps for now, and those after it. Version 0 needs no other:
-    /// it keeps all that there are.
-    pub(crate) fn pin_version(self: &Arc<Self>, version: Version) -> Result<Pin> {
-        self.wait_for_pin(|| Ok(version.0))
+    /// Keeps a version and all later ones. While vacuum is in the way, it asks for `version` again.
+    pub(super) fn pin_version(
+        self: &Arc<Self>,
+        version: impl Fn() -> Result<Version>,
+    ) -> Result<Pin> {
+        self.pin(|| Ok(version()?.0))
     }
 
-    /// Keeps a writer's files, from before the first is created.
-    pub(crate) fn pin_writer(self: &Arc<Self>, writer: WriterId) -> Result<Pin> {
-        self.wait_for_pin(|| Ok(writer.byte()))
+    /// Keeps a writer's files. The writer calls this before it creates the first.
+    pub(super) fn pin_writer(self: &Arc<Self>, writer: WriterId) -> Result<Pin> {
+        self.pin(|| Ok(writer.byte()))
     }
 
-    fn wait_for_pin(self: &Arc<Self>, byte: impl Fn() -> Result<u64>) -> Result<Pin> {
-        self.log.check_process()?;
-        let control = self.root.join(CONTROL_FOLDER);
-        wait(&control, self.log.lock_timeout(), || {
-            let (byte, mut held) = (byte()?, self.pins.0.lock());
+    fn pin(self: &Arc<Self>, byte: impl Fn() -> Result<u64>) -> Result<Pin> {
+        if self.format.is_inherited() {
+            return Err(wal::Error::Forked.into());
+        }
+        let control = &self.format.control;
+        wait(control, self.timeout, || {
+            let (byte, mut held) = (byte()?, self.held.lock());
             let Held { file, counts } = match &mut *held {
                 Some(held) => held,
-                none => none.insert(Held { file: open(&control)?, counts: BTreeMap::new() }),
+                none => none.insert(Held { file: open(control)?, counts: BTreeMap::new() }),
             };
             if !counts.contains_key(&byte)
                 && !file.try_lock_range(LockKind::Shared, byte..byte + 1)?
@@ -90,7 +98,7 @@ impl Store {
                 return Ok(None);
             }
             *counts.entry(byte).or_default() += 1;
-            Ok(Some(Pin { store: self.clone(), byte }))
+            Ok(Some(Pin { pins: self.clone(), byte }))
         })
     }
 }
@@ -98,13 +106,14 @@ impl Store {
 impl Drop for Pin {
     /// A forked child shares the open file, and must not unlock it under its parent.
     fn drop(&mut self) {
-        if self.store.log.check_process().is_ok()
-            && let Some(Held { file, counts }) = &mut *self.store.pins.0.lock()
+        if !self.pins.format.is_inherited()
+            && let Some(Held { file, counts }) = &mut *self.pins.held.lock()
         {
+            debug_assert!(counts.contains_key(&self.byte), "a live pin is counted");
             counts.entry(self.byte).and_modify(|count| *count -= 1);
             if counts.get(&self.byte) == Some(&0) {
                 counts.remove(&self.byte);
-                // One that stays only keeps files for longer.
+                // If this fails, vacuum only keeps some files for longer.
                 let _ = file.unlock_range(self.byte..self.byte + 1);
             }
         }
@@ -113,61 +122,70 @@ impl Drop for Pin {
 
 /// A pin with an open file of its own, for someone who has no handle yet.
 #[derive(Debug)]
-pub(crate) struct LonePin {
+pub(crate) struct StandalonePin {
     file: File,
     process: u32,
     control: Folder,
 }
 
-impl LonePin {
+impl StandalonePin {
     /// Keeps the format file as it is, and then reads the database's ID from it.
-    pub(crate) fn format(control: &Folder, timeout: Duration) -> Result<(LogId, LonePin)> {
+    pub(crate) fn format(control: &Folder, timeout: Duration) -> Result<(LogId, StandalonePin)> {
         // A later format may have no such file, and must be left untouched.
         format::read(control)?;
-        let pin = LonePin::take(control, FORMAT_BYTE, timeout)?;
+        let pin = StandalonePin::take(control, FORMAT_BYTE, timeout)?;
         Ok((format::read(control)?, pin))
     }
 
-    pub(crate) fn all_versions(control: &Folder, timeout: Duration) -> Result<LonePin> {
-        LonePin::take(control, 0, timeout)
+    pub(crate) fn all_versions(control: &Folder, timeout: Duration) -> Result<StandalonePin> {
+        StandalonePin::take(control, 0, timeout)
     }
 
-    fn take(control: &Folder, byte: u64, timeout: Duration) -> Result<LonePin> {
+    /// Whether this process is a forked child of the one that took the pin.
+    fn is_inherited(&self) -> bool {
+        self.control.system().process_id() != self.process
+    }
+
+    fn take(control: &Folder, byte: u64, timeout: Duration) -> Result<StandalonePin> {
         let file = open(control)?;
         let attempt = || Ok(file.try_lock_range(LockKind::Shared, byte..byte + 1)?.then_some(()));
         wait(control, timeout, attempt)?;
-        Ok(LonePin { file, process: control.system().process_id(), control: control.clone() })
+        Ok(StandalonePin { file, process: control.system().process_id(), control: control.clone() })
     }
 }
 
-impl Drop for LonePin {
+impl Drop for StandalonePin {
     /// Closing is not enough if another thread has forked meanwhile.
     fn drop(&mut self) {
-        if self.control.system().process_id() == self.process {
+        if !self.is_inherited() {
             let _ = self.file.unlock_range(0..FIRST_WRITER_BYTE);
         }
     }
 }
 
-/// Vacuum's side: what it holds, nobody has pinned or can pin until it is dropped.
-pub(crate) struct Unpinned(File);
+/// Vacuum's exclusive locks. What the fence has taken, nobody can pin until it is dropped.
+pub(crate) struct PinFence(File);
 
-impl Unpinned {
-    pub(crate) fn new(store: &Store) -> Result<Unpinned> {
-        Ok(Unpinned(store.root.join(CONTROL_FOLDER).open(PINS, OpenMode::WriteOrCreate)?))
+impl PinFence {
+    pub(crate) fn new(control: &Folder) -> Result<PinFence> {
+        Ok(PinFence(control.open(PINS, OpenMode::WriteOrCreate)?))
     }
 
     /// Takes the versions before `wanted`, or before the oldest pinned, and returns where it stopped.
     pub(crate) fn take_versions(&self, wanted: Version) -> Result<Version> {
         let (mut taken, mut refused, mut next) = (0, wanted.0 + 1, wanted.0);
         while taken + 1 < refused {
-            *(if self.take(0..next)? { &mut taken } else { &mut refused }) = next;
+            if self.take(0..next)? {
+                taken = next;
+            } else {
+                refused = next;
+            }
             next = taken.midpoint(refused);
         }
         Ok(Version(taken))
     }
 
-    /// Whether the writer has ended.
+    /// Takes a writer's byte, and returns whether it could. If so, that writer has ended.
     pub(crate) fn take_writer(&self, writer: WriterId) -> Result<bool> {
         self.take(writer.byte()..writer.byte() + 1)
     }
@@ -177,7 +195,7 @@ impl Unpinned {
     }
 }
 
-impl Drop for Unpinned {
+impl Drop for PinFence {
     /// Closing is not enough if another thread has forked meanwhile.
     fn drop(&mut self) {
         let _ = self.0.unlock_range(0..i64::MAX as u64);
@@ -193,6 +211,7 @@ fn open(control: &Folder) -> vfs::Result<File> {
     }
 }
 
+/// Repeats `attempt` until it gets its lock, which it shows by returning a value.
 fn wait<T>(
     control: &Folder,
     timeout: Duration,
@@ -204,14 +223,14 @@ fn wait<T>(
         match attempt()? {
             Some(value) => return Ok(value),
             None if waited > timeout => {
-                return Err(vfs::Error::Locked {
-                    path: control.path().join(PINS),
-                    waited: timeout,
-                }
-                .into());
+                let path = control.path().join(PINS);
+                return Err(Error::Busy { path, waited: timeout, holder: None });
             }
             None => control.system().sleep(PAUSE),
         }
         waited += PAUSE;
+        if waited == vfs::LONG_WAIT {
+            control.report_long_wait(PINS, None);
+        }
     }
 }

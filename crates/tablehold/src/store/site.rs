@@ -1,22 +1,35 @@
-//! The database's folder, for those who touch only its data files.
+//! The database's folder, as code that reads and writes data files sees it.
 
 use std::sync::Arc;
 
 use tablehold_datafile::{FileReader, Seal};
 use tablehold_manifest::DataFile;
 use tablehold_vfs::{self as vfs, Folder, OpenMode};
-use tablehold_wal::{self as wal, LogId};
+use tablehold_wal::{self as wal, Access, Log, LogId};
 
-use super::{CONTROL_FOLDER, Pin, Store, WriterId, exists, format};
-use crate::{Error, OpenOptions, Result};
+use super::format;
+use super::pins::{Pin, Pins, WriterId};
+use crate::common::{CONTROL_FOLDER, Error, OpenOptions, Result, has_database};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Site {
-    Open(Arc<Store>),
+    Open(Arc<OpenFolder>),
     /// Someone else has the database open, and holds the pins.
     Remote(Arc<Mount>),
 }
 
+/// The folder of a database that this process has open.
+#[derive(Debug)]
+pub(crate) struct OpenFolder {
+    pub(super) root: Folder,
+    pub(super) id: LogId,
+    pub(super) log: Log,
+    // After the log, so that the pin on the format file outlasts the log's closing.
+    pub(super) pins: Arc<Pins>,
+    pub(super) options: OpenOptions,
+}
+
+/// The folder of a database that another process has open, perhaps on another machine.
 #[derive(Debug)]
 pub(crate) struct Mount {
     root: Folder,
@@ -25,10 +38,26 @@ pub(crate) struct Mount {
     options: OpenOptions,
 }
 
+impl OpenFolder {
+    /// Opens the log, for reading only if the options or the folder's permissions say so.
+    pub(super) fn open(root: Folder, options: &OpenOptions) -> Result<OpenFolder> {
+        let (control, log_options) = (root.join(CONTROL_FOLDER), options.log_options());
+        let (id, pins) = Pins::open(&control, log_options.lock_timeout)?;
+        let open = |access| Log::open(&control, id, log_options.clone(), access);
+        let log = match open(if options.read_only { Access::ReadOnly } else { Access::ReadWrite }) {
+            Err(wal::Error::File(error)) if error.is_denied() && !options.read_only => {
+                open(Access::ReadOnly)?
+            }
+            log => log?,
+        };
+        Ok(OpenFolder { root, id, log, pins, options: options.clone() })
+    }
+}
+
 impl Site {
-    /// Reads the format file and nothing else. Whoever made the ticket keeps that from changing.
+    /// Reads the format file and nothing else. The ticket's maker has that file pinned.
     pub(crate) fn remote(root: Folder, options: &OpenOptions) -> Result<Site> {
-        if !exists(&root)? {
+        if !has_database(&root)? {
             return Err(Error::NoSuchDatabase(root.path().to_owned()));
         }
         let (root, options) = (root.canonical()?, options.clone());
@@ -38,14 +67,14 @@ impl Site {
 
     pub(crate) fn root(&self) -> &Folder {
         match self {
-            Site::Open(store) => store.root(),
+            Site::Open(open) => &open.root,
             Site::Remote(mount) => &mount.root,
         }
     }
 
     pub(crate) fn id(&self) -> LogId {
         match self {
-            Site::Open(store) => store.id(),
+            Site::Open(open) => open.id,
             Site::Remote(mount) => mount.id,
         }
     }
@@ -53,7 +82,7 @@ impl Site {
     /// Fails in a forked child.
     pub(crate) fn check_process(&self) -> Result<()> {
         match self {
-            Site::Open(store) => Ok(store.log().check_process()?),
+            Site::Open(open) => Ok(open.log.check_process()?),
             Site::Remote(it) if it.root.system().process_id() == it.process => Ok(()),
             Site::Remote(_) => Err(wal::Error::Forked.into()),
         }
@@ -62,7 +91,7 @@ impl Site {
     /// Fails unless it may create and remove files.
     pub(crate) fn check_writable(&self) -> Result<()> {
         match self {
-            Site::Open(store) => Ok(store.log().check_writable()?),
+            Site::Open(open) => Ok(open.log.check_writable()?),
             Site::Remote(mount) if mount.options.read_only => Err(Error::ReadOnly),
             Site::Remote(_) => self.check_process(),
         }
@@ -70,22 +99,16 @@ impl Site {
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {
         match self {
-            Site::Open(store) => store.options().check_interrupt(),
+            Site::Open(open) => open.options.check_interrupt(),
             Site::Remote(mount) => mount.options.check_interrupt(),
         }
     }
 
-    pub(crate) fn pin_writer(&self, writer: WriterId) -> Result<Option<Pin>> {
+    pub(super) fn pin_writer(&self, writer: WriterId) -> Result<Option<Pin>> {
         match self {
-            Site::Open(store) => store.pin_writer(writer).map(Some),
+            Site::Open(open) => open.pins.pin_writer(writer).map(Some),
             Site::Remote(_) => Ok(None),
         }
-    }
-}
-
-impl From<&Arc<Store>> for Site {
-    fn from(store: &Arc<Store>) -> Site {
-        Site::Open(store.clone())
     }
 }
 

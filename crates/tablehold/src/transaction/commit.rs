@@ -1,123 +1,128 @@
-//! Committing a transaction's work.
+//! The commit loop, which explicit and implicit transactions share.
+//!
+//! An attempt is optimistic: the slow work is done first, and only the last check needs the writer
+//! lock. If another commit has made that work stale, it is redone on a later snapshot. The last
+//! attempt holds the lock throughout, so the loop always ends.
 
-use std::sync::Arc;
+use tablehold_manifest::{Bucket, Catalog, Draft, Table, TableChanges, Version};
 
-use tablehold_manifest::{Conflict, Draft, TableChanges};
+use super::validate::{Validated, stored_name};
+use super::workspace::{Entry, Workspace};
+use crate::common::{Error, Result};
+use crate::store::{Decision, Due, Outcome, Proposal};
 
-use super::Work;
-use super::validate::proper;
-use super::work::Entry;
-use crate::store::{Outcome, Store};
-use crate::upkeep::flush;
-use crate::write::Claim;
-use crate::{Error, Isolation, Result, Version, WriteResult};
+const OPTIMISTIC_ATTEMPTS: usize = 4;
 
-/// How often a transaction goes back to prepare, for tables that change while it waits.
-const MAX_RETRIES: usize = 8;
+/// What the commit loop does about a conflict.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnConflict {
+    /// The caller gets the error.
+    Fail,
+    /// The work is redone on a later snapshot.
+    Retry,
+}
 
-impl Work {
-    /// Commits an open transaction.
-    pub(super) fn commit(mut self) -> Result<Version> {
-        for tries_left in (0..=MAX_RETRIES).rev() {
-            if self.is_idle() {
-                return Ok(self.catalog.version());
+/// A commit's result, and the maintenance that it has made due.
+#[must_use = "the maintenance that is due must be run"]
+pub(crate) struct Committed<T> {
+    pub(crate) result: T,
+    pub(crate) due: Vec<Due>,
+}
+
+impl<T> Committed<T> {
+    pub(super) fn with_nothing_due(result: T) -> Committed<T> {
+        Committed { result, due: Vec::new() }
+    }
+}
+
+impl Workspace {
+    /// Commits the workspace. `redo` turns a stale workspace into one over the given snapshot.
+    ///
+    /// The caller holds no lock, and the last call of `redo` runs under the writer lock.
+    pub(super) fn commit(
+        self,
+        on_conflict: OnConflict,
+        mut redo: impl FnMut(Workspace, &Catalog) -> Result<Workspace>,
+    ) -> Result<Committed<Version>> {
+        let (store, mut work, mut _pin) = (self.store.clone(), self, None);
+        for attempt in 0..OPTIMISTIC_ATTEMPTS {
+            if attempt > 0 {
+                let (latest, pin) = store.pin_latest()?;
+                _pin = Some(pin);
+                work = redo(work, &latest)?;
             }
-            let latest = self.store.latest()?;
-            self = self.advance(&latest)?;
-            if let Some(version) = self.submit(tries_left > 0)? {
-                return Ok(version);
+            if work.is_idle() {
+                return Ok(Committed::with_nothing_due(work.catalog.version()));
+            }
+            match work.attempt() {
+                Ok(Outcome::Committed(version)) => return Ok(work.committed_as(version)),
+                Ok(Outcome::Withdrawn) => {}
+                Err(Error::Conflict { .. }) if on_conflict == OnConflict::Retry => {}
+                Err(error) => return Err(error),
             }
         }
-        let table = self.changes().swap_remove(0).table;
-        Err(Error::Conflict { table, cause: Conflict::TableReplaced })
+        let mut redone = None;
+        let version =
+            store.commit_locked(|latest| Ok(redone.insert(redo(work, latest)?).proposal()))?;
+        Ok(redone.expect("it made the proposal").committed_as(version))
     }
 
-    /// Commits a lone statement. After `None` it has to run again.
-    pub(super) fn try_commit(self) -> Outcome {
-        if self.is_idle() {
-            return Ok(Some(self.catalog.version()));
-        }
-        if self.is_blind() {
-            return self.submit(false);
-        }
-        // Checking rows may read files, so most of it is done before taking the lock.
-        let latest = self.store.latest()?;
-        self.follow(&latest)?.map_or(Ok(None), |work| work.submit(false))
-    }
-
-    /// Runs a lone statement and commits it, holding the writer lock throughout.
-    pub(super) fn commit_alone(
-        store: &Arc<Store>,
-        isolation: Isolation,
-        statement: impl FnOnce(&mut Work) -> Result<WriteResult>,
-    ) -> Result<WriteResult> {
-        let mut ran = None;
-        let outcome = store.commit_alone(|latest| {
-            let mut work = Work::new(store, isolation, latest.clone());
-            let result = statement(&mut work)?;
-            work.spare_files();
-            Ok(Some(ran.insert((work, result)).0.changes()))
-        });
-        let outcome = match &ran {
-            Some((work, _)) => work.settle(outcome),
-            None => outcome,
+    /// Tries to commit, and withdraws rather than do slow work under the writer lock.
+    fn attempt(&self) -> Result<Outcome> {
+        // A group's leader decides for one member at a time, so all that can be is done here.
+        let (work, ready) = if self.is_blind() {
+            (self.clone(), Some(self.proposal()))
+        } else {
+            match self.clone().validate(&self.store.latest()?)? {
+                Validated::Holds(work) => (work, None),
+                Validated::MustRestage => return Ok(Outcome::Withdrawn),
+            }
         };
-        let (version, (_, result)) = outcome?.zip(ran).expect("the proposal never withdraws");
-        Ok(WriteResult { version, ..result })
-    }
-
-    /// With `may_withdraw`, it does so rather than read whole tables under the writer lock.
-    fn submit(&self, may_withdraw: bool) -> Outcome {
-        self.spare_files();
-        // Worked out here, as whatever a group's leader does is done for one member at a time.
-        let (work, blind) = (self.clone(), self.is_blind().then(|| self.changes()));
-        self.settle(self.store.commit(move |latest| match blind {
-            Some(changes) if work.drafts().all(|draft| draft.is_unmoved_by(latest)) => {
-                Ok(Some(changes))
+        self.store.commit_in_group(move |latest| match ready {
+            Some(proposal) if work.drafts().all(|draft| draft.is_unmoved_by(latest)) => {
+                Ok(Decision::Commit(proposal))
             }
-            _ if may_withdraw && work.must_read_again(latest) => Ok(None),
-            _ => Ok(work.follow(latest)?.map(|it| it.changes())),
-        }))
+            _ => work.decide(latest),
+        })
     }
 
-    /// From here the log may name the files, so not even a panic may remove them.
-    fn spare_files(&self) {
-        if !self.claims.is_empty() {
-            let files = self.drafts().filter_map(Draft::own).flat_map(|own| own.files());
-            Claim::spare(self.claims.iter().map(|claim| &**claim), files);
+    /// The caller holds the writer lock.
+    fn decide(self, latest: &Catalog) -> Result<Decision> {
+        if self.must_read_again(latest) {
+            return Ok(Decision::Withdraw);
         }
+        Ok(match self.validate(latest)? {
+            Validated::Holds(work) => Decision::Commit(work.proposal()),
+            Validated::MustRestage => Decision::Withdraw,
+        })
     }
 
-    fn settle(&self, outcome: Outcome) -> Outcome {
-        match &outcome {
-            Ok(Some(_)) => {
-                for (name, Entry { draft, resources, .. }) in &self.tables {
-                    let buckets = draft.own().into_iter().flat_map(|own| own.buckets());
-                    let filled = buckets
-                        .filter(|(_, it)| it.pieces().any(|piece| piece.content.file().is_some()));
-                    flush::after_commit(
-                        &self.store,
-                        name,
-                        &filled.map(|it| it.0).collect(),
-                        *resources,
-                    );
-                }
+    fn proposal(&self) -> Proposal {
+        Proposal { tables: self.changes(), claims: self.claims.clone() }
+    }
+
+    fn committed_as(self, version: Version) -> Committed<Version> {
+        let (catalog, mut due) = (self.store.recent(), Vec::new());
+        let has_file = |bucket: &Bucket| bucket.pieces().any(|it| it.content.file().is_some());
+        for (table, Entry { draft, resources, .. }) in &self.tables {
+            let buckets = draft.own().into_iter().flat_map(Table::buckets);
+            let filled = buckets.filter(|it| has_file(it.1)).map(|it| it.0.clone()).collect();
+            if self.store.due_task(&catalog, table, &filled).is_some() {
+                due.push(Due { table: table.clone(), filled, resources: *resources });
             }
-            Err(Error::OutcomeUnknown(_)) => {}
-            Ok(None) | Err(_) => Claim::spare(self.claims.iter().map(|claim| &**claim), []),
         }
-        outcome
+        Committed { result: version, due }
     }
 
     fn changes(&self) -> Vec<TableChanges> {
         let tables = self.tables.iter().map(|(name, entry)| TableChanges {
-            table: proper(name, [entry.draft.own(), entry.draft.base()]),
+            table: stored_name(name, [entry.draft.own(), entry.draft.base()]),
             changes: entry.draft.changes(),
         });
         tables.filter(|table| !table.changes.is_empty()).collect()
     }
 
-    /// Whether it depends on no row of its snapshot.
+    /// Whether the workspace depends on no row of its snapshot, as a plain append does not.
     fn is_blind(&self) -> bool {
         let is_blind = |it: &Entry| it.guards.is_empty() && it.draft.deleted().next().is_none();
         self.reads.is_empty() && self.tables.values().all(is_blind)

@@ -4,38 +4,29 @@ use std::sync::Arc;
 use std::{fmt, mem};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use tablehold_manifest::Catalog;
+use tablehold_manifest::{Catalog, Version};
 
-use super::Work;
+use super::commit::{Committed, OnConflict};
+use super::workspace::Workspace;
+use crate::common::{Error, Isolation, Result, WriteResult};
 use crate::store::{Pin, Store};
-use crate::{Error, Isolation, Result, Version, WriteResult};
-
-/// How often a lone statement loses before it holds the writer lock throughout, and so cannot.
-const OPTIMISTIC_TRIES: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Session {
     store: Arc<Store>,
     isolation: Isolation,
-    /// An open transaction's work, which is `None` once it has ended. It is never locked while
+    /// An open transaction's workspace, which is `None` once it has ended. It is never locked while
     /// the caller's own code runs, as that may use the transaction too.
-    open: Option<Arc<Mutex<Option<Work>>>>,
-}
-
-/// Whether a lone statement that conflicts runs again.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Retry {
-    Yes,
-    No,
+    open: Option<Arc<Mutex<Option<Workspace>>>>,
 }
 
 impl Session {
-    pub(crate) fn lone(store: &Arc<Store>) -> Session {
+    pub(crate) fn implicit(store: &Arc<Store>) -> Session {
         Session { store: store.clone(), isolation: Isolation::ReadUncommitted, open: None }
     }
 
-    pub(super) fn begin(store: &Arc<Store>, isolation: Isolation) -> Result<Session> {
-        let mut session = Session { isolation, ..Session::lone(store) };
+    pub(crate) fn begin(store: &Arc<Store>, isolation: Isolation) -> Result<Session> {
+        let mut session = Session { isolation, ..Session::implicit(store) };
         let work = session.start()?;
         session.open = (isolation != Isolation::None).then(|| Arc::new(Mutex::new(Some(work))));
         Ok(session)
@@ -64,25 +55,26 @@ impl Session {
         self.isolation
     }
 
-    /// Runs a statement that changes nothing. A lone one sees `snapshot`, or else the latest.
+    /// Runs a statement that changes nothing. Outside a transaction it sees `snapshot`, or else
+    /// the latest version.
     pub(crate) fn read<T>(
         &self,
         snapshot: Option<&(Catalog, Arc<Pin>)>,
-        statement: impl FnOnce(&mut Work) -> Result<T>,
+        statement: impl FnOnce(&mut Workspace) -> Result<T>,
     ) -> Result<T> {
         match (self.resume()?, snapshot.cloned()) {
             (Some(mut work), _) => statement(&mut work),
             (None, Some((catalog, pin))) => {
-                statement(&mut Work { pin: Some(pin), ..self.work_on(catalog) })
+                statement(&mut Workspace { pin: Some(pin), ..self.work_on(catalog) })
             }
             (None, None) => statement(&mut self.start()?),
         }
     }
 
-    /// The same for one that reads no file, and so needs no pin.
+    /// As [`read`](Self::read), for a statement that reads no file, and so needs no pin.
     pub(crate) fn read_unpinned<T>(
         &self,
-        statement: impl FnOnce(&mut Work) -> Result<T>,
+        statement: impl FnOnce(&mut Workspace) -> Result<T>,
     ) -> Result<T> {
         match self.resume()? {
             Some(mut work) => statement(&mut work),
@@ -90,69 +82,81 @@ impl Session {
         }
     }
 
-    /// Runs a statement, all or nothing. A lone one commits, and its first try is on `first`.
+    /// Runs a statement, all or nothing.
+    ///
+    /// In an implicit transaction the statement commits, and may run several times to get there. Its
+    /// first run is on the workspace `first`, if there is one.
     pub(crate) fn change(
         &self,
-        mut first: Option<Work>,
-        retry: Retry,
-        mut statement: impl FnMut(&mut Work) -> Result<WriteResult>,
-    ) -> Result<WriteResult> {
+        first: Option<Workspace>,
+        on_conflict: OnConflict,
+        mut statement: impl FnMut(&mut Workspace) -> Result<WriteResult>,
+    ) -> Result<Committed<WriteResult>> {
         self.store.log().check_writable()?;
         if let Some(mut work) = self.resume()? {
             let mut changed = work.clone();
             let outcome = statement(&mut changed);
             match outcome {
                 Ok(_) => *work = changed,
-                // The caller has learnt something even from the error.
+                // An error tells the caller something too, so its reads stay in the read set.
                 Err(_) => work.reads = mem::take(&mut changed.reads),
             }
-            return Ok(WriteResult { version: work.catalog.version(), ..outcome? });
+            let version = work.catalog.version();
+            return Ok(Committed::with_nothing_due(WriteResult { version, ..outcome? }));
         }
-        for _ in 0..OPTIMISTIC_TRIES {
-            let mut work = first.take().map_or_else(|| self.start(), Ok)?;
-            let result = statement(&mut work)?;
+        let mut result = WriteResult::of(0, 0);
+        let mut run = |mut work: Workspace| {
+            result = statement(&mut work)?;
+            // Otherwise the loop could withdraw it, and a new run would hide a conflict.
+            debug_assert!(
+                on_conflict == OnConflict::Retry || work.reads.values().all(|it| it.is_empty()),
+                "a statement that fails on a conflict reads no rows"
+            );
             self.store.options().check_interrupt()?;
-            match work.try_commit() {
-                Ok(Some(version)) => return Ok(WriteResult { version, ..result }),
-                Ok(None) => {}
-                Err(Error::Conflict { .. }) if retry == Retry::Yes => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Work::commit_alone(&self.store, self.isolation, statement)
+            Ok(work)
+        };
+        let work = run(first.map_or_else(|| self.start(), Ok)?)?;
+        let Committed { result: version, due } = work.commit(on_conflict, |stale, latest| {
+            // This removes the files that only the last run needed.
+            drop(stale);
+            run(self.work_on(latest.clone()))
+        })?;
+        Ok(Committed { result: WriteResult { version, ..result }, due })
     }
 
-    pub(super) fn commit(&self) -> Result<Version> {
+    /// Commits the open transaction, and ends it.
+    pub(crate) fn commit(&self) -> Result<Committed<Version>> {
         self.store.log().check_process()?;
         match self.end() {
-            Some(work) => work.commit(),
-            None => Ok(self.store.recent().version()),
+            Some(work) => work.commit(OnConflict::Fail, Workspace::rebase),
+            None => Ok(Committed::with_nothing_due(self.store.recent().version())),
         }
     }
 
-    /// Takes the work, so that no scan or write that outlives the transaction can add to it.
-    pub(super) fn end(&self) -> Option<Work> {
+    /// Takes the workspace, so that no scan or write that outlives the transaction can add to it.
+    pub(crate) fn end(&self) -> Option<Workspace> {
         self.store.log().check_process().ok()?;
         self.open.as_ref()?.lock().take()
     }
 
-    fn start(&self) -> Result<Work> {
+    fn start(&self) -> Result<Workspace> {
         let (catalog, pin) = self.store.pin_latest()?;
-        Ok(Work { pin: Some(pin.into()), ..self.work_on(catalog) })
+        Ok(Workspace { pin: Some(pin.into()), ..self.work_on(catalog) })
     }
 
-    fn work_on(&self, catalog: Catalog) -> Work {
-        Work::new(&self.store, self.isolation, catalog)
+    fn work_on(&self, catalog: Catalog) -> Workspace {
+        Workspace::new(&self.store, self.isolation, catalog)
     }
 
-    /// The open transaction's work, with the snapshot that its next statement is due.
-    fn resume(&self) -> Result<Option<MappedMutexGuard<'_, Work>>> {
+    /// Locks the open transaction's workspace, if there is one. Below `RepeatableRead` it also moves
+    /// the workspace to the latest snapshot.
+    fn resume(&self) -> Result<Option<MappedMutexGuard<'_, Workspace>>> {
         let Some(open) = &self.open else { return Ok(None) };
         self.store.log().check_process()?;
         let mut work = MutexGuard::try_map(open.lock(), Option::as_mut)
             .map_err(|_| Error::invalid("the transaction has ended"))?;
         if !self.isolation.keeps_snapshot() {
-            *work = work.clone().advance(&self.store.latest()?)?;
+            *work = work.clone().rebase(&self.store.latest()?)?;
         }
         Ok(Some(work))
     }

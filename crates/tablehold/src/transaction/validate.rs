@@ -1,4 +1,4 @@
-//! Whether a transaction's work still holds over a later snapshot.
+//! Whether a workspace still holds over a later snapshot.
 //!
 //! It compares two versions of a table, and needs none of the commits between them: row IDs are
 //! never reused and survive a flush, so the rows that are *new* have higher IDs than any before,
@@ -6,18 +6,27 @@
 
 use std::sync::Arc;
 
-use tablehold_manifest::{Catalog, Conflict, Place, RowId, RowIds, Table, Verdict, span};
-use tablehold_manifest::{column_conflict, table_conflict};
+use tablehold_manifest::{
+    Catalog, Conflict, Place, RowId, RowIds, Table, Verdict, column_conflict, span, table_conflict,
+};
 
-use super::Work;
-use super::work::Entry;
-use crate::read::{Query, Selection};
+use super::workspace::{Entry, Workspace};
+use crate::common::{Error, Result};
+use crate::query::{OnFilterError, Query, Selection};
 use crate::store::Store;
-use crate::{Error, Result};
 
-impl Work {
-    /// Moves it to the snapshot `latest`, writing again any rows that no longer fit their table.
-    pub(super) fn advance(mut self, latest: &Catalog) -> Result<Work> {
+/// The result of validating a workspace that has no conflict.
+pub(super) enum Validated {
+    /// The workspace, moved to the later snapshot.
+    Holds(Workspace),
+    /// A table's columns or layout have changed, so its new rows must be staged again.
+    MustRestage,
+}
+
+impl Workspace {
+    /// Moves the workspace to the snapshot `latest`. Rows that no longer fit their table are staged
+    /// again.
+    pub(super) fn rebase(mut self, latest: &Catalog) -> Result<Workspace> {
         for (name, entry) in &self.tables.clone() {
             if let (Verdict::Restage, Some(own), Some(table)) =
                 (self.judge(entry, latest.table(name)), entry.draft.own(), latest.table(name))
@@ -28,20 +37,24 @@ impl Work {
                 self.add(name, &staged)?;
             }
         }
-        Ok(self.follow(latest)?.expect("every draft now fits its table"))
+        match self.validate(latest)? {
+            Validated::Holds(work) => Ok(work),
+            Validated::MustRestage => unreachable!("every draft now fits its table"),
+        }
     }
 
-    /// Moves it to the snapshot `latest`, unless some rows would have to be written again.
-    pub(super) fn follow(mut self, latest: &Catalog) -> Result<Option<Work>> {
+    /// Checks the workspace against the snapshot `latest`. It may read files, and it writes none.
+    pub(super) fn validate(mut self, latest: &Catalog) -> Result<Validated> {
+        debug_assert!(latest.version() >= self.catalog.version(), "a snapshot never goes back");
         if latest.version() == self.catalog.version() {
-            return Ok(Some(self));
+            return Ok(Validated::Holds(self));
         }
         for (name, entry) in &self.tables.clone() {
             let table = latest.table(name);
             let cause = match self.judge(entry, table) {
-                Verdict::Holds => self.written_rows(entry, table)?,
-                Verdict::Restage => return Ok(None),
-                Verdict::TableExists => return Err(Error::TableExists(proper(name, [table]))),
+                Verdict::Holds => self.write_conflict(entry, table)?,
+                Verdict::Restage => return Ok(Validated::MustRestage),
+                Verdict::TableExists => return Err(Error::TableExists(stored_name(name, [table]))),
                 Verdict::PartitionExists(key) => {
                     let table = table.expect("it has the partition").definition();
                     return Err(Error::partition_exists(table, &key));
@@ -50,7 +63,7 @@ impl Work {
             };
             if let Some(cause) = cause {
                 return Err(Error::Conflict {
-                    table: proper(name, [table, entry.draft.base()]),
+                    table: stored_name(name, [table, entry.draft.base()]),
                     cause,
                 });
             }
@@ -58,15 +71,15 @@ impl Work {
         }
         for (name, reads) in &self.reads {
             let (before, after) = (self.catalog.table(name), latest.table(name));
-            if let Some(cause) = self.read_rows(before, after, reads)? {
-                return Err(Error::Conflict { table: proper(name, [after, before]), cause });
+            if let Some(cause) = self.read_conflict(before, after, reads)? {
+                return Err(Error::Conflict { table: stored_name(name, [after, before]), cause });
             }
         }
         self.catalog = latest.clone();
-        Ok(Some(self))
+        Ok(Validated::Holds(self))
     }
 
-    /// Whether following to `latest` would repeat its reads, and not only look at what changed.
+    /// Whether validating against `latest` would repeat whole reads, and not only look at what changed.
     pub(super) fn must_read_again(&self, latest: &Catalog) -> bool {
         self.reads.iter().filter(|(_, reads)| !reads.is_empty()).any(|(name, _)| {
             let since = Since::new(&self.store, self.catalog.table(name), latest.table(name));
@@ -87,7 +100,7 @@ impl Work {
         }
     }
 
-    fn written_rows(&self, entry: &Entry, latest: Option<&Table>) -> Result<Option<Conflict>> {
+    fn write_conflict(&self, entry: &Entry, latest: Option<&Table>) -> Result<Option<Conflict>> {
         let before = entry.draft.base().filter(|_| entry.draft.rests_on_base());
         let Some(since) = Since::new(&self.store, before, latest) else { return Ok(None) };
         if let Some(row) = since.gone_among(entry.draft.deleted())? {
@@ -96,7 +109,7 @@ impl Work {
         first(&entry.guards, |guard| Ok(since.new_row(guard)?.map(Conflict::NewRow)))
     }
 
-    fn read_rows<'a>(
+    fn read_conflict<'a>(
         &self,
         before: Option<&Table>,
         after: Option<&Table>,
@@ -132,41 +145,41 @@ impl<'a> Since<'a> {
         differs.then_some(Since { store, before, after })
     }
 
-    /// A new row that passes, or that makes the filter fail: either would have changed its result.
+    /// The rows of `table` that matter to whoever read `rows`. A row on which the filter fails does
+    /// too, because it would have turned the read into an error.
+    fn query(&self, table: &'a Table, rows: &Arc<Selection>) -> Query<'a> {
+        Query {
+            on_filter_error: OnFilterError::Match,
+            ..Query::new(self.store, table).select(rows)
+        }
+    }
+
+    /// A new row that matches `rows`.
     fn new_row(&self, rows: &Arc<Selection>) -> Result<Option<RowId>> {
         let (first, end) = (self.before.next_row_id(), self.after.next_row_id());
         if first == end {
             return Ok(None);
         }
         let among = Some(span(first.0..=end.0 - 1));
-        match (Query { among, ..Query::new(self.store, self.after) }).select(rows).any() {
-            Err(Error::Invalid(_)) => Ok(Some(first)),
-            found => Ok(found?.map(RowId)),
-        }
+        Ok(Query { among, ..self.query(self.after, rows) }.any()?.map(RowId))
     }
 
-    /// A row that passed and is gone.
+    /// A row that matched `rows`, and is gone.
     fn gone_row(&self, rows: &Arc<Selection>) -> Result<Option<RowId>> {
-        let passed = Query::new(self.store, self.before).select(rows);
-        let gone = if self.lists_deletes() {
-            let mut deleted = RowIds::new();
-            for (place, after) in self.after.buckets() {
-                if let Some(before) = self.before.bucket(place) {
-                    deleted |= after.deleted().since(before.deleted());
-                }
-            }
-            Query { among: Some(deleted), ..passed }.any().map(|id| id.map(RowId))
-        } else {
-            passed.ids().and_then(|ids| self.missing(ids))
-        };
-        match gone {
-            // The filter fails on a row that the transaction's own scan did not reach.
-            Err(Error::Invalid(_)) => self.gone_row(&Arc::default()),
-            gone => gone,
+        let matched = self.query(self.before, rows);
+        if !self.lists_deletes() {
+            return self.missing(matched.ids()?);
         }
+        let mut deleted = RowIds::new();
+        for (place, after) in self.after.buckets() {
+            if let Some(before) = self.before.bucket(place) {
+                deleted |= after.deleted().since(before.deleted());
+            }
+        }
+        Ok(Query { among: Some(deleted), ..matched }.any()?.map(RowId))
     }
 
-    /// One of these rows, which were live, that is gone.
+    /// One of `rows` that is gone. All of them were live before.
     fn gone_among<'p>(
         &self,
         rows: impl Iterator<Item = (&'p Place, RowIds)>,
@@ -184,7 +197,7 @@ impl<'a> Since<'a> {
         Ok((ids - live).min().map(RowId))
     }
 
-    /// Whether every row that went is still listed as deleted. If not, the files must be asked.
+    /// Whether every row that is gone is still in a delete bitmap. If not, the files must be read.
     fn lists_deletes(&self) -> bool {
         self.before.purged() == self.after.purged()
     }
@@ -198,7 +211,7 @@ fn first<T>(
 }
 
 /// A table's name in its own case, from the first version that has it.
-pub(super) fn proper<const N: usize>(folded: &str, versions: [Option<&Table>; N]) -> String {
+pub(super) fn stored_name<const N: usize>(folded: &str, versions: [Option<&Table>; N]) -> String {
     let table = versions.into_iter().flatten().next();
     table.map_or(folded, |table| &table.definition().name).to_owned()
 }

@@ -7,37 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from tablehold import _native
 from tablehold._database import default_address
 from tablehold.errors import InvalidError
-
-# These go to the engine's own map of strings.
-STRINGS = [
-    "user",
-    "password",
-    "mode",
-    "batch_size",
-    "isolation_level",
-    "description",
-    "public_row_id",
-    "shard",
-    "autobalance",
-]
-KEYWORDS = [
-    "partition_by",
-    "partition_mode",
-    "partition_meta",
-    "partition_metadata",
-    "shards",
-    "shard_by",
-    "merge_schema",
-    "upsert_on",
-    "replace_where",
-    "load_id",
-    "isolation",
-    "compression",
-    "memory",
-    "threads",
-]
 
 
 @dataclass(frozen=True)
@@ -61,16 +33,17 @@ class Read(Target):
 
 
 def of_write(options: Mapping[str, Any]) -> Write:
-    address, table, given = _sort(options, STRINGS + KEYWORDS)
-    if isinstance(given.get("shard"), list | tuple):
-        given["shard_by"] = given.pop("shard")
+    # A write's columns are its DataFrame's.
+    keys = [key for key in _native.write_keys() if key != "schema"]
+    address, table, given = _sort(options, keys)
+    for name in {"partition_meta", "partition_metadata"} & given.keys():
+        if isinstance(given[name], str):
+            given[name] = _parse(name, given[name], json.loads, 'JSON: {"source": "rerun"}')
+    if "shard" in given:
+        # It has the last word over `shards` and `shard_by`, in whatever order Spark has them.
+        given["shard"] = given.pop("shard")
     # Spark runs a task on each core already.
-    keywords = {"threads": 1} | {name: given[name] for name in KEYWORDS if name in given}
-    for name in {"partition_meta", "partition_metadata"} & keywords.keys():
-        if isinstance(keywords[name], str):
-            keywords[name] = _parse(name, keywords[name], json.loads, 'JSON: {"source": "rerun"}')
-    strings = {_plain(name): given[name] for name in STRINGS if name in given}
-    return Write(address, table, {**keywords, "options": strings})
+    return Write(address, table, {"threads": 1, "options": given})
 
 
 def of_read(options: Mapping[str, Any]) -> Read:

@@ -42,10 +42,9 @@ def start(write: _options.Write, schema: StructType) -> tuple[_native.Job, Tasks
 def save(df: DataFrame, table: str | None = None, **options: Any) -> WriteResult:
     """Writes a DataFrame, all or nothing. By default the table must be new.
 
-    It takes the string options (url, dbtable, mode, shard, autobalance, description, publicrowid
-    and the rest), and partition_by, partition_mode, partition_meta, shards, shard_by,
-    merge_schema, upsert_on, replace_where, load_id, compression, memory and threads. The last two
-    are for each task. If the mode fails or skips the write, no task runs.
+    It takes the options of `Database.write` by their keys as strings, such as url, mode, shard and
+    partition_by. The options memory and threads are for each task. If the mode fails or skips the
+    write, no task runs.
     """
     write = _options.of_write(options if table is None else {**options, "dbtable": table})
     job, tasks = start(write, df.schema)

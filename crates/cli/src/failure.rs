@@ -1,0 +1,20 @@
+//! How a command fails.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+
+pub(crate) type Failure = Box<dyn Error>;
+pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+/// The flags make no sense, in a way that their parser cannot see. The exit status is 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct WrongCall(pub(crate) tablehold::Error);
+
+/// Whether whoever was reading the output, such as `head`, has seen enough.
+pub(crate) fn is_closed_pipe(failure: &(dyn Error + 'static)) -> bool {
+    std::iter::successors(Some(failure), |error| (*error).source())
+        .take_while(|error| !error.is::<tablehold::Error>())
+        .filter_map(|error| error.downcast_ref::<io::Error>())
+        .any(|error| error.kind() == ErrorKind::BrokenPipe)
+}

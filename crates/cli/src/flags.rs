@@ -1,0 +1,94 @@
+//! The flags that come from the library's table of options.
+
+use std::ffi::OsString;
+
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use tablehold::front_end::{
+    OPTION_GROUPS, OptionKind, OptionName, OptionSpec, OptionValue, Setting, all_options,
+};
+
+/// The flags of `load`.
+pub(crate) type LoadFlags = Flags<true>;
+
+/// The flags that `compact` shares with `load`.
+pub(crate) type ResourceFlags = Flags<false>;
+
+/// The settings that the given flags stand for. The library checks their values.
+pub(crate) struct Flags<const HAS_ALL: bool>(pub(crate) Vec<Setting>);
+
+impl<const HAS_ALL: bool> Flags<HAS_ALL> {
+    fn has(spec: &OptionSpec) -> bool {
+        HAS_ALL || spec.is_for_compactions()
+    }
+}
+
+impl<const HAS_ALL: bool> Args for Flags<HAS_ALL> {
+    fn augment_args(mut command: Command) -> Command {
+        for group in OPTION_GROUPS {
+            let flags = group.options.iter().filter(|spec| Self::has(spec)).filter_map(flag);
+            command = command.args(flags.map(|flag| flag.help_heading(group.heading)));
+        }
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const HAS_ALL: bool> FromArgMatches for Flags<HAS_ALL> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut settings = Vec::new();
+        for spec in all_options().filter(|spec| Self::has(spec)) {
+            let Some(name) = OptionName::of_flag(spec) else { continue };
+            for text in matches.get_raw(spec.name).into_iter().flatten() {
+                // The parser has refused any other value that is not UTF-8.
+                settings.push(name.clone().set_to(match spec.kind {
+                    OptionKind::Path => OptionValue::Path(text.into()),
+                    _ => OptionValue::Text(text.to_string_lossy().into_owned()),
+                }));
+            }
+        }
+        Ok(Flags(settings))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+fn flag(spec: &OptionSpec) -> Option<Arg> {
+    let mut names = spec.flags().into_iter();
+    let flag = Arg::new(spec.name).long(names.next()?).aliases(names).help(help(spec));
+    if spec.kind == OptionKind::Switch {
+        // Unlike `SetTrue`, this gives a switch that is left out no value.
+        return Some(flag.num_args(0).default_missing_value("true").action(ArgAction::Set));
+    }
+    let flag = flag
+        .value_name(spec.placeholder)
+        .allow_hyphen_values(matches!(spec.kind, OptionKind::Condition | OptionKind::Texts))
+        .action(if adds_up(spec) { ArgAction::Append } else { ArgAction::Set });
+    Some(match (spec.kind, spec.flag_maximum) {
+        (OptionKind::Path, _) => flag.value_parser(value_parser!(OsString)),
+        (_, Some(maximum)) => flag.value_parser(value_parser!(u32).range(1..=i64::from(maximum))),
+        _ => flag,
+    })
+}
+
+fn help(spec: &OptionSpec) -> String {
+    let (help, default) = (spec.help, spec.default);
+    if spec.is_negatable() {
+        format!("Turn this off: {}{}", help[..1].to_lowercase(), &help[1..])
+    } else if adds_up(spec) {
+        format!("{help}; can be repeated")
+    } else if default.is_empty() {
+        help.to_owned()
+    } else {
+        format!("{help} [default: {default}]")
+    }
+}
+
+fn adds_up(spec: &OptionSpec) -> bool {
+    matches!(spec.kind, OptionKind::Texts | OptionKind::Pairs)
+}

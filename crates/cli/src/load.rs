@@ -1,0 +1,170 @@
+//! `tablehold load` and `tablehold copy`.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use clap::Args;
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+use tablehold::front_end::{Request, Setting};
+use tablehold::{Database, Input, Notice, SaveMode, WriteResult};
+
+use crate::args::parse_pair;
+use crate::failure::{Result, WrongCall};
+use crate::flags::LoadFlags;
+use crate::opening::{Opening, open_and_report};
+use crate::terminal::{self, report_commit};
+
+#[derive(Args)]
+pub(crate) struct Load {
+    /// The table to write
+    table: String,
+    /// CSV, .jsonl, .parquet or .arrow files, which may end in .gz or .zst; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Any option as a string, also by its name in Spark's JDBC writers, such as
+    /// isolationlevel=NONE; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
+    option: Vec<(String, String)>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: LoadFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Copy {
+    /// Such as "COPY owls (ring, kind) FROM STDIN DELIMITER ',' REJECTMAX 10"
+    statement: String,
+    /// The files to read in place of standard input
+    #[arg(default_value = "-", value_name = "FILE", hide_default_value = true)]
+    files: Vec<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Load {
+    pub(crate) fn run(self, opening: &Opening) -> Result {
+        // A wrong call is found on a write that never runs, so that it creates no database.
+        let mut settings = self.settings().map_err(WrongCall)?;
+        let asked = Request::load(tablehold::write(&self.table), &settings).map_err(WrongCall)?;
+        asked.writer.validate().map_err(WrongCall)?;
+        self.check_standard_input(&asked)?;
+
+        let db = self.open(opening, asked.address().unwrap_or(&opening.db))?;
+        settings.retain(|setting| setting.name.spec.name != "address");
+        let Request { writer, copy, .. } = Request::load(db.write(&self.table), &settings)?;
+        let inputs: Vec<_> = self.files.iter().map(|path| input(path)).collect();
+        let bar = progress_bar(inputs.iter().map(Input::size_bytes).sum())?;
+        let writer = writer.on_progress(move |progress| {
+            let rejected = (progress.rejected > 0)
+                .then(|| format!(", {} rejected", HumanCount(progress.rejected)));
+            bar.set_message(terminal::rows(progress.rows) + &rejected.unwrap_or_default());
+            bar.set_position(progress.bytes);
+        });
+        let result = writer.load(inputs, copy)?;
+
+        let table = terminal::escape(asked.table());
+        let detail = match (result.skipped, asked.mode()) {
+            (false, _) => format!(" into {table}"),
+            (true, SaveMode::Ignore) => format!("{table} already exists"),
+            (true, _) => format!("{table} already has a load with this ID"),
+        };
+        report(&result, self.json, detail)
+    }
+
+    /// The flags, and then each `--option`, which so has the last word.
+    fn settings(&self) -> tablehold::Result<Vec<Setting>> {
+        let strings = self.option.iter().map(|(key, value)| Setting::of_strings(key, value));
+        self.flags.0.iter().cloned().map(Ok).chain(strings).collect()
+    }
+
+    fn open(&self, opening: &Opening, address: &Path) -> Result<Database> {
+        match open_and_report(&opening.options(), address) {
+            Err(tablehold::Error::NoSuchDatabase(_)) => {
+                // A mistyped name should not leave a new, empty database behind.
+                for path in self.files.iter().filter(|path| *path != "-") {
+                    let failed = |error| format!("cannot read {}: {error}", path.display());
+                    fs::metadata(path).map_err(failed)?;
+                }
+                Ok(open_and_report(&opening.options().create(true), address)?)
+            }
+            db => Ok(db?),
+        }
+    }
+
+    /// The library keeps rejects from being written over an input file, but it cannot know the file
+    /// behind standard input.
+    fn check_standard_input(&self, request: &Request) -> Result {
+        let identity = |path: &Path| {
+            fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()))
+        };
+        let input =
+            identity("/dev/stdin".as_ref()).filter(|_| self.files.iter().any(|path| path == "-"));
+        match request.reject_files().find(|path| input.is_some() && identity(path) == input) {
+            Some(path) => Err(format!(
+                "the load also uses {}, so its rejects need another file",
+                path.display()
+            )
+            .into()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Copy {
+    pub(crate) fn run(self, db: &Database) -> Result {
+        let mut copy = db.copy(&self.statement)?;
+        self.files.iter().try_for_each(|path| copy.add_stream(input(path)))?;
+        copy.finish()?;
+        copy.result().map_or(Ok(()), |result| report(result, self.json, String::new()))
+    }
+}
+
+fn input(path: &Path) -> Input<'static> {
+    if path == "-" { Input::reader("standard input", io::stdin()) } else { Input::file(path) }
+}
+
+/// `detail` says where the rows went, or why the load was skipped.
+fn report(result: &WriteResult, as_json: bool, detail: String) -> Result {
+    let WriteResult { version, rows, rejected, deleted, skipped, ref notices, .. } = *result;
+    notices.iter().for_each(|notice| terminal::tell("note", notice));
+    let explained = notices.iter().filter(|it| matches!(it, Notice::Rejected(_))).count() as u64;
+    if (1..rejected).contains(&explained) {
+        let more = HumanCount(rejected - explained);
+        terminal::tell(
+            "note",
+            format!("rejected {more} more; --exceptions FILE explains them all"),
+        );
+    }
+    if as_json {
+        return report_commit(
+            json!({"version": version.0, "rows": rows, "rejected": rejected, "skipped": skipped}),
+        );
+    }
+    let some = |words, count| {
+        if count > 0 { format!("{words} {}", HumanCount(count)) } else { String::new() }
+    };
+    let (rows, replaced, rejected) =
+        (terminal::rows(rows), some(" in place of", deleted), some(", and rejected", rejected));
+    report_commit(match skipped {
+        true => format!("Skipped: {detail}."),
+        false => format!("Loaded {rows}{detail}{replaced}{rejected} (version {version})."),
+    })
+}
+
+/// It draws on standard error, and only if that is a terminal.
+fn progress_bar(total_bytes: Option<u64>) -> Result<ProgressBar> {
+    let (bar, template) = match total_bytes {
+        Some(total) => {
+            (ProgressBar::new(total), "{wide_bar} {bytes}/{total_bytes}, {msg}, {eta} left")
+        }
+        None => (ProgressBar::no_length(), "{spinner} {bytes}, {msg}"),
+    };
+    Ok(bar
+        .with_style(ProgressStyle::with_template(template)?)
+        .with_finish(ProgressFinish::AndClear))
+}

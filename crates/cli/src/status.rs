@@ -1,0 +1,64 @@
+//! `tablehold status`.
+
+use std::time::SystemTime;
+
+use bytesize::ByteSize;
+use serde_json::{Value, json};
+use tablehold::Status;
+use tablehold::chrono::{DateTime, SecondsFormat, Utc};
+
+use crate::args::Json;
+use crate::failure::Result;
+use crate::opening::Opening;
+use crate::terminal::{escape, print};
+
+/// It opens the database for reading only, so that it does not wait for a writer that is stuck.
+pub(crate) fn status(opening: &Opening, output: &Json) -> Result {
+    let status = opening.options().read_only(true).open(&opening.db)?.status()?;
+    // A closed pipe must not hide a problem from the exit status.
+    let printed = if output.json { print(as_json(&status)) } else { print_facts(&status) };
+    match status.problems.len() {
+        0 => printed,
+        count => Err(format!("problems with maintenance: {count}").into()),
+    }
+}
+
+fn as_json(status: &Status) -> Value {
+    let problems = status.problems.iter().map(|problem| {
+        json!({
+            "task": problem.task.to_string(),
+            "table": problem.table,
+            "reason": problem.reason,
+            "time": problem.time.map(format_time),
+        })
+    });
+    json!({
+        "version": status.version.0,
+        "bytes": status.bytes,
+        "reclaimable_bytes": status.reclaimable_bytes,
+        "lock_holder": status.lock_holder,
+        "problems": problems.collect::<Value>(),
+    })
+}
+
+fn print_facts(status: &Status) -> Result {
+    let holder = status.lock_holder.map_or("free".to_owned(), |id| format!("held by process {id}"));
+    let mut facts = vec![
+        ("Version", status.version.to_string()),
+        ("Size", ByteSize(status.bytes).to_string()),
+        ("Reclaimable", ByteSize(status.reclaimable_bytes).to_string()),
+        ("Writer lock", holder),
+    ];
+    for problem in &status.problems {
+        let time = problem.time.map(|time| format!("at {}, ", format_time(time)));
+        facts.push(("Problem", format!("{}{problem}", time.unwrap_or_default())));
+    }
+    if status.problems.is_empty() {
+        facts.push(("Problems", "none".to_owned()));
+    }
+    facts.iter().try_for_each(|(label, value)| print(format!("{label:13}{}", escape(value))))
+}
+
+fn format_time(time: SystemTime) -> String {
+    DateTime::<Utc>::from(time).to_rfc3339_opts(SecondsFormat::Micros, true)
+}

@@ -1,0 +1,67 @@
+//! Choosing the encoder of each column.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use parquet::arrow::{ArrowSchemaConverter, PARQUET_FIELD_ID_META_KEY};
+use parquet::basic::Type;
+use parquet::schema::types::SchemaDescPtr;
+
+use super::chunk::Chunk;
+use super::row_group::RowGroup;
+use super::{general, numbers, strings};
+use crate::{Compression, WriteError};
+
+/// Encodes row groups of one schema.
+pub struct Encoder {
+    /// The Arrow schema, with each column's ID as its Parquet field ID.
+    pub(crate) schema: SchemaRef,
+    pub(crate) parquet_schema: SchemaDescPtr,
+    compression: Compression,
+}
+
+impl Encoder {
+    /// An encoder for these columns, each given with its ID.
+    pub fn new(
+        columns: impl IntoIterator<Item = (u32, Field)>,
+        compression: Compression,
+    ) -> Result<Encoder, WriteError> {
+        let fields = columns.into_iter().map(|(id, field)| {
+            let id = (PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string());
+            field.with_metadata(HashMap::from([id]))
+        });
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let parquet_schema = ArrowSchemaConverter::new().convert(&schema)?.into();
+        Ok(Encoder { parquet_schema, schema, compression })
+    }
+
+    /// Encodes `batches`, which have this encoder's columns, as one row group. It takes one
+    /// column at a time, so a wide table needs the working memory of only one.
+    pub fn encode(&self, batches: &[RecordBatch]) -> Result<RowGroup, WriteError> {
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        let mut group = RowGroup { rows, ..RowGroup::default() };
+        if rows == 0 {
+            return Ok(group);
+        }
+        for (column, field) in self.schema.fields().iter().enumerate() {
+            let arrays: Vec<&ArrayRef> = batches.iter().map(|batch| batch.column(column)).collect();
+            let leaf = self.parquet_schema.column(group.chunks.len());
+            let encode = match (field.data_type(), leaf.physical_type()) {
+                (DataType::Utf8 | DataType::Binary, _) => strings::encode,
+                (flat, Type::INT32 | Type::INT64 | Type::FLOAT | Type::DOUBLE)
+                    if !flat.is_nested() =>
+                {
+                    numbers::encode
+                }
+                _ => {
+                    general::encode(field, &arrays, self.compression, &mut group)?;
+                    continue;
+                }
+            };
+            encode(&arrays, Chunk::new(leaf, &arrays, self.compression, &mut group))?;
+        }
+        Ok(group)
+    }
+}

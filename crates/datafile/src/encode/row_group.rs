@@ -1,0 +1,33 @@
+//! An encoded row group.
+
+use parquet::file::metadata::ColumnChunkMetaData;
+
+/// An encoded row group, ready to be added to a file.
+#[derive(Default)]
+pub struct RowGroup {
+    pub(crate) rows: usize,
+    pub(crate) bytes: Vec<u8>,
+    /// The metadata of each column chunk. Offsets count from the start of `bytes`.
+    pub(crate) chunks: Vec<ColumnChunkMetaData>,
+    pub(crate) checksums: Vec<u32>,
+}
+
+impl RowGroup {
+    /// Records the metadata and the checksum of the chunk that was just appended to `bytes`.
+    pub(super) fn close_chunk(&mut self, chunk: ColumnChunkMetaData) {
+        let start = self.bytes.len() - chunk.compressed_size() as usize;
+        self.checksums.push(crc32fast::hash(&self.bytes[start..]));
+        self.chunks.push(chunk);
+    }
+}
+
+/// The chunk's metadata, with its page offsets shifted by `bytes`.
+pub(crate) fn moved(
+    chunk: ColumnChunkMetaData,
+    bytes: i64,
+) -> parquet::errors::Result<ColumnChunkMetaData> {
+    let (data, dictionary) = (chunk.data_page_offset(), chunk.dictionary_page_offset());
+    (chunk.into_builder().set_data_page_offset(data + bytes))
+        .set_dictionary_page_offset(dictionary.map(|offset| offset + bytes))
+        .build()
+}

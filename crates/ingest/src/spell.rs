@@ -1,0 +1,83 @@
+//! Naming an option in a message, as the caller would write it.
+//!
+//! | | Rust | Python | The command |
+//! |---|---|---|---|
+//! | [`name`] | `load_id` | `load_id` | `--load-id` |
+//! | [`option`] | `schema(..)` | `schema=` | `--schema` |
+//! | [`on`] | `merge_schema(true)` | `merge_schema=True` | `--merge-schema` |
+//! | [`off`] | `header(false)` | `header=False` | `--no-header` |
+//! | [`number`] | `skip_rows(2)` | `skip_rows=2` | `--skip-rows 2` |
+//! | [`word`] | `quote(None)` | `quote="none"` | `--quote none` |
+//!
+//! Like a locale, the spelling is global to the program. The command and the Python module each
+//! link their own copy of this crate, so their choices cannot clash.
+
+use std::sync::OnceLock;
+
+/// How the caller writes options.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Spelling {
+    /// As methods of a builder.
+    #[default]
+    Rust,
+    /// As keywords.
+    Python,
+    /// As flags.
+    Command,
+}
+
+static CHOSEN: OnceLock<Spelling> = OnceLock::new();
+
+impl Spelling {
+    /// Makes this the spelling of every message. A front end calls it before anything else.
+    pub fn choose(self) {
+        CHOSEN.get_or_init(|| self);
+    }
+}
+
+/// An option that the caller has given.
+pub fn name(name: &str) -> String {
+    match CHOSEN.get() {
+        Some(Spelling::Command) => option(name),
+        _ => name.to_owned(),
+    }
+}
+
+/// An option whose value the caller must choose.
+pub fn option(name: &str) -> String {
+    spell(name, "..", "", "")
+}
+
+/// A switch that is turned on.
+pub fn on(name: &str) -> String {
+    spell(name, "true", "True", "")
+}
+
+/// A switch that is turned off.
+pub fn off(name: &str) -> String {
+    match CHOSEN.get() {
+        Some(Spelling::Command) => option(&format!("no_{name}")),
+        _ => spell(name, "false", "False", ""),
+    }
+}
+
+/// An option with a number.
+pub fn number(name: &str, value: u64) -> String {
+    let value = value.to_string();
+    spell(name, &value, &value, &value)
+}
+
+/// An option with a word for its value. In Rust the value is written as `in_rust`.
+pub fn word(name: &str, value: &str, in_rust: &str) -> String {
+    spell(name, in_rust, &format!("{value:?}"), value)
+}
+
+fn spell(name: &str, in_rust: &str, in_python: &str, in_command: &str) -> String {
+    match CHOSEN.get().copied().unwrap_or_default() {
+        Spelling::Rust => format!("{name}({in_rust})"),
+        Spelling::Python => format!("{name}={in_python}"),
+        Spelling::Command => {
+            format!("--{} {in_command}", name.replace('_', "-")).trim_end().to_owned()
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Finding every field and record in a run of bytes, 64 bytes at a time, with the widest vector
+//! instructions that the processor turns out to have.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+
+use super::grammar::Grammar;
+use super::is_line_break;
+
+/// Where the fields and records of some bytes are. The bytes start at a record.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Index {
+    /// Where each field starts. It ends one byte before the next does.
+    starts: Vec<u32>,
+    /// The first field of each record, and then the number of fields.
+    records: Vec<u32>,
+    /// Whether the bytes end inside the quotes of the last field.
+    pub(crate) ends_in_quotes: bool,
+}
+
+impl Index {
+    pub(crate) fn new(bytes: &[u8], grammar: Grammar) -> Index {
+        let index = Index::at_level(Level::new(), bytes, grammar);
+        #[cfg(fuzzing)]
+        assert_eq!(index, Index::byte_by_byte(bytes, grammar));
+        index
+    }
+
+    fn at_level(level: Level, bytes: &[u8], grammar: Grammar) -> Index {
+        dispatch!(level, simd => Index::by_blocks(simd, bytes, grammar))
+    }
+
+    /// Builds the index 64 bytes at a time. Only code that is inlined here is compiled for `simd`.
+    #[inline(always)]
+    fn by_blocks<S: Simd>(simd: S, bytes: &[u8], grammar: Grammar) -> Index {
+        let Grammar { delimiter, quote, escape } = grammar;
+        let mut index = Index {
+            starts: Vec::with_capacity(bytes.len() / 6 + 2),
+            records: vec![0],
+            ends_in_quotes: false,
+        };
+        index.starts.push(0);
+        let (blocks, rest) = bytes.as_chunks::<64>();
+        let mut last = [0x80; 64];
+        last[..rest.len()].copy_from_slice(rest);
+
+        let (mut quotes, mut escaped) = (QuoteState { inside: 0, may_open: 1 }, 0);
+        for (base, block) in (0..).step_by(64).zip(blocks.iter().chain([&last])) {
+            let block = u8x64::load_array_ref(simd, block);
+            if let Some(escape) = escape {
+                escaped =
+                    escaped_bytes(&bytes[base as usize..], matches(block, escape), escaped >> 64);
+            }
+            let bare = !(escaped as u64);
+            let breaks = (matches(block, b'\n') | matches(block, b'\r')) & bare;
+            let separators = matches(block, delimiter) & bare | breaks;
+            let quoting = if let Some(quote) = quote { matches(block, quote) & bare } else { 0 };
+            let outside = !quotes.advance(quoting, separators);
+            index.add_block(base, separators & outside, breaks & outside);
+        }
+        index.ends_in_quotes = quotes.inside != 0;
+        index.finish(bytes.len());
+        index
+    }
+
+    /// The scalar reference version, with which the tests and the fuzzer compare every index.
+    #[cfg_attr(not(any(test, fuzzing)), expect(dead_code))]
+    fn byte_by_byte(bytes: &[u8], grammar: Grammar) -> Index {
+        let mut index = Index { starts: vec![0], records: vec![0], ends_in_quotes: false };
+        let (mut may_open, mut escaped) = (true, 0);
+        for (at, &byte) in bytes.iter().enumerate() {
+            if escaped > 0 {
+                escaped -= 1;
+            } else if Some(byte) == grammar.escape {
+                (may_open, escaped) =
+                    (false, 1 + usize::from(bytes[at + 1..].starts_with(b"\r\n")));
+            } else if Some(byte) == grammar.quote && (index.ends_in_quotes || may_open) {
+                index.ends_in_quotes = !index.ends_in_quotes;
+                may_open = true;
+            } else if !index.ends_in_quotes {
+                may_open = byte == grammar.delimiter || is_line_break(byte);
+                if is_line_break(byte) {
+                    index.records.push(index.starts.len() as u32);
+                }
+                index.starts.extend(may_open.then_some(at as u32 + 1));
+            }
+        }
+        index.finish(bytes.len());
+        index
+    }
+
+    /// Each record, as a range of fields.
+    pub(crate) fn records(&self) -> impl Iterator<Item = Range<usize>> {
+        self.records.windows(2).map(|pair| pair[0] as usize..pair[1] as usize)
+    }
+
+    /// The offset after the last line break that ends a record, given the bytes' length.
+    pub(crate) fn last_record_end(&self, length: usize) -> Option<usize> {
+        let ends =
+            self.records[1..].iter().rev().map(|field| self.starts[*field as usize] as usize);
+        ends.into_iter().find(|end| *end <= length)
+    }
+
+    /// The bytes of a field, with its quotes.
+    #[inline]
+    pub(crate) fn field(&self, field: usize) -> Range<usize> {
+        self.starts[field] as usize..self.starts[field + 1] as usize - 1
+    }
+
+    /// The bytes of the field that lies `position` after each of `firsts`.
+    #[inline]
+    pub(crate) fn column(
+        &self,
+        firsts: &[u32],
+        position: usize,
+    ) -> impl Iterator<Item = Range<usize>> {
+        let starts = self.starts.get(position..).unwrap_or_default();
+        firsts.iter().map(move |first| {
+            let ends = &starts[*first as usize..*first as usize + 2];
+            ends[0] as usize..ends[1] as usize - 1
+        })
+    }
+
+    #[inline(always)]
+    fn add_block(&mut self, base: u32, separators: u64, mut breaks: u64) {
+        let before = self.starts.len() as u32;
+        while breaks != 0 {
+            let below = (1 << breaks.trailing_zeros()) - 1;
+            self.records.push(before + (separators & below).count_ones());
+            breaks &= breaks - 1;
+        }
+        // Push twelve starts at a time, and truncate the excess. A loop of the exact length would
+        // end in a mispredicted branch for every block.
+        let count = before as usize + separators.count_ones() as usize;
+        let mut rest = separators;
+        while self.starts.len() < count {
+            self.starts.extend((0..12).map(|_| {
+                let start = base + rest.trailing_zeros() + 1;
+                rest &= rest.wrapping_sub(1);
+                start
+            }));
+        }
+        self.starts.truncate(count);
+    }
+
+    /// Ends a last record that has no line break.
+    fn finish(&mut self, length: usize) {
+        let fields = self.starts.len() - 1;
+        let is_complete =
+            self.records.last() == Some(&(fields as u32)) && self.starts[fields] as usize == length;
+        if !is_complete {
+            self.starts.push(length as u32 + 1);
+            self.records.push(fields as u32 + 1);
+        }
+    }
+}
+
+/// A mask of the escaped bytes in the block at the start of `rest`. Bits from 64 up carry over to
+/// the next block.
+fn escaped_bytes(rest: &[u8], mut escapes: u64, mut escaped: u128) -> u128 {
+    while escapes != 0 {
+        let at = escapes.trailing_zeros() as usize;
+        if escaped >> at & 1 == 0 {
+            escaped |= if rest[at + 1..].starts_with(b"\r\n") { 0b110 } else { 0b10 } << at;
+        }
+        escapes &= escapes - 1;
+    }
+    escaped
+}
+
+/// The state of quoting that is carried from one block to the next.
+struct QuoteState {
+    /// All ones if the previous block ended inside a quoted field.
+    inside: u64,
+    /// 1 if a quote that comes next would open a field, or continue a `""`.
+    may_open: u64,
+}
+
+impl QuoteState {
+    /// Advances over one block, and returns a mask of its bytes that are inside quotes.
+    ///
+    /// If every quote opens or closes a field, the running parity of the quotes is that mask. But a
+    /// quote that would open in mid-field is plain text. Each such quote is removed from `quotes`,
+    /// and the parity is computed again.
+    #[inline(always)]
+    fn advance(&mut self, mut quotes: u64, separators: u64) -> u64 {
+        loop {
+            let parity = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |bits, by| bits ^ bits << by);
+            let inside = parity ^ self.inside;
+            let stray = quotes & inside & !((separators | quotes) << 1 | self.may_open);
+            if stray == 0 {
+                self.inside = (inside as i64 >> 63) as u64;
+                self.may_open = (separators | quotes) >> 63;
+                return inside;
+            }
+            quotes ^= 1 << stray.trailing_zeros();
+        }
+    }
+}
+
+/// A bit for each of 64 bytes: whether it equals `byte`.
+#[inline(always)]
+fn matches<S: Simd>(block: u8x64<S>, byte: u8) -> u64 {
+    block.simd_eq(byte).to_bitmask()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::split::splitter::last_record_end;
+
+    const PLAIN: Grammar = Grammar { delimiter: b',', quote: Some(b'"'), escape: None };
+    const GRAMMARS: [Grammar; 3] =
+        [PLAIN, Grammar { quote: None, ..PLAIN }, Grammar { escape: Some(b'\\'), ..PLAIN }];
+
+    fn samples() -> impl Iterator<Item = (Vec<u8>, Grammar)> {
+        let mut random = fastrand::Rng::with_seed(2);
+        GRAMMARS.into_iter().cycle().take(45_000).map(move |grammar| {
+            let bytes =
+                (0..random.usize(..200)).map(|_| random.choice(*b"aaa,,\"\"\n\r\\").unwrap());
+            (bytes.collect(), grammar)
+        })
+    }
+
+    #[test]
+    fn the_index_agrees_with_a_byte_by_byte_reading_at_every_level() {
+        let best = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        let lower = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let lower = [];
+        for (bytes, grammar) in samples() {
+            let expected = Index::byte_by_byte(&bytes, grammar);
+            for level in lower.into_iter().flatten().chain([best, Level::baseline()]) {
+                let index = Index::at_level(level, &bytes, grammar);
+                assert_eq!(index, expected, "{level:?}: {}", bytes.escape_ascii());
+            }
+        }
+    }
+
+    #[test]
+    fn the_splitter_cuts_after_the_last_line_break_that_the_index_finds() {
+        for (bytes, grammar) in samples() {
+            let index = Index::byte_by_byte(&bytes, grammar);
+            let ends = index.records().map(|record| index.starts[record.end] as usize);
+            let expected = ends.filter(|end| *end <= bytes.len()).last();
+            assert_eq!(last_record_end(&bytes, grammar), expected, "{}", bytes.escape_ascii());
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! A database, or a transaction on it.
+
+use tablehold::arrow::schema::SchemaRef;
+use tablehold::{Database, Transaction, WriteResult, Writer, lit};
+
+pub(crate) struct Door {
+    pub(crate) db: Database,
+    pub(crate) transaction: Option<Transaction>,
+}
+
+/// The fields of `tablehold.WriteResult`.
+pub(crate) type Written = (u64, u64, u64, u64, bool, Vec<String>);
+
+/// Calls the method that a database and a transaction both have.
+macro_rules! either {
+    ($door:expr, $($call:tt)+) => {
+        match &$door.transaction {
+            Some(transaction) => transaction.$($call)+,
+            None => $door.db.$($call)+,
+        }
+    };
+}
+pub(crate) use either;
+
+pub(crate) fn written(result: WriteResult) -> Written {
+    let WriteResult { version, rows, rejected, deleted, skipped, notices, .. } = result;
+    (version.0, rows, rejected, deleted, skipped, notices.iter().map(ToString::to_string).collect())
+}
+
+impl Door {
+    pub(crate) fn write(&self, table: &str) -> Writer<'_> {
+        either!(self, write(table))
+    }
+
+    /// A table's columns, asked for in a way that counts as reading no row.
+    pub(crate) fn columns(&self, table: &str) -> Option<SchemaRef> {
+        Some(either!(self, scan(table)).filter(lit(false)).run().ok()?.schema())
+    }
+}

@@ -1,0 +1,28 @@
+//! Shared types: errors, results, isolation and settings. This layer uses no other.
+
+mod address;
+mod error;
+mod isolation;
+mod layout;
+mod pairs;
+mod resources;
+mod result;
+mod settings;
+mod shard;
+mod ticket;
+mod warning;
+mod workers;
+
+pub(crate) use address::default_address;
+pub use error::{Damage, Error, Result};
+pub use isolation::Isolation;
+pub(crate) use layout::{CONTROL_FOLDER, VACUUM_LOCK, has_database};
+pub(crate) use pairs::into_pairs;
+pub(crate) use resources::Resources;
+pub(crate) use result::OnProgress;
+pub use result::{Notice, Progress, TableOption, WriteResult};
+pub use settings::OpenOptions;
+pub(crate) use shard::shards_of;
+pub(crate) use ticket::{Message, Ticket};
+pub use warning::{MaintenanceTask, Problem, Warning};
+pub(crate) use workers::{Task, Workers, cores};

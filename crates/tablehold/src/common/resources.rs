@@ -1,0 +1,33 @@
+//! The memory, threads and compression of a write or a compaction.
+
+use tablehold_datafile::Compression;
+
+use super::error::{Error, Result};
+
+const MIN_MEMORY_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resources {
+    pub(crate) compression: Compression,
+    pub(crate) memory_bytes: usize,
+    /// `None` for one thread on each core.
+    pub(crate) threads: Option<usize>,
+}
+
+impl Default for Resources {
+    fn default() -> Resources {
+        Resources { compression: Compression::default(), memory_bytes: 512 << 20, threads: None }
+    }
+}
+
+impl Resources {
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.memory_bytes < MIN_MEMORY_BYTES {
+            return Err(Error::invalid("a write needs at least 16 MiB of memory"));
+        }
+        if self.threads == Some(0) {
+            return Err(Error::invalid("a write needs at least one thread"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! What a write reports.
+
+use std::fmt;
+
+use tablehold_ingest::{BadInput, spell};
+use tablehold_manifest::Version;
+
+/// The caller's function for progress.
+pub(crate) type OnProgress<'a> = dyn FnMut(Progress) + Send + 'a;
+
+/// What a write did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WriteResult {
+    /// The version that it made or, if it changed nothing, the one that it found. Inside a
+    /// transaction it is that of the statement's snapshot.
+    pub version: Version,
+    /// How many rows it wrote.
+    pub rows: u64,
+    /// How many bad records a load set aside.
+    pub rejected: u64,
+    /// How many rows it deleted, updated, replaced or dropped. An overwrite does not count them.
+    pub deleted: u64,
+    /// Whether it did nothing because its load ID was used before, or because the table exists
+    /// and the mode is `Ignore`.
+    pub skipped: bool,
+    /// What the caller may not have expected.
+    pub notices: Vec<Notice>,
+}
+
+impl WriteResult {
+    /// The version is for the session to fill in.
+    pub(crate) fn of(rows: u64, deleted: u64) -> WriteResult {
+        WriteResult {
+            version: Version(0),
+            rows,
+            rejected: 0,
+            deleted,
+            skipped: false,
+            notices: Vec::new(),
+        }
+    }
+
+    pub(crate) fn skipped() -> WriteResult {
+        WriteResult { skipped: true, ..WriteResult::of(0, 0) }
+    }
+}
+
+/// Something about a successful write that its caller may not have expected.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice {
+    /// This option differs from the existing table's, which stays.
+    OptionIgnored(TableOption),
+    /// The old table had this option. The overwrite did not name it, so the new one has not.
+    OptionReset(TableOption),
+    /// How an input was read: a column renamed, missing or left as text, or blank rows skipped.
+    Input(String),
+    /// One of the first ten records that were rejected, if no exceptions file has them all.
+    Rejected(BadInput),
+    /// `autobalance` is off or a shard is named, and the table is not sharded on the system key.
+    NoSystemKey,
+    /// A user or a password was given.
+    CredentialsUnused,
+    /// An upsert's input lacks these columns, so they are null in the rows that it wrote.
+    SetToNull(Vec<String>),
+}
+
+/// An option that takes effect when a table is created or overwritten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TableOption {
+    /// [`partition_by`](crate::Writer::partition_by).
+    PartitionBy,
+    /// [`shards`](crate::Writer::shards) or [`shard_by`](crate::Writer::shard_by).
+    Sharding,
+    /// [`description`](crate::Writer::description).
+    Description,
+    /// [`public_row_id`](crate::Writer::public_row_id).
+    PublicRowId,
+}
+
+impl TableOption {
+    fn spelt(self) -> String {
+        match self {
+            // Two options set it.
+            TableOption::Sharding => self.to_string(),
+            _ => spell::name(&self.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for TableOption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            TableOption::PartitionBy => "partition_by",
+            TableOption::Sharding => "sharding",
+            TableOption::Description => "description",
+            TableOption::PublicRowId => "public_row_id",
+        })
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Notice::OptionIgnored(option) => {
+                write!(f, "{} differs from the existing table's, and had no effect", option.spelt())
+            }
+            Notice::OptionReset(option) => {
+                write!(
+                    f,
+                    "the overwrite did not name {}, so the new table has none",
+                    option.spelt()
+                )
+            }
+            Notice::Input(text) => f.write_str(text),
+            Notice::Rejected(bad) => write!(f, "rejected {bad}"),
+            Notice::NoSystemKey => f.write_str(
+                "the table is not sharded on the system key, so no input can choose its shard",
+            ),
+            Notice::CredentialsUnused => {
+                f.write_str("a local folder uses no user or password; its file permissions decide")
+            }
+            Notice::SetToNull(columns) => write!(
+                f,
+                "an upsert replaces whole rows, so it set the columns that its input lacks to null: {}",
+                columns.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ")
+            ),
+        }
+    }
+}
+
+/// How far a write has come. It starts again if a load has to widen an inferred type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The rows taken in so far. None is visible before the commit.
+    pub rows: u64,
+    /// The records rejected so far.
+    pub rejected: u64,
+    /// The bytes read from files and readers so far, before decompressing.
+    pub bytes: u64,
+}

@@ -1,0 +1,167 @@
+//! Saying how to open a database.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tablehold_vfs::{FileSystem, Folder, LongWait, RealDisk};
+use tablehold_wal as wal;
+
+use super::address::folder_at;
+use super::error::{Error, Result};
+use super::warning::Warning;
+
+/// How to open a database. See [`Database::options`](crate::Database::options).
+///
+/// ```
+/// # use tablehold::{Database, arrow::array::record_batch};
+/// # let folder = tempfile::tempdir()?;
+/// # let db = Database::open(folder.path())?;
+/// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+/// let reader = Database::options().read_only(true).open(db.path())?;
+/// assert_eq!(reader.scan("owls").count()?, 3);
+/// assert!(reader.drop_table("owls").is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct OpenOptions {
+    system: Arc<dyn FileSystem>,
+    pub(crate) create: bool,
+    pub(crate) read_only: bool,
+    log_bytes: u64,
+    pub(crate) inline_bytes: u64,
+    lock_timeout: Duration,
+    interrupt: Option<Interrupt>,
+    listener: Listener,
+}
+
+#[derive(Clone)]
+struct Interrupt(Arc<dyn Fn() -> bool + Send + Sync>);
+
+/// Passes warnings to `tracing`, and to the caller's function if there is one.
+#[derive(Clone, Default)]
+struct Listener(Option<Arc<OnWarning>>);
+
+type OnWarning = dyn Fn(&Warning) + Send + Sync;
+
+impl OpenOptions {
+    pub(crate) fn new() -> OpenOptions {
+        OpenOptions {
+            system: Arc::new(RealDisk),
+            create: true,
+            read_only: false,
+            log_bytes: 4 << 20,
+            inline_bytes: 256 << 10,
+            lock_timeout: Duration::from_secs(60),
+            interrupt: None,
+            listener: Listener::default(),
+        }
+    }
+
+    /// Whether to create a database that does not exist. The default is to.
+    pub fn create(self, create: bool) -> Self {
+        OpenOptions { create, ..self }
+    }
+
+    /// Whether to change no byte in the folder, not even to recover it.
+    pub fn read_only(self, read_only: bool) -> Self {
+        OpenOptions { read_only, ..self }
+    }
+
+    /// How long to wait for another writer before [`Error::Busy`]. The
+    /// default is a minute. Writers hold the lock only while they commit.
+    pub fn lock_timeout(self, lock_timeout: Duration) -> Self {
+        OpenOptions { lock_timeout, ..self }
+    }
+
+    /// The size of a log segment, and how far the log grows between checkpoints. The default is
+    /// 4 MiB. Crash tests make it small, to reach those steps in few commits.
+    pub fn log_bytes(self, log_bytes: u64) -> Self {
+        OpenOptions { log_bytes: log_bytes.min(1 << 30), ..self }
+    }
+
+    /// The most bytes of rows that a write keeps in the log, where they cost one sync and no new
+    /// file. The default is 256 KiB, and the most is 4 MiB. With 0, every write makes files.
+    ///
+    /// A database holds at most 256 times this much of such rows, in every process's memory.
+    pub fn inline_bytes(self, inline_bytes: u64) -> Self {
+        OpenOptions { inline_bytes: inline_bytes.min(4 << 20), ..self }
+    }
+
+    /// Asks `is_wanted` whether to stop, as a write, a scan or a compaction goes on and before an
+    /// implicit transaction commits. If so, the call fails with [`Error::Interrupted`].
+    ///
+    /// It is asked often, on the thread that made the call, and must not use the database.
+    pub fn interrupt(self, is_wanted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        OpenOptions { interrupt: Some(Interrupt(Arc::new(is_wanted))), ..self }
+    }
+
+    /// Calls `report` when maintenance fails after a commit, and when a call has waited a second
+    /// for a lock. These warnings also go to `tracing`.
+    ///
+    /// It runs on the thread that made the call, and must not use the database. A failure that
+    /// repeats is reported once, and [`Database::status`](crate::Database::status) lists it until
+    /// it is mended.
+    pub fn on_warning(self, report: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
+        OpenOptions { listener: Listener(Some(Arc::new(report))), ..self }
+    }
+
+    /// The disk to use in place of the real one.
+    pub fn file_system(self, system: impl FileSystem + 'static) -> Self {
+        OpenOptions { system: Arc::new(system), ..self }
+    }
+
+    pub(crate) fn folder(&self, path: &Path) -> Result<Folder> {
+        let listener = Arc::new(self.listener.clone());
+        Ok(Folder::new(self.system.clone(), folder_at(path)?).on_long_wait(listener))
+    }
+
+    pub(crate) fn warn(&self, warning: &Warning) {
+        self.listener.warn(warning);
+    }
+
+    pub(crate) fn check_interrupt(&self) -> Result<()> {
+        match &self.interrupt {
+            Some(Interrupt(is_wanted)) if is_wanted() => Err(Error::Interrupted),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn log_options(&self) -> wal::Options {
+        wal::Options {
+            segment_bytes: self.log_bytes,
+            checkpoint_bytes: self.log_bytes,
+            history_file_bytes: self.log_bytes * 4,
+            lock_timeout: self.lock_timeout,
+        }
+    }
+}
+
+impl fmt::Debug for Interrupt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Interrupt")
+    }
+}
+
+impl Listener {
+    fn warn(&self, warning: &Warning) {
+        tracing::warn!("{warning}");
+        if let Some(report) = &self.0 {
+            report(warning);
+        }
+    }
+}
+
+impl LongWait for Listener {
+    fn report(&self, lock: &Path, holder: Option<u32>) {
+        self.warn(&Warning::Waiting { lock: lock.to_owned(), holder });
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Listener")
+    }
+}

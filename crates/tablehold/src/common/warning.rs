@@ -1,0 +1,84 @@
+//! Trouble that no call returns as its error.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+/// Something that the user should hear of, though the call goes on. See
+/// [`OpenOptions::on_warning`](crate::OpenOptions::on_warning).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The maintenance that followed a commit failed. The commit itself stands.
+    Failed(Problem),
+    /// The call has waited a second for a lock, and is still waiting.
+    #[non_exhaustive]
+    Waiting {
+        /// The lock file.
+        lock: PathBuf,
+        /// The ID of the process that holds the lock, if the system says.
+        holder: Option<u32>,
+    },
+}
+
+/// Maintenance that failed, and has not succeeded since. No committed row is lost by it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// What failed.
+    pub task: MaintenanceTask,
+    /// The table that it was for. A checkpoint has none.
+    pub table: Option<String>,
+    /// The error of the last attempt.
+    pub reason: String,
+    /// When that attempt was. `None` if the disk had no room to record it.
+    pub time: Option<SystemTime>,
+}
+
+/// Maintenance that runs by itself, after a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MaintenanceTask {
+    /// Moving a table's inline rows to files.
+    Flush,
+    /// Merging a table's small files.
+    Merge,
+    /// Saving the catalog, so that the log can be shortened.
+    Checkpoint,
+}
+
+impl fmt::Display for MaintenanceTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            MaintenanceTask::Flush => "flush",
+            MaintenanceTask::Merge => "merge",
+            MaintenanceTask::Checkpoint => "checkpoint",
+        })
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Problem { task, table, reason, .. } = self;
+        match table {
+            Some(table) => write!(f, "a {task} of {table:?} failed: {reason}"),
+            None => write!(f, "a {task} failed: {reason}"),
+        }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Warning::Failed(problem) => write!(f, "the commit is safe, but {problem}"),
+            Warning::Waiting { lock, holder } => {
+                write!(f, "waiting for {}, which holds {}", name_process(*holder), lock.display())
+            }
+        }
+    }
+}
+
+/// Names the holder of a lock in a message.
+pub(crate) fn name_process(holder: Option<u32>) -> String {
+    holder.map_or_else(|| "another process".to_owned(), |id| format!("process {id}"))
+}

@@ -1,0 +1,12 @@
+//! The Delta export: a Delta log beside a table's own files, which any Delta reader can read.
+//!
+//! The export is never read back. What it names is in a `record` of our own, which is durable
+//! first, so vacuum knows every file that the old export or the new one needs.
+
+mod actions;
+mod publish;
+mod record;
+
+pub use publish::Published;
+pub(crate) use publish::publish;
+pub(crate) use record::{LOG_FOLDER, damaged_records, exported_files, exported_folders};

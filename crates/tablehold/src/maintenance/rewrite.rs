@@ -1,0 +1,218 @@
+//! Putting some of a table's rows in new files, with their IDs and without the deleted ones.
+//!
+//! It takes no lock until it commits, and no write ever conflicts with it: it yields instead.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_select::filter::filter_record_batch;
+use tablehold_expr::Scalar;
+use tablehold_manifest::{
+    Change, Column, ColumnId, Content, DataFile, Definition, Piece, Place, Rewrite, RowId, RowIds,
+    Table, TableChanges, Version,
+};
+
+use crate::common::{Error, Resources, Result};
+use crate::query::Query;
+use crate::stage::{Pipeline, Sorter, Staging, batch_bytes};
+use crate::store::{Claims, Proposal, Store};
+
+/// Below this, the row groups that several threads read ahead would be much of the budget.
+const READ_AHEAD_MEMORY_BYTES: usize = 512 << 20;
+
+/// Pieces that follow each other in one place, so that merging them keeps the rows' order.
+pub(super) struct Run<'a> {
+    pub(super) place: &'a Place,
+    pub(super) pieces: Vec<&'a Piece>,
+}
+
+/// The runs that the chosen ones of `pieces` form.
+pub(super) fn runs<'a>(
+    place: &'a Place,
+    pieces: impl Iterator<Item = &'a Piece>,
+    is_chosen: impl Fn(&Piece) -> bool,
+) -> Vec<Run<'a>> {
+    let pieces: Vec<_> = pieces.collect();
+    let runs = pieces.split(|piece| !is_chosen(piece)).filter(|run| !run.is_empty());
+    runs.map(|run| Run { place, pieces: run.to_vec() }).collect()
+}
+
+/// Durable files that no commit names yet. The caller has pinned the table.
+pub(super) struct Rewriting<'a> {
+    store: &'a Arc<Store>,
+    table: &'a Table,
+    written: Vec<(Run<'a>, Rewrite)>,
+    claims: Claims,
+}
+
+/// What a [`Rewriting`] committed.
+#[derive(Default)]
+pub(super) struct Rewritten {
+    /// The version that it made or found. `None` if it had nothing to rewrite.
+    pub(super) version: Option<Version>,
+    pub(super) rewrites: Vec<Rewrite>,
+    /// How many runs it left out, because another commit had taken away one of their pieces.
+    pub(super) yielded: usize,
+}
+
+impl<'a> Rewriting<'a> {
+    /// `sort_by` are positions among the table's columns.
+    pub(super) fn write(
+        store: &'a Arc<Store>,
+        table: &'a Table,
+        mut runs: Vec<Run<'a>>,
+        resources: Resources,
+        sort_by: &[usize],
+    ) -> Result<Rewriting<'a>> {
+        // The row IDs are the first column, so that each file has statistics for them.
+        let mut target = Definition::clone(table.definition());
+        target.columns.insert(0, Column::row_id());
+        let target = Arc::new(target);
+        let sort_by: Vec<_> = sort_by.iter().map(|position| position + 1).collect();
+        let mut rewriting =
+            Rewriting { store, table, written: Vec::new(), claims: Claims::default() };
+        // A pipeline has one series of files for each place, so it takes one run of each.
+        while !runs.is_empty() {
+            let mut last = None;
+            let round = runs.extract_if(.., |run| last.replace(run.place) != Some(run.place));
+            rewriting.write_round(round.collect(), &target, resources, &sort_by)?;
+        }
+        Ok(rewriting)
+    }
+
+    /// The files that it has written.
+    pub(super) fn files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
+        let pieces = self.written.iter().flat_map(|(_, rewrite)| &rewrite.added);
+        pieces.filter_map(|piece| piece.content.file())
+    }
+
+    /// Takes the writer lock, and commits the runs whose pieces are all still in the table.
+    pub(super) fn commit(&self) -> Result<Rewritten> {
+        if self.written.is_empty() {
+            return Ok(Rewritten::default());
+        }
+        let (name, mut rewrites) = (&self.table.definition().name, Vec::new());
+        let version = self.store.commit_locked(|latest| {
+            let latest = latest.table(name).filter(|it| it.created() == self.table.created());
+            for (Run { place, pieces }, rewrite) in &self.written {
+                let bucket = latest.and_then(|latest| latest.bucket(place));
+                if bucket.is_some_and(|bucket| pieces.iter().all(|piece| bucket.holds(piece))) {
+                    rewrites.push(rewrite.clone());
+                }
+            }
+            let changes =
+                Vec::from_iter(rewrites.iter().map(|it| Change::Rewrite(it.clone().into())));
+            let mut tables = vec![TableChanges { table: name.clone(), changes }];
+            tables.retain(|table| !table.changes.is_empty());
+            Ok(Proposal { tables, claims: self.claims.clone() })
+        })?;
+        self.store.forget_mended_problems();
+        let yielded = self.written.len() - rewrites.len();
+        Ok(Rewritten { version: Some(version), rewrites, yielded })
+    }
+
+    /// Keeps all its files for an export, even those of the runs that yielded. They are safe
+    /// from vacuum only while this lives, so the export's record must be durable by then.
+    pub(super) fn hand_over(&self) {
+        for claim in &self.claims {
+            claim.hand_over();
+        }
+    }
+
+    fn write_round(
+        &mut self,
+        runs: Vec<Run<'a>>,
+        target: &Arc<Definition>,
+        resources: Resources,
+        sort_by: &[usize],
+    ) -> Result<()> {
+        let share = resources.memory_bytes / if sort_by.is_empty() { 1 } else { 2 };
+        let staging = Staging::of_files(self.store, Resources { memory_bytes: share, ..resources });
+        let (mut pipeline, mut round) = (Pipeline::new(staging, target)?, BTreeMap::new());
+        for run in runs {
+            let (place, mut retired) = (run.place, RowIds::new());
+            let mut push = |rows: RecordBatch| {
+                pipeline.push(batch_bytes(&rows), Some(place.shard), || Ok(rows))
+            };
+            if sort_by.is_empty() {
+                self.read(&run, target, resources, &mut retired, &mut push)?;
+            } else {
+                // Equal rows stay in the order of their IDs.
+                let mut sorter =
+                    Sorter::new(self.store, target.schema(), [sort_by, &[0]].concat(), share)?;
+                self.read(&run, target, resources, &mut retired, &mut |rows| sorter.push(rows))?;
+                sorter.finish(&mut push)?;
+            }
+            let removed = run.pieces.iter().map(|piece| piece.last.0).collect();
+            round.insert(
+                place,
+                (run, Rewrite { place: place.clone(), removed, retired, added: Vec::new() }),
+            );
+        }
+        let staged = pipeline.finish()?;
+        if let Some(claim) = staged.claim {
+            self.claims.push_front_mut(claim);
+        }
+        for (place, content) in staged.pieces {
+            let (_, rewrite) = round.get_mut(&place).expect("a row stays in its place");
+            rewrite.added.push(with_ids(content)?);
+        }
+        self.written.extend(round.into_values());
+        Ok(())
+    }
+
+    /// Gives a run's live rows to `take`, and adds the IDs of the others to `retired`.
+    fn read(
+        &self,
+        run: &Run,
+        target: &Definition,
+        resources: Resources,
+        retired: &mut RowIds,
+        take: &mut dyn FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let mut source = Table::new(self.table.definition().clone(), self.table.next_row_id());
+        source.insert(run.place, run.pieces.iter().copied().cloned())?;
+        let deleted = self.table.bucket(run.place).expect("the run is of this table").deleted();
+        let threads = if resources.memory_bytes < READ_AHEAD_MEMORY_BYTES {
+            1
+        } else {
+            resources.threads.unwrap_or(2).min(2)
+        };
+        for found in
+            (Query { columns: target.columns.clone(), threads, ..Query::new(self.store, &source) })
+                .run()
+        {
+            let (mut rows, dead) = found.map(|found| (found.rows, deleted.among(&found.ids)))?;
+            if !dead.is_empty() {
+                let ids = rows.column(0).as_primitive::<Int64Type>();
+                let is_live = BooleanArray::from_unary(ids, |id| !dead.contains(id as u64));
+                rows = filter_record_batch(&rows, &is_live).map_err(Error::invalid)?;
+                *retired |= dead;
+            }
+            take(rows)?;
+        }
+        Ok(())
+    }
+}
+
+fn with_ids(content: Content) -> Result<Piece> {
+    let statistics = content.file().map(|file| file.statistics.unpack()).transpose()?;
+    let of_ids = statistics.into_iter().flatten().find(|(column, _)| *column == ColumnId::ROW_ID);
+    let Some((Scalar::Int(first), Scalar::Int(last))) = of_ids.and_then(|(_, it)| it.bounds) else {
+        unreachable!("a file has the bounds of its first column");
+    };
+    Ok(Piece { first: RowId(first as u64), last: RowId(last as u64), content })
+}
+
+/// Whether a piece is inline, holds deleted rows, or has old column names.
+pub(super) fn needs_rewrite(table: &Table, place: &Place, piece: &Piece) -> bool {
+    let has_deletes =
+        || table.bucket(place).is_some_and(|it| !it.deleted().within(piece.ids()).is_empty());
+    piece
+        .content
+        .file()
+        .is_none_or(|file| file.naming != table.definition().naming || has_deletes())
+}

@@ -1,0 +1,236 @@
+//! Removing the files and the history that nothing needs. The order of its steps makes it safe:
+//!
+//! 1. List the candidates. A file that is created later is not one.
+//! 2. Take the versions past retention, as far as the oldest that is pinned, and durably make the
+//!    next one the oldest. From here nobody can start to read them.
+//! 3. Keep every file of that version and of each later one.
+//! 4. For each other file, try to lock its writer's pin. If that works, the writer has ended. Read
+//!    the log and the exports once more, and remove the file unless they name it.
+//!
+//! Step 2 writes a checkpoint. On a full disk it raises the log's floor instead, which takes no
+//! space, and a second pass writes the checkpoint once the files are gone. If there is still no
+//! room, the forgotten history goes too, and a third pass tries again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashSet;
+use tablehold_manifest::{DataFile, Version, folders_above};
+use tablehold_vfs::OpenMode;
+use tablehold_wal as wal;
+
+use super::delta::exported_files;
+use super::inventory::{list_data_files, name_of};
+use crate::common::Result;
+use crate::store::{
+    LoggedCatalog, MaintenanceLock, PinFence, Replay, Store, Timeline, remove_unfinished_creations,
+};
+
+/// The system keeps a file's locks in a list, so only so many are taken at a time.
+const WRITERS_AT_ONCE: usize = 1000;
+
+/// A vacuum that has not started. See [`Database::vacuum`](crate::Database::vacuum).
+#[derive(Debug)]
+#[must_use = "nothing happens until it is run"]
+pub struct Vacuum {
+    store: Arc<Store>,
+    retain: Duration,
+    is_dry_run: bool,
+}
+
+/// What a vacuum did, or in a dry run would do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Vacuumed {
+    /// The oldest version that can still be read.
+    pub oldest_version: Version,
+    /// The data files that it removed, in the order of their paths.
+    pub files: Vec<RemovedFile>,
+}
+
+/// A data file that nothing needed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct RemovedFile {
+    /// Its path, relative to the database's folder.
+    pub path: String,
+    /// Its length.
+    pub bytes: u64,
+}
+
+/// Whether the disk had room for a checkpoint.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Room {
+    Enough,
+    Lacking,
+}
+
+impl Vacuum {
+    pub(crate) fn new(store: Arc<Store>) -> Vacuum {
+        Vacuum { store, retain: Duration::from_secs(7 * 24 * 3600), is_dry_run: false }
+    }
+
+    /// Keeps every version that was the latest within this time: 7 days by default.
+    pub fn retain(self, retain: Duration) -> Vacuum {
+        Vacuum { retain, ..self }
+    }
+
+    /// Whether only to say what it would remove.
+    pub fn dry_run(self, is_dry_run: bool) -> Vacuum {
+        Vacuum { is_dry_run, ..self }
+    }
+
+    /// Runs it.
+    pub fn run(self) -> Result<Vacuumed> {
+        let _lock = MaintenanceLock::Vacuum.wait(&self.store)?;
+        let retained_from = match self.retain.as_micros().try_into() {
+            Ok(0) => i64::MAX,
+            micros => self.store.now_micros().saturating_sub(micros.unwrap_or(i64::MAX)),
+        };
+        let (mut done, mut room) = self.pass(retained_from)?;
+        for removes_history in [false, true] {
+            if room == Room::Enough {
+                break;
+            }
+            if removes_history {
+                self.store.log().remove_forgotten_history()?;
+            }
+            let again;
+            (again, room) = self.pass(retained_from)?;
+            done.oldest_version = again.oldest_version;
+            done.files.extend(again.files);
+        }
+        done.files.sort();
+        Ok(done)
+    }
+
+    /// Steps 1 to 4. The caller holds the vacuum lock.
+    fn pass(&self, retained_from: i64) -> Result<(Vacuumed, Room)> {
+        let candidates = list_data_files(&self.store)?;
+        let (replay, room) = self.forget(retained_from)?;
+        let (oldest_version, mut needed) = (replay.catalog.version(), Needed::new(replay));
+
+        needed.catch_up()?;
+        let mut by_writer = BTreeMap::<_, Vec<_>>::new();
+        for (writer, path) in candidates.into_iter().filter(|(_, path)| !needed.has(path)) {
+            by_writer.entry(writer).or_default().push(path);
+        }
+        let mut files = Vec::new();
+        for writers in Vec::from_iter(by_writer).chunks(WRITERS_AT_ONCE) {
+            let (fence, mut orphans) = (PinFence::new(&self.store.control())?, Vec::new());
+            for (writer, paths) in writers {
+                if fence.take_writer(*writer)? {
+                    orphans.extend(paths);
+                }
+            }
+            self.store.recover_last_commit()?;
+            needed.catch_up()?;
+            needed.names.extend(
+                exported_files(&self.store, retained_from)?.iter().map(|it| name_of(it).to_owned()),
+            );
+            for path in orphans.into_iter().filter(|path| !needed.has(path)) {
+                files.extend(self.remove(path)?);
+            }
+        }
+        if !self.is_dry_run {
+            self.remove_leftovers(&files)?;
+        }
+        Ok((Vacuumed { oldest_version, files }, room))
+    }
+
+    /// Step 2. Returns a replay that stands at the oldest version that is left.
+    fn forget(&self, retained_from: i64) -> Result<(Replay, Room)> {
+        let (store, log) = (&self.store, self.store.log());
+        let wanted = match retained_from {
+            i64::MAX => store.latest()?.version(),
+            _ => Timeline::back_to(store, retained_from)?.oldest_since(retained_from),
+        };
+        let (oldest, fence) = (Version(log.forgotten()?), PinFence::new(&store.control())?);
+        let taken = fence.take_versions(wanted.max(oldest))?;
+        let replay = Replay::at(store, taken.max(oldest))?;
+        if self.is_dry_run {
+            return Ok((replay, Room::Enough));
+        }
+        if taken < oldest || taken.0 == log.based()? {
+            // An earlier vacuum may have died before its own was durable.
+            log.sync_forgotten()?;
+            return Ok((replay, Room::Enough));
+        }
+        let room = match log.forget_before(taken.0, &LoggedCatalog(replay.catalog.clone())) {
+            Err(wal::Error::File(error)) if error.is_full() => {
+                log.raise_floor(taken.0).map(|()| Room::Lacking)
+            }
+            forgotten => forgotten.map(|()| Room::Enough),
+        };
+        Ok((replay, room?))
+    }
+
+    /// Removes a data file. Returns `None` if the file's writer has just removed it.
+    fn remove(&self, path: &str) -> Result<Option<RemovedFile>> {
+        self.store.log().check_writable()?;
+        let root = self.store.root();
+        let removed =
+            root.open(path, OpenMode::Read).and_then(|file| file.size()).and_then(|bytes| {
+                if !self.is_dry_run {
+                    root.remove_file(path)?;
+                }
+                Ok(RemovedFile { path: path.to_owned(), bytes })
+            });
+        match removed {
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
+            removed => Ok(Some(removed?)),
+        }
+    }
+
+    /// Removes the folders that it has emptied, and what dead processes left of temporary files.
+    fn remove_leftovers(&self, removed: &[RemovedFile]) -> Result<()> {
+        let root = self.store.root();
+        let folders: BTreeSet<_> =
+            removed.iter().flat_map(|file| folders_above(&file.path)).collect();
+        for folder in folders.into_iter().rev() {
+            // This fails if the folder still holds anything.
+            let _ = root.join(folder).remove();
+        }
+        remove_unfinished_creations(root)?;
+        self.store.forget_mended_problems();
+        let control = self.store.control();
+        // A live writer needs no name for its spill file.
+        for name in control
+            .list()?
+            .iter()
+            .filter(|name| name.starts_with("spill-") && name.ends_with(".tmp"))
+        {
+            let _ = control.remove_file(name);
+        }
+        Ok(())
+    }
+}
+
+/// The files of one version and of those after it.
+struct Needed {
+    replay: Replay,
+    names: HashSet<String>,
+}
+
+impl Needed {
+    fn new(replay: Replay) -> Needed {
+        Needed { names: replay.catalog.files().map(own_name).collect(), replay }
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        while let Some(commit) = self.replay.step()? {
+            self.names.extend(commit.files().map(own_name));
+        }
+        Ok(())
+    }
+
+    fn has(&self, path: &str) -> bool {
+        self.names.contains(name_of(path))
+    }
+}
+
+fn own_name(file: &DataFile) -> String {
+    name_of(&file.path).to_owned()
+}

@@ -1,0 +1,121 @@
+//! What a snapshot says of a table, without reading its rows.
+
+use std::collections::BTreeMap;
+
+use arrow_schema::SchemaRef;
+use tablehold_expr::Scalar;
+use tablehold_manifest::{ShardId, Sharding, Table, schema_of};
+
+/// A table at one version.
+#[derive(Clone, Debug)]
+pub struct TableInfo(pub(crate) Table);
+
+/// One partition of a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartitionInfo {
+    /// Its values, in the order of [`TableInfo::partition_by`]. A year is a number and a day a
+    /// date. A month is text such as `2026-03`, and an hour such as `2026-03-04-10`.
+    pub values: Vec<Scalar>,
+    /// The keys and values that its writes gave it.
+    pub metadata: BTreeMap<String, String>,
+    /// How many rows it holds.
+    pub rows: u64,
+    /// How many files it has. The rows of small writes are in none until a flush.
+    pub files: u64,
+}
+
+/// One of a table's Parquet files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FileInfo {
+    /// Its path, relative to the database's folder.
+    pub path: String,
+    /// How many rows it holds, any that have since been deleted included.
+    pub rows: u64,
+    /// Its length.
+    pub bytes: u64,
+    /// The shard that it belongs to.
+    pub shard: ShardId,
+}
+
+impl TableInfo {
+    /// Its name, in the case that it was created with.
+    pub fn name(&self) -> &str {
+        &self.0.definition().name
+    }
+
+    /// Its description, which may be empty.
+    pub fn description(&self) -> &str {
+        &self.0.definition().description
+    }
+
+    /// Its columns, which end with `_row_id` if that is public.
+    pub fn schema(&self) -> SchemaRef {
+        schema_of(&self.0.definition().shown_columns())
+    }
+
+    /// Whether scans show the column `_row_id`.
+    pub fn public_row_id(&self) -> bool {
+        self.0.definition().public_row_id
+    }
+
+    /// How many rows it holds.
+    pub fn rows(&self) -> u64 {
+        self.0.rows()
+    }
+
+    /// How many of them are still in the log, and so in none of its [`files`](Self::files).
+    pub fn inline_rows(&self) -> u64 {
+        self.0.inline_rows()
+    }
+
+    /// What it is partitioned by, such as `kind` and `month(ringed)`. Empty if it is not partitioned.
+    pub fn partition_by(&self) -> Vec<String> {
+        self.0.definition().partition_names()
+    }
+
+    /// Its partitions, in the order of their values. Empty if it is not partitioned.
+    pub fn partitions(&self) -> Vec<PartitionInfo> {
+        let buckets: Vec<_> = self.0.buckets().filter(|it| !it.0.partition.is_empty()).collect();
+        let partitions = buckets.chunk_by(|one, other| one.0.partition == other.0.partition);
+        let info = partitions.map(|shards| {
+            let key = &shards[0].0.partition;
+            let pieces = shards.iter().flat_map(|(_, bucket)| bucket.pieces());
+            PartitionInfo {
+                values: self.0.definition().partition_labels(key),
+                metadata: self.0.metadata(key).map(|it| BTreeMap::clone(it)).unwrap_or_default(),
+                rows: shards.iter().map(|(_, bucket)| bucket.rows()).sum(),
+                files: pieces.filter(|piece| piece.content.file().is_some()).count() as u64,
+            }
+        });
+        info.collect()
+    }
+
+    /// The columns of its shard key. Empty if it has the system key, or no shards.
+    pub fn shard_by(&self) -> Vec<String> {
+        self.0.definition().shard_names().into_iter().map(str::to_owned).collect()
+    }
+
+    /// How many rows each shard holds. Empty if it is not sharded.
+    pub fn shard_rows(&self) -> &[u64] {
+        match self.0.definition().sharding {
+            Sharding::None => &[],
+            _ => self.0.shard_rows(),
+        }
+    }
+
+    /// Its files, oldest first. Its folder may also hold those of earlier versions, and the rows
+    /// of small writes are in none until a [`flush`](crate::Database::flush).
+    pub fn files(&self) -> Vec<FileInfo> {
+        let mut files = BTreeMap::new();
+        for (place, bucket) in self.0.buckets() {
+            for piece in bucket.pieces() {
+                let Some(file) = piece.content.file() else { continue };
+                let (path, rows, bytes) = (file.path.clone(), file.rows, file.bytes);
+                files.insert(piece.last, FileInfo { path, rows, bytes, shard: place.shard });
+            }
+        }
+        files.into_values().collect()
+    }
+}

@@ -1,0 +1,36 @@
+//! Running a query.
+
+use std::collections::BTreeMap;
+
+use tablehold_manifest::{Place, RowIds};
+
+use super::reading::Reading;
+use super::request::Query;
+use super::units::choose_units;
+use crate::common::Result;
+
+impl Query<'_> {
+    pub(crate) fn run(self) -> Reading {
+        let chosen = choose_units(&self);
+        Reading::new(self, chosen)
+    }
+
+    /// The IDs of the rows in each place.
+    pub(crate) fn locate(self) -> Result<BTreeMap<Place, RowIds>> {
+        let mut located = BTreeMap::<_, RowIds>::new();
+        for found in self.run() {
+            let found = found?;
+            *located.entry(found.place).or_default() |= found.ids;
+        }
+        Ok(located)
+    }
+
+    pub(crate) fn ids(self) -> Result<RowIds> {
+        self.run().try_fold(RowIds::new(), |all, found| Ok(all | found?.ids))
+    }
+
+    /// The ID of any one of the rows.
+    pub(crate) fn any(self) -> Result<Option<u64>> {
+        Ok(self.run().next().transpose()?.and_then(|found| found.ids.min()))
+    }
+}

@@ -1,0 +1,27 @@
+//! Staging: from batches to durable files or inline rows, which no commit names yet.
+//!
+//! 1. `slices` checks the `buffers` of a caller's batches, and cuts them to a `size` for one thread.
+//! 2. `conform` gives each slice the table's columns, and checks its `values`.
+//! 3. `pipeline` routes the rows, and packs them inline or writes them to files.
+//!
+//! The result is `staged`. If the table changes before the commit, `restage` does it all again.
+
+mod buffers;
+mod conform;
+mod definition;
+mod marks;
+mod pipeline;
+mod restage;
+mod size;
+mod slices;
+mod staged;
+mod values;
+
+pub(crate) use buffers::check_buffers;
+pub(crate) use conform::conform;
+pub(crate) use definition::{check_definition, with_columns_of};
+pub use marks::InputMark;
+pub(crate) use pipeline::{Pipeline, Sorter};
+pub(crate) use size::batch_bytes;
+pub(crate) use slices::{LEAST_SLICE_BYTES, cut_slices};
+pub(crate) use staged::{Staged, Staging};

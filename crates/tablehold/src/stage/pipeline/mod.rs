@@ -1,0 +1,24 @@
+//! From rows to durable files, on all cores and in bounded memory. A few rows need no file.
+//!
+//! ```text
+//!            workers             caller                workers      caller     syncers
+//! slices -> make, route -> gather by destination -+-> encode ----> append --> finish, sync
+//!                                                 +-> spill --^
+//! ```
+//!
+//! The caller's thread takes each step's results in the order that their jobs were started. So
+//! rows keep their order, the first error is the earliest, and nothing here needs a lock.
+
+mod budget;
+mod destinations;
+mod driver;
+mod intake;
+mod output;
+mod part;
+mod route;
+mod sort;
+mod spill;
+
+pub(crate) use driver::Pipeline;
+pub(crate) use output::encoder;
+pub(crate) use sort::Sorter;

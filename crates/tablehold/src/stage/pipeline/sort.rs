@@ -1,0 +1,178 @@
+//! Sorting any number of rows in bounded memory: sorted runs go to a spill file, and are merged.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_row::{RowConverter, Rows, SortField};
+use arrow_schema::{SchemaRef, SortOptions};
+use arrow_select::interleave::interleave_record_batch;
+use tablehold_expr::in_sql_order;
+
+use super::spill::{Block, Spill};
+use crate::common::{Error, Result};
+use crate::stage::size::batch_bytes;
+use crate::store::Store;
+
+/// A run is written and read back in blocks of about this size.
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// What sorting a row costs, apart from the row and its key.
+const ROW_OVERHEAD_BYTES: usize = 32;
+
+type Take<'a> = dyn FnMut(RecordBatch) -> Result<()> + 'a;
+
+pub(crate) struct Sorter {
+    store: Arc<Store>,
+    schema: SchemaRef,
+    /// The positions of the columns to sort by.
+    by: Vec<usize>,
+    converter: RowConverter,
+    memory_bytes: usize,
+    held: Vec<(RecordBatch, Rows)>,
+    held_bytes: usize,
+    /// The most that the average row of a batch has taken.
+    row_bytes: usize,
+    spill: Option<Arc<Spill>>,
+    runs: VecDeque<VecDeque<Block>>,
+}
+
+impl Sorter {
+    pub(crate) fn new(
+        store: &Arc<Store>,
+        schema: SchemaRef,
+        by: Vec<usize>,
+        memory_bytes: usize,
+    ) -> Result<Sorter> {
+        let order = SortOptions::default().asc().nulls_last();
+        let fields = by
+            .iter()
+            .map(|at| SortField::new_with_options(schema.field(*at).data_type().clone(), order));
+        Ok(Sorter {
+            store: store.clone(),
+            converter: RowConverter::new(fields.collect()).map_err(Error::invalid)?,
+            schema,
+            by,
+            memory_bytes,
+            held: Vec::new(),
+            held_bytes: 0,
+            row_bytes: 1,
+            spill: None,
+            runs: VecDeque::new(),
+        })
+    }
+
+    pub(crate) fn push(&mut self, rows: RecordBatch) -> Result<()> {
+        let (keys, bytes) = (self.keys(&rows)?, batch_bytes(&rows));
+        self.row_bytes = self.row_bytes.max(bytes / rows.num_rows().max(1));
+        self.held_bytes += bytes + keys.size() + rows.num_rows() * ROW_OVERHEAD_BYTES;
+        self.held.push((rows, keys));
+        if self.held_bytes >= self.memory_bytes / 2 { self.spill_held() } else { Ok(()) }
+    }
+
+    /// Gives all the rows to `take`, in order.
+    pub(crate) fn finish(mut self, take: &mut Take) -> Result<()> {
+        if self.runs.is_empty() {
+            return self.sort_held(take);
+        }
+        self.spill_held()?;
+        // Each run has a block and its keys in memory, and may have a spent one too.
+        let ways = (self.memory_bytes / BLOCK_BYTES / 4).max(2);
+        while self.runs.len() > ways {
+            let some = self.runs.drain(..ways).collect();
+            self.add_run(|sorter, take| sorter.merge(some, take))?;
+        }
+        let all = self.runs.drain(..).collect();
+        self.merge(all, take)
+    }
+
+    fn spill_held(&mut self) -> Result<()> {
+        self.add_run(|sorter, take| sorter.sort_held(take))?;
+        (self.held, self.held_bytes) = (Vec::new(), 0);
+        Ok(())
+    }
+
+    fn add_run(&mut self, fill: impl FnOnce(&Sorter, &mut Take) -> Result<()>) -> Result<()> {
+        let spill =
+            self.spill.take().map_or_else(|| Spill::create(self.store.root(), &self.schema), Ok)?;
+        let (spill, mut run) = (self.spill.insert(spill).clone(), VecDeque::new());
+        fill(self, &mut |rows| spill.write(&[rows], None, 0).map(|block| run.push_back(block)))?;
+        self.runs.push_back(run);
+        Ok(())
+    }
+
+    fn sort_held(&self, take: &mut Take) -> Result<()> {
+        let held = self.held.iter().enumerate();
+        let mut order: Vec<_> =
+            held.flat_map(|(at, it)| (0..it.0.num_rows()).map(move |row| (at, row))).collect();
+        order.sort_unstable_by_key(|(at, row)| self.held[*at].1.row(*row));
+        let batches: Vec<_> = self.held.iter().map(|(rows, _)| rows).collect();
+        order.chunks(self.block_rows()).try_for_each(|rows| take(gather(&batches, rows)?))
+    }
+
+    fn merge(&self, runs: Vec<VecDeque<Block>>, take: &mut Take) -> Result<()> {
+        let spill = self.spill.as_ref().expect("the runs are in it");
+        let mut sources = Vec::new();
+        let mut heap = BinaryHeap::new();
+        // `batches` has each source's block, and the spent ones that `order` still points into.
+        let (mut batches, mut order) = (Vec::new(), Vec::new());
+        let load = |blocks: &mut VecDeque<Block>,
+                    batches: &mut Vec<RecordBatch>|
+         -> Result<Option<(usize, Rows)>> {
+            let Some(block) = blocks.pop_front() else { return Ok(None) };
+            batches.push(spill.read(block)?);
+            Ok(Some((batches.len() - 1, self.keys(&batches[batches.len() - 1])?)))
+        };
+        for mut blocks in runs {
+            if let Some((batch, keys)) = load(&mut blocks, &mut batches)? {
+                heap.push(Reverse((keys.row(0).data().to_vec(), sources.len())));
+                sources.push(Source { blocks, batch, keys, row: 0 });
+            }
+        }
+        while let Some(Reverse((mut key, at))) = heap.pop() {
+            let source = &mut sources[at];
+            order.push((source.batch, source.row));
+            source.row += 1;
+            if source.row == source.keys.num_rows()
+                && let Some((batch, keys)) = load(&mut source.blocks, &mut batches)?
+            {
+                (source.batch, source.keys, source.row) = (batch, keys, 0);
+            }
+            if source.row < source.keys.num_rows() {
+                source.keys.row(source.row).data().clone_into(&mut key);
+                heap.push(Reverse((key, at)));
+            }
+            if order.len() == self.block_rows() || heap.is_empty() {
+                take(gather(&Vec::from_iter(&batches), &order)?)?;
+                order.clear();
+                let sources = sources.iter_mut().enumerate();
+                batches = sources
+                    .map(|(at, it)| batches[std::mem::replace(&mut it.batch, at)].clone())
+                    .collect();
+            }
+        }
+        Ok(())
+    }
+
+    fn keys(&self, rows: &RecordBatch) -> Result<Rows> {
+        let columns: Vec<_> = self.by.iter().map(|at| in_sql_order(rows.column(*at))).collect();
+        self.converter.convert_columns(&columns).map_err(Error::invalid)
+    }
+
+    fn block_rows(&self) -> usize {
+        BLOCK_BYTES.div_ceil(self.row_bytes)
+    }
+}
+
+/// A run that is being merged, and its next row.
+struct Source {
+    blocks: VecDeque<Block>,
+    batch: usize,
+    keys: Rows,
+    row: usize,
+}
+
+fn gather(batches: &[&RecordBatch], rows: &[(usize, usize)]) -> Result<RecordBatch> {
+    interleave_record_batch(batches, rows).map_err(Error::invalid)
+}

@@ -1,0 +1,55 @@
+//! Rows that are ready to commit.
+
+use std::sync::Arc;
+
+use tablehold_manifest::{Content, Definition, FIRST_PROVISIONAL_ID, Place, Table};
+
+use crate::common::{Resources, Result};
+use crate::store::{Claim, Site, Store, WriterId};
+
+/// Inline rows and durable files that no commit names yet.
+pub(crate) struct Staged {
+    /// The table and layout that they were made for.
+    pub(crate) definition: Arc<Definition>,
+    pub(crate) pieces: Vec<(Place, Content)>,
+    /// `None` if there are no files.
+    pub(crate) claim: Option<Arc<Claim>>,
+    pub(crate) resources: Resources,
+}
+
+/// Where and how rows are staged.
+#[derive(Clone)]
+pub(crate) struct Staging {
+    pub(crate) site: Site,
+    pub(crate) resources: Resources,
+    /// How many rows each shard holds already, if that is known.
+    pub(crate) shard_rows: Vec<u64>,
+    /// Rows that take no more than this stay inline.
+    pub(crate) inline_bytes: u64,
+    pub(crate) job: Option<WriterId>,
+}
+
+impl Staging {
+    pub(crate) fn of_files(store: &Arc<Store>, resources: Resources) -> Staging {
+        Staging {
+            site: store.into(),
+            resources,
+            shard_rows: Vec::new(),
+            inline_bytes: 0,
+            job: None,
+        }
+    }
+}
+
+impl Staged {
+    pub(crate) fn rows(&self) -> u64 {
+        self.pieces.iter().map(|(_, content)| content.rows()).sum()
+    }
+
+    /// The rows as a table of their own, to be read.
+    pub(crate) fn table(&self) -> Result<Table> {
+        let mut table = Table::new(self.definition.clone(), FIRST_PROVISIONAL_ID);
+        self.pieces.iter().try_for_each(|(place, content)| table.add(place, content.clone()))?;
+        Ok(table)
+    }
+}

@@ -1,0 +1,179 @@
+//! The values of a column that is not nested: checking them, and giving them the table's type.
+//!
+//! A value is cast only if that does not change it. An error is the reason to give the user.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::temporal_conversions::MICROSECONDS_IN_DAY;
+use arrow_array::types::{
+    Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DecimalType, Float64Type,
+    Time64MicrosecondType,
+};
+use arrow_array::{
+    Array, ArrayRef, BinaryArray, Decimal128Array, Float32Array, LargeBinaryArray, StringArray,
+};
+use arrow_buffer::OffsetBuffer;
+use arrow_cast::display::array_value_to_string;
+use arrow_cast::{CastOptions, cast, cast_with_options};
+use arrow_schema::DataType;
+use tablehold_expr::{Syntax, stored_type, type_name};
+
+type Result<T> = std::result::Result<T, String>;
+
+/// How many bytes of a bad string its error shows.
+const EXCERPT_BYTES: usize = 60;
+
+/// Gives `array` the stored type `to`. With `is_untyped`, see `InputMark::Untyped`.
+pub(super) fn convert(array: &ArrayRef, to: &DataType, is_untyped: bool) -> Result<ArrayRef> {
+    let from = array.data_type();
+    let is_same_kind = from == to || stored_type(from).is_ok_and(|stored| stored == *to);
+    if !(is_same_kind || from.is_numeric() && to.is_numeric()) {
+        let (from, to) = (type_name(from), type_name(to));
+        return Err(format!("it is {from} in the input, and {to} in the table"));
+    }
+    let converted = match (from, to) {
+        _ if from == to => array.clone(),
+        (DataType::LargeUtf8, _) => {
+            let bytes = narrow(&array.as_string::<i64>().clone().into())?;
+            let text = StringArray::try_from_binary(bytes.clone());
+            return Ok(Arc::new(text.or_else(|_| text_by_value(&bytes))?));
+        }
+        (DataType::LargeBinary, _) => Arc::new(narrow(array.as_binary())?),
+        (DataType::Float64, DataType::Float32) if is_untyped => nearest_floats(array)?,
+        (_, DataType::Decimal128(_, scale)) if from.is_floating() => {
+            decimals_of_floats(array, to, *scale as u8)?
+        }
+        (DataType::Decimal32(..), _) => cast_decimals::<Decimal32Type>(array, to)?,
+        (DataType::Decimal64(..), _) => cast_decimals::<Decimal64Type>(array, to)?,
+        (DataType::Decimal128(..), _) => cast_decimals::<Decimal128Type>(array, to)?,
+        (DataType::Decimal256(..), _) => cast_decimals::<Decimal256Type>(array, to)?,
+        _ if from.is_numeric() || from.is_temporal() => cast_exactly(array, to)?,
+        _ => cast_strictly(array, to)?,
+    };
+    check(converted)
+}
+
+/// Whether a column of this stored type can hold a value that [`convert`] refuses.
+pub(super) fn needs_check(stored: &DataType) -> bool {
+    matches!(stored, DataType::Utf8 | DataType::Decimal128(..) | DataType::Time64(_))
+}
+
+/// Refuses the values that Arrow can hold, and that a table could not give back.
+fn check(array: ArrayRef) -> Result<ArrayRef> {
+    if let Some(text) = array.as_string_opt::<i32>()
+        && !is_utf8(text)
+    {
+        return Ok(Arc::new(text_by_value(&text.clone().into())?));
+    }
+    if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
+        // Arrow does not enforce a precision, and Parquet would cut the excess off.
+        decimals.validate_decimal_precision(decimals.precision()).map_err(|it| it.to_string())?;
+    }
+    if let Some(times) = array.as_primitive_opt::<Time64MicrosecondType>()
+        && times.iter().flatten().any(|time| !(0..MICROSECONDS_IN_DAY).contains(&time))
+    {
+        return Err("it holds a time that is not from 00:00 to before 24:00".to_owned());
+    }
+    Ok(array)
+}
+
+/// Whether every value is UTF-8, even those that a null hides.
+fn is_utf8(text: &StringArray) -> bool {
+    let offsets = text.value_offsets();
+    let start = offsets[0] as usize;
+    let bytes = &text.value_data()[start..offsets[text.len()] as usize];
+    let is_cut_cleanly =
+        |all: &str| offsets.iter().all(|offset| all.is_char_boundary(*offset as usize - start));
+    bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok_and(is_cut_cleanly)
+}
+
+/// Names the first value that is not UTF-8. If there is none, it leaves out the bytes under nulls.
+fn text_by_value(bytes: &BinaryArray) -> Result<StringArray> {
+    let text = |value| {
+        str::from_utf8(value).map_err(|error| {
+            let start = error.valid_up_to().saturating_sub(EXCERPT_BYTES / 2);
+            let excerpt = value[start..value.len().min(start + EXCERPT_BYTES)].escape_ascii();
+            format!("the text \"{excerpt}\" is not UTF-8; decode it, or give it the type binary")
+        })
+    };
+    bytes.iter().map(|value| value.map(text).transpose()).collect()
+}
+
+/// Arrow's own cast keeps the offsets as they are, which in a slice may be past 32 bits.
+fn narrow(large: &LargeBinaryArray) -> Result<BinaryArray> {
+    let offsets = large.value_offsets();
+    let (start, length) = (offsets[0], offsets[large.len()] - offsets[0]);
+    i32::try_from(length).map_err(|_| "a batch of it is past the limit of 2 GiB")?;
+    let offsets = OffsetBuffer::new(offsets.iter().map(|it| (it - start) as i32).collect());
+    let values = large.values().slice_with_length(start as usize, length as usize);
+    Ok(BinaryArray::new(offsets, values, large.nulls().cloned()))
+}
+
+/// As in CSV: a fraction is rounded to the nearest, and a whole number never is.
+fn nearest_floats(array: &ArrayRef) -> Result<ArrayRef> {
+    /// From here on a float prints with an exponent, and so does not claim its last digits.
+    const LEAST_ROUNDED: f64 = 1e16;
+    let nearest = |(row, value): (usize, Option<f64>)| {
+        let Some(value) = value else { return Ok(None) };
+        let text =
+            if value.abs() < LEAST_ROUNDED { value.to_string() } else { format!("{value:e}") };
+        let nearest = Syntax::default().float::<f32>(&text);
+        nearest.map(Some).ok_or_else(|| would_change(array, row, &DataType::Float32))
+    };
+    let floats = array.as_primitive::<Float64Type>().iter().enumerate().map(nearest);
+    Ok(Arc::new(floats.collect::<Result<Float32Array>>()?))
+}
+
+/// A whole float is exact, and a fraction stands for the digits that it prints as. Arrow's cast
+/// multiplies by a power of ten, which at a large scale makes up more digits.
+fn decimals_of_floats(array: &ArrayRef, to: &DataType, scale: u8) -> Result<ArrayRef> {
+    let (floats, printed) =
+        (cast_strictly(array, &DataType::Float64)?, cast_strictly(array, &DataType::Utf8)?);
+    let (floats, printed) = (floats.as_primitive::<Float64Type>(), printed.as_string::<i32>());
+    let digits = |(row, float): (usize, Option<f64>)| {
+        let digits = match float {
+            None => return Ok(None),
+            Some(whole) if whole.fract() == 0.0 => {
+                (whole as i128).checked_mul(10_i128.pow(scale.into()))
+            }
+            Some(_) => Syntax::default().scaled(printed.value(row), scale),
+        };
+        digits.map(Some).ok_or_else(|| would_change(array, row, to))
+    };
+    let decimals = floats.iter().enumerate().map(digits).collect::<Result<Decimal128Array>>()?;
+    Ok(Arc::new(decimals.with_data_type(to.clone())))
+}
+
+/// Arrow's cast panics on a decimal with more digits than its precision, even one that a null hides.
+fn cast_decimals<T: DecimalType>(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let decimals = array.as_primitive::<T>();
+    decimals.validate_decimal_precision(decimals.precision()).map_err(|it| it.to_string())?;
+    let zero_under_nulls =
+        decimals.unary_opt::<_, T>(Some).with_data_type(array.data_type().clone());
+    cast_exactly(&(Arc::new(zero_under_nulls) as ArrayRef), to)
+}
+
+fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    // A value that does not fit becomes null, and so differs when it comes back.
+    let converted = cast(array, to).map_err(|error| error.to_string())?;
+    let back = cast(&converted, array.data_type()).map_err(|error| error.to_string())?;
+    if back == array.clone() {
+        return Ok(converted);
+    }
+    let row = (0..array.len()).find(|row| back.slice(*row, 1) != array.slice(*row, 1));
+    Err(would_change(array, row.unwrap_or_default(), to))
+}
+
+pub(super) fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let strictly = CastOptions { safe: false, ..CastOptions::default() };
+    cast_with_options(array, to, &strictly).map_err(|error| error.to_string())
+}
+
+fn would_change(array: &ArrayRef, row: usize, to: &DataType) -> String {
+    let (from, to) = (array.data_type(), type_name(to));
+    // Two units of time have one name.
+    let from = Some(type_name(from)).filter(|name| *name != to).unwrap_or_else(|| from.to_string());
+    let value = array_value_to_string(array, row).unwrap_or_default();
+    format!("the {from} value {value} would change as {to}")
+}

@@ -1,0 +1,163 @@
+//! The rows that commits inserted and deleted.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, new_null_array};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use tablehold_expr::fold_name;
+use tablehold_manifest::{Column, Version, schema_of};
+
+use super::difference::{Differ, Difference, Rows};
+use super::lineage::Lineage;
+use crate::common::{Error, Result};
+use crate::query::{Query, Reading};
+use crate::stage::conform;
+use crate::statement::read::Snapshot;
+use crate::store::{Pin, Replay, Store, no_such_version, pinned_at};
+
+/// The rows that a table gained and lost. See [`Database::changes`](crate::Database::changes).
+/// It ends after its first error.
+pub struct Changes {
+    store: Arc<Store>,
+    replay: Replay,
+    name: String,
+    differ: Differ,
+    end: Version,
+    /// The table's columns, and the same with `_change` and `_version`.
+    own_schema: SchemaRef,
+    schema: SchemaRef,
+    /// What is left to read of the replay's last commit.
+    readings: VecDeque<(&'static str, Reading)>,
+    _pin: Pin,
+}
+
+impl Snapshot {
+    /// As [`Database::changes`](crate::Database::changes), up to this version.
+    pub fn changes(&self, table: &str, since: Version) -> Result<Changes> {
+        let latest = &self.catalog;
+        if since > latest.version() {
+            return Err(no_such_version(since, latest.version()));
+        }
+        // A replay may start before `since`.
+        let _all = self.store.pin_all()?;
+        let (replay, pin) = pinned_at(&self.store, since)?;
+        let lineage = Lineage::trace(&replay, table, latest.version(), latest.table(table))?;
+        let own_schema = schema_of(&lineage.latest.shown_columns());
+        let added = [("_change", DataType::Utf8), ("_version", DataType::Int64)];
+        if let Some((name, _)) = added.iter().find(|(name, _)| lineage.latest.column(name).is_ok())
+        {
+            return Err(Error::Invalid(format!(
+                "the table has a column {name} of its own; rename it to read its changes"
+            )));
+        }
+        // An earlier table of this name may have lacked a column, or had nulls in it.
+        let own: Vec<_> =
+            own_schema.fields().iter().map(|it| (**it).clone().with_nullable(true)).collect();
+        let all = own
+            .iter()
+            .cloned()
+            .chain(added.map(|(name, data_type)| Field::new(name, data_type, false)));
+        Ok(Changes {
+            store: self.store.clone(),
+            replay,
+            name: fold_name(table),
+            differ: Differ::new(self.store.clone(), lineage),
+            end: latest.version(),
+            schema: Schema::new(all.collect::<Vec<_>>()).into(),
+            own_schema: Schema::new(own).into(),
+            readings: VecDeque::new(),
+            _pin: pin,
+        })
+    }
+}
+
+impl Changes {
+    /// The columns of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// The version that it reads up to, which is where to go on from next time.
+    pub fn version(&self) -> Version {
+        self.end
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            while let Some((change, reading)) = self.readings.front_mut() {
+                let change = *change;
+                match reading.next().transpose()? {
+                    Some(found) => return self.label(&found.rows, change).map(Some),
+                    None => drop(self.readings.pop_front()),
+                }
+            }
+            let before = self.replay.catalog.table(&self.name).cloned();
+            if self.replay.catalog.version() >= self.end {
+                return Ok(None);
+            }
+            let Some(commit) = self.replay.step()? else { return Ok(None) };
+            if let Some(own) = commit.tables.iter().find(|it| fold_name(&it.table) == self.name) {
+                let after = self.replay.catalog.table(&self.name);
+                let Difference { deleted, inserted } =
+                    self.differ.next(before.as_ref(), after, &own.changes)?;
+                let deleted = deleted.into_iter().map(|rows| ("delete", self.read(rows)));
+                let inserted = inserted.into_iter().map(|rows| ("insert", self.read(rows)));
+                self.readings = deleted.chain(inserted).collect();
+            }
+        }
+    }
+
+    /// Reads those of the latest columns that the rows have, under their latest names.
+    fn read(&self, (table, among): Rows) -> Reading {
+        let Lineage { latest, .. } = &self.differ.lineage;
+        let own = self.differ.lineage.columns_in(&table).into_iter().zip(&latest.columns);
+        let renamed = own
+            .filter_map(|(own, latest)| Some(Column { name: latest.name.clone(), ..own?.clone() }));
+        let columns = renamed.chain(latest.public_row_id.then(Column::row_id)).collect();
+        Query { columns, among, locates: false, ..Query::new(&self.store, &table) }.run()
+    }
+
+    fn label(&self, rows: &RecordBatch, change: &str) -> Result<RecordBatch> {
+        let (version, count) = (self.replay.catalog.version(), rows.num_rows());
+        let mut read = rows.schema_ref().fields().iter().zip(rows.columns()).peekable();
+        let or_nulls = |field: &FieldRef| match read.next_if(|it| it.0.name() == field.name()) {
+            Some((_, array)) => (field.name().clone(), array.clone()),
+            None => (field.name().clone(), new_null_array(field.data_type(), count)),
+        };
+        let rows = RecordBatch::try_from_iter(self.own_schema.fields().iter().map(or_nulls));
+        let rows = &rows.map_err(Error::invalid)?;
+        let rows = conform(rows, &self.own_schema).map_err(|error| {
+            Error::Invalid(format!(
+                "the rows that version {version} changed do not fit the table's latest columns ({error}); \
+                start after the overwrite, or scan the versions themselves"
+            ))
+        })?;
+        let labels: [ArrayRef; 2] = [
+            Arc::new(StringArray::new_repeated(change, count)),
+            Arc::new(Int64Array::from_value(version.0 as i64, count)),
+        ];
+        RecordBatch::try_new(self.schema(), [rows.columns(), &labels].concat())
+            .map_err(Error::invalid)
+    }
+}
+
+impl Iterator for Changes {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Result<RecordBatch>> {
+        let next = self.next_batch();
+        if next.is_err() {
+            self.readings.clear();
+            self.end = self.end.min(self.replay.catalog.version());
+        }
+        next.transpose()
+    }
+}
+
+impl fmt::Debug for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Changes").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,141 @@
+//! What each commit did, in brief.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tablehold_expr::fold_name;
+use tablehold_manifest::{Change, Table, TableChanges, Version};
+
+use crate::common::{Error, Result};
+use crate::store::{Replay, Store, Timeline};
+
+/// One commit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HistoryEntry {
+    /// The version that it made.
+    pub version: Version,
+    /// When. It is never before the time of an earlier version: a commit from a clock that was wrong
+    /// is dated by the commits around it.
+    pub time: SystemTime,
+    /// What it did to each of its tables.
+    pub tables: Vec<TableChange>,
+}
+
+/// What a commit did to one table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TableChange {
+    /// The table's name.
+    pub table: String,
+    /// The kind of change.
+    pub operation: Operation,
+    /// How many rows it wrote. A restore counts all those that it leaves.
+    pub inserted: u64,
+    /// How many rows it removed or replaced. A restore counts all those that it finds.
+    pub deleted: u64,
+    /// How many rows the table had after it.
+    pub rows: u64,
+}
+
+/// A kind of change. Of several in one commit, it is the first in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Operation {
+    /// The table was dropped.
+    Drop,
+    /// It was restored.
+    Restore,
+    /// It was created.
+    Create,
+    /// It was overwritten.
+    Overwrite,
+    /// Its files were rewritten.
+    Compact,
+    /// Its inline rows were moved to files.
+    Flush,
+    /// Rows were both deleted and added.
+    Replace,
+    /// Rows were deleted.
+    Delete,
+    /// Rows were added.
+    Append,
+    /// Only its columns changed.
+    Alter,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The last `limit` commits, the newest first. With a `table`, only what they did to that one.
+pub(crate) fn history(
+    store: &Arc<Store>,
+    table: Option<&str>,
+    limit: usize,
+) -> Result<Vec<HistoryEntry>> {
+    let _all = store.pin_all()?;
+    let (latest, mut entries) = (store.latest()?, VecDeque::new());
+    let first = table.map_or(latest.version().0.saturating_sub(limit as u64), |_| 0);
+    let mut replay = Replay::at(store, Version(first))?;
+    let timeline = Timeline::from(store, &replay)?;
+    let mut is_known = table.is_none_or(|name| replay.catalog.table(name).is_some());
+    let is_wanted =
+        |it: &&TableChanges| table.is_none_or(|name| fold_name(name) == fold_name(&it.table));
+    while let before = replay.catalog.clone()
+        && before.version() < latest.version()
+        && let Some(commit) = replay.step()?
+    {
+        let after = &replay.catalog;
+        let summary =
+            |it: &TableChanges| summarise(it, before.table(&it.table), after.table(&it.table));
+        let tables: Vec<_> = commit.tables.iter().filter(is_wanted).map(summary).collect();
+        if !tables.is_empty() {
+            let time = UNIX_EPOCH + Duration::from_micros(timeline.date(after.version()) as u64);
+            entries.push_front(HistoryEntry { version: after.version(), time, tables });
+            entries.truncate(limit);
+            is_known = true;
+        }
+    }
+    match table {
+        Some(name) if !is_known => Err(Error::NoSuchTable(name.to_owned())),
+        _ => Ok(entries.into()),
+    }
+}
+
+fn summarise(of: &TableChanges, before: Option<&Table>, after: Option<&Table>) -> TableChange {
+    let has = |is: fn(&Change) -> bool| of.changes.iter().any(is);
+    let (old_rows, rows) = (before.map_or(0, Table::rows), after.map_or(0, Table::rows));
+    let kept = before.zip(after).filter(|(before, after)| before.created() == after.created());
+    let inserted = kept.map_or(rows, |(before, after)| {
+        let (first, end) = (before.next_row_id().0, after.next_row_id().0);
+        let stillborn = of.changes.iter().map(|change| match change {
+            Change::Delete(_, ids) => ids.range_cardinality(first..),
+            _ => 0,
+        });
+        end - first - stillborn.sum::<u64>()
+    });
+    let deleted = old_rows + inserted - rows;
+    let operation = match (kept, inserted > 0, deleted > 0) {
+        _ if after.is_none() => Operation::Drop,
+        _ if has(|it| matches!(it, Change::Restore(_))) => Operation::Restore,
+        _ if before.is_none() => Operation::Create,
+        (None, ..) => Operation::Overwrite,
+        (Some((before, after)), ..) if has(|it| matches!(it, Change::Rewrite(_))) => {
+            if after.inline_bytes() < before.inline_bytes() {
+                Operation::Flush
+            } else {
+                Operation::Compact
+            }
+        }
+        (_, true, true) => Operation::Replace,
+        (_, false, true) => Operation::Delete,
+        (_, false, false) if has(|it| matches!(it, Change::Alter(_))) => Operation::Alter,
+        (_, _, false) => Operation::Append,
+    };
+    TableChange { table: of.table.clone(), operation, inserted, deleted, rows }
+}

@@ -1,0 +1,34 @@
+//! Statements: what a user asks of a table.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `write`, `copy` | Adding rows from batches, and from files and streams |
+//! | `options` | The one table of their options, for every front end |
+//! | `modify`, `alter`, `restore` | Delete, update and drop; changing columns; going back |
+//! | `read`, `history` | Scans and snapshots; past commits and their changes |
+//! | `execute` | Committing a statement, and then running the maintenance that is due |
+
+mod alter;
+mod copy;
+mod execute;
+mod history;
+mod modify;
+mod options;
+mod read;
+mod restore;
+mod write;
+
+pub use alter::Alter;
+pub(crate) use copy::start_copy;
+pub use copy::{CopyOptions, CopyStream};
+pub(crate) use history::history;
+pub use history::{Changes, HistoryEntry, Operation, TableChange};
+pub(crate) use modify::{delete, drop_partitions, drop_table, update};
+pub use options::{
+    OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue, Request, Setting,
+    all_options, set_compaction,
+};
+pub use read::{Batches, Scan, Snapshot};
+pub(crate) use restore::restore;
+pub(crate) use write::stage_task;
+pub use write::{IntoBatch, Job, Writer};

@@ -1,0 +1,53 @@
+//! The rows of a scan.
+
+use std::fmt;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use crate::common::Result;
+use crate::query::{Pruning, Reading};
+use crate::transaction::FileLease;
+
+/// The rows of a scan. It holds a few row groups at a time, and ends after its first error.
+pub struct Batches {
+    pub(super) reading: Reading,
+    pub(super) rows_to_give: u64,
+    /// Keeps its files, even if its snapshot or its transaction ends first.
+    pub(super) _lease: FileLease,
+}
+
+impl Batches {
+    /// The columns of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.reading.schema().clone()
+    }
+
+    /// What the filter has ruled out unread. The counts of row groups grow as files are opened.
+    pub fn pruning(&self) -> Pruning {
+        self.reading.pruning
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Result<RecordBatch>> {
+        if self.rows_to_give == 0 {
+            return None;
+        }
+        let next = self.reading.next()?;
+        let allowed = std::mem::take(&mut self.rows_to_give);
+        Some(next.map(|found| {
+            let rows = allowed.min(found.rows.num_rows() as u64);
+            self.rows_to_give = allowed - rows;
+            found.rows.slice(0, rows as usize)
+        }))
+    }
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches").field("schema", &self.schema()).finish_non_exhaustive()
+    }
+}

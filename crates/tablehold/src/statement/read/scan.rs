@@ -1,0 +1,232 @@
+//! Saying what to scan.
+
+use std::sync::Arc;
+
+use tablehold_expr::Expr;
+use tablehold_manifest::{Catalog, Column, Definition, RowId, ShardId, Table};
+
+use super::batches::Batches;
+use super::split::{ScanSettings, Split};
+use crate::common::{Error, Result, cores};
+use crate::query::{Query, Reading, Selection, choose_units};
+use crate::store::{Pin, Site};
+use crate::transaction::{FileLease, Session};
+
+/// A scan that has not started. See [`Database::scan`](crate::Database::scan).
+///
+/// Within one partition and shard, rows come in the order of their commits and their input.
+#[derive(Clone, Debug)]
+#[must_use = "a scan does nothing until it is run"]
+pub struct Scan {
+    source: Source,
+    columns: Option<Vec<String>>,
+    condition: Option<Expr>,
+    /// Whether it is from the ticket of a filtered scan, which has only some of the other rows.
+    needs_filter: bool,
+    prunes: bool,
+    shard: Option<ShardId>,
+    limit: u64,
+    threads: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Table(Named),
+    Split(Arc<Split>),
+}
+
+#[derive(Clone, Debug)]
+struct Named {
+    session: Session,
+    /// `None` for whatever the session sees when the scan is run.
+    catalog: Option<(Catalog, Arc<Pin>)>,
+    table: String,
+}
+
+impl Scan {
+    pub(crate) fn new(
+        session: Session,
+        catalog: Option<(Catalog, Arc<Pin>)>,
+        table: String,
+    ) -> Scan {
+        Scan::of(Source::Table(Named { session, catalog, table }))
+    }
+
+    pub(crate) fn from_ticket(site: &Site, ticket: &[u8]) -> Result<Scan> {
+        let (split, ScanSettings { columns, limit, is_filtered }) =
+            Split::from_ticket(site, ticket)?;
+        Ok(Scan {
+            columns,
+            limit,
+            needs_filter: is_filtered,
+            ..Scan::of(Source::Split(split.into()))
+        })
+    }
+
+    fn of(source: Source) -> Scan {
+        Scan {
+            source,
+            columns: None,
+            condition: None,
+            needs_filter: false,
+            prunes: true,
+            shard: None,
+            limit: u64::MAX,
+            threads: None,
+        }
+    }
+
+    /// Reads only these columns, in this order.
+    pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Scan {
+        Scan { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Gives only the rows for which `condition` is true. Several filters must all hold.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// use tablehold::col;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// assert_eq!(db.scan("owls").filter(col("ring").gt(1)).count()?, 2);
+    /// assert_eq!(db.scan("owls").filter("ring in (1, 7)".parse()?).count()?, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn filter(mut self, condition: Expr) -> Scan {
+        self.condition = Some(match self.condition.take() {
+            Some(earlier) => earlier.and(condition),
+            None => condition,
+        });
+        self
+    }
+
+    /// Whether to skip the files and row groups that the filter rules out, which is the default.
+    /// The rows are the same either way. [`Batches::pruning`] says what was skipped.
+    pub fn prune(self, prunes: bool) -> Scan {
+        Scan { prunes, ..self }
+    }
+
+    /// Reads only one shard.
+    pub fn shard(self, shard: ShardId) -> Scan {
+        Scan { shard: Some(shard), ..self }
+    }
+
+    /// Stops after this many rows.
+    pub fn limit(self, rows: u64) -> Scan {
+        Scan { limit: rows, ..self }
+    }
+
+    /// Decodes on this many threads. The default is one for each core.
+    pub fn threads(self, threads: usize) -> Scan {
+        Scan { threads: Some(threads), ..self }
+    }
+
+    /// Takes a snapshot and starts reading it.
+    pub fn run(self) -> Result<Batches> {
+        let (Split { site, definition, chosen, lease }, selection) = self.choose()?;
+        let empty = Table::new(definition, RowId(0));
+        let query = Query {
+            columns: self.shown(empty.definition())?,
+            selection,
+            locates: false,
+            threads: self.threads.unwrap_or_else(cores),
+            enough: self.limit,
+            ..Query::new(site, &empty)
+        };
+        let mut reading = Reading::new(query, chosen);
+        reading.is_interruptible = true;
+        Ok(Batches { reading, rows_to_give: self.limit, _lease: lease })
+    }
+
+    /// How many rows [`run`](Self::run) would give. That of a whole table or shard reads no file.
+    pub fn count(self) -> Result<u64> {
+        let (Source::Table(named), None) = (&self.source, &self.condition) else {
+            let batches = Scan { columns: Some(Vec::new()), ..self }.run()?;
+            return batches.map(|batch| Ok(batch?.num_rows() as u64)).sum();
+        };
+        let (table, ..) = self.start(named)?;
+        let rows = self.shard.map_or(table.rows(), |shard| table.shard_rows()[shard.0 as usize]);
+        Ok(rows.min(self.limit))
+    }
+
+    /// Takes a snapshot now, and divides its rows among one to `most` scans, in order. Each has
+    /// this one's settings, its limit too, and gives the same rows however often it is run.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// let parts = db.scan("owls").split(8)?;
+    /// db.drop_table("owls")?;
+    /// assert_eq!(parts.into_iter().map(|part| part.count()).sum::<Result<u64, _>>()?, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn split(self, most: usize) -> Result<Vec<Scan>> {
+        let (whole, _) = self.choose()?;
+        self.shown(&whole.definition)?;
+        let part = |split: Split| Scan {
+            source: Source::Split(split.into()),
+            shard: None,
+            ..self.clone()
+        };
+        Ok(whole.split(most).into_iter().map(part).collect())
+    }
+
+    /// What [`Remote::scan`](crate::Remote::scan) needs to read this part of a
+    /// [`split`](Self::split). Keep the part meanwhile: it keeps its files from vacuum.
+    ///
+    /// The ticket has its columns and its limit. If it has a filter, the worker must set it again.
+    pub fn ticket(&self) -> Result<Vec<u8>> {
+        match &self.source {
+            Source::Split(split) => split.ticket(ScanSettings {
+                columns: self.columns.clone(),
+                limit: self.limit,
+                is_filtered: self.condition.is_some() || self.needs_filter,
+            }),
+            Source::Table(_) => Err(Error::invalid("only a part of a split scan has a ticket")),
+        }
+    }
+
+    /// The rows that its selection does not rule out.
+    fn choose(&self) -> Result<(Split, Arc<Selection>)> {
+        match &self.source {
+            Source::Split(_) if self.shard.is_some() => {
+                Err(Error::invalid("a scan must name its shard before it is split"))
+            }
+            Source::Split(_) if self.needs_filter && self.condition.is_none() => {
+                Err(Error::invalid("the ticket is of a scan with a filter; set that filter again"))
+            }
+            Source::Split(it) => Ok((Split::clone(it), self.selection(&it.definition)?.into())),
+            Source::Table(named) => {
+                let (table, selection, lease) = self.start(named)?;
+                let query = Query { locates: false, ..Query::new(named.session.store(), &table) };
+                let query = query.select(&selection);
+                let (chosen, definition) = (choose_units(&query), table.definition().clone());
+                Ok((Split { site: query.site, definition, chosen, lease }, selection))
+            }
+        }
+    }
+
+    fn start(&self, named: &Named) -> Result<(Table, Arc<Selection>, FileLease)> {
+        named.session.read(named.catalog.as_ref(), |work| {
+            let table = work.view(&named.table)?;
+            let selection = Arc::new(self.selection(table.definition())?);
+            work.note_read(&named.table, Some(&selection));
+            Ok((table, selection, work.lease_files()))
+        })
+    }
+
+    fn shown(&self, table: &Definition) -> Result<Vec<Column>> {
+        match &self.columns {
+            None => Ok(table.shown_columns()),
+            Some(names) => names.iter().map(|name| Ok(table.shown_column(name)?)).collect(),
+        }
+    }
+
+    fn selection(&self, table: &Definition) -> Result<Selection> {
+        Selection::of_scan(self.condition.as_ref(), self.shard, self.prunes, table)
+    }
+}

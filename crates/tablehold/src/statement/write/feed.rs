@@ -1,0 +1,71 @@
+//! Arrow batches as the input of a write.
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+use super::sink::Sink;
+use crate::common::{Error, Progress, Result};
+use crate::stage::{LEAST_SLICE_BYTES, cut_slices};
+
+/// An item of the stream that [`Writer::save`](crate::Writer::save) takes: a batch, or the
+/// result of trying to make one.
+pub trait IntoBatch {
+    /// The batch, or the error that ends the write.
+    fn into_batch(self) -> Result<RecordBatch>;
+}
+
+impl IntoBatch for RecordBatch {
+    fn into_batch(self) -> Result<RecordBatch> {
+        Ok(self)
+    }
+}
+
+impl IntoBatch for &RecordBatch {
+    fn into_batch(self) -> Result<RecordBatch> {
+        Ok(self.clone())
+    }
+}
+
+impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> IntoBatch for Result<RecordBatch, E> {
+    /// An error of this crate's own, as from a scan, stays what it is.
+    fn into_batch(self) -> Result<RecordBatch> {
+        self.map_err(|error| error.into().downcast().map_or_else(Error::Source, |own| *own))
+    }
+}
+
+/// Opens a sink for the columns of the first batch, and passes all the batches to it.
+pub(super) fn feed(
+    sink: &mut Sink,
+    source: &mut dyn Iterator<Item = Result<RecordBatch>>,
+    report: &mut dyn FnMut(Progress),
+) -> Result<()> {
+    let first = source.next().transpose()?;
+    let input =
+        sink.plan.options.schema.clone().or_else(|| first.as_ref().map(RecordBatch::schema));
+    let schema = sink.open(input.as_ref())?;
+    let rest = first.is_some().then_some(source).into_iter().flatten();
+    push_batches(sink, &schema, &mut first.map(Ok).into_iter().chain(rest), report)?;
+    sink.await_slices()?;
+    report(Progress { rows: sink.rows(), ..Progress::default() });
+    Ok(())
+}
+
+/// Passes batches to a sink that has been opened for the columns `schema`.
+pub(crate) fn push_batches(
+    sink: &mut Sink,
+    schema: &SchemaRef,
+    source: &mut dyn Iterator<Item = Result<RecordBatch>>,
+    report: &mut dyn FnMut(Progress),
+) -> Result<()> {
+    // Rows that commit in batches must not wait for more of a slow source.
+    let least_bytes = if sink.plan.batch_size().is_some() { 0 } else { LEAST_SLICE_BYTES };
+    cut_slices(source, least_bytes, &mut |slice| {
+        for batch in &slice.batches {
+            sink.losses.note_columns(batch.schema_ref(), schema);
+        }
+        let schema = schema.clone();
+        sink.push(slice.bytes, move || slice.conform(&schema))?;
+        report(Progress { rows: sink.rows(), ..Progress::default() });
+        Ok(())
+    })
+}

@@ -1,0 +1,114 @@
+//! A write that many processes share, as seen by the one that commits.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use tablehold_manifest::Definition;
+
+use super::plan::Plan;
+use super::task::{Order, Receipt};
+use super::writer::Writer;
+use crate::common::{Error, Result, WriteResult};
+use crate::stage::Staged;
+use crate::store::{Claim, Site, open_data_file};
+
+/// A write whose rows are staged by other processes, on any machine that mounts the folder, and
+/// committed here as one. See [`Writer::start_job`].
+///
+/// Until it ends, vacuum leaves its tasks' files alone. Dropping it abandons them.
+///
+/// ```
+/// use tablehold::arrow::array::record_batch;
+/// use tablehold::{Database, parse_schema};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path();
+/// let db = Database::open(path)?;
+/// let job = db.write("owls").schema(parse_schema("ring int64")?).start_job()?;
+/// let ticket = job.ticket().expect("the mode is not `Ignore`");
+///
+/// // In another process:
+/// let remote = Database::options().remote(path)?;
+/// let receipt = remote.stage(&ticket, 0, [record_batch!(("ring", Int64, [1, 2]))?])?;
+///
+/// assert_eq!(job.commit([receipt])?.rows, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "a job commits nothing until it is told to"]
+pub struct Job {
+    plan: Plan,
+    /// `None` if the write is skipped.
+    definition: Option<Arc<Definition>>,
+    claim: Claim,
+}
+
+impl Writer<'_> {
+    /// Starts this write as a job. A new table needs its [`schema`](Self::schema).
+    ///
+    /// A job is atomic at every isolation level. Its memory and threads are those of each task.
+    pub fn start_job(self) -> Result<Job> {
+        if self.options.partitioner.is_some() {
+            return Err(Error::invalid("a job cannot send a partitioner to its tasks"));
+        }
+        let (plan, _) = self.plan()?;
+        let definition = match plan.skipped() {
+            Some(_) => None,
+            None => Some(plan.definition(plan.options.schema.as_ref())?),
+        };
+        Ok(Job { definition, claim: Claim::new(&plan.store().into(), None)?, plan })
+    }
+}
+
+impl Job {
+    /// What each task passes to [`Remote::stage`](crate::Remote::stage). It is `None` if the
+    /// write is skipped, and so needs no rows.
+    pub fn ticket(&self) -> Option<Vec<u8>> {
+        let order = Order::new(self.claim.writer(), &self.plan);
+        Some(order.seal(self.plan.store().id(), self.definition.as_ref()?))
+    }
+
+    /// Commits the rows of these receipts, in their order, as one write. Of a task that ran more
+    /// than once, give only one receipt: the files of the others are left to vacuum.
+    pub fn commit(
+        self,
+        receipts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<WriteResult> {
+        let Job { plan, definition, mut claim } = self;
+        let Some(definition) = definition else {
+            return Ok(plan.skipped().expect("that is why it has no definition"));
+        };
+        let (site, mut tasks, mut pieces) = (Site::from(plan.store()), BTreeSet::new(), Vec::new());
+        for receipt in receipts {
+            let Receipt { task, files } = Receipt::open(&site, claim.writer(), receipt.as_ref())?;
+            for file in files.iter().filter_map(|(_, content)| content.file()) {
+                claim.adopt(file);
+            }
+            if !tasks.insert(task) {
+                return Err(Error::Invalid(format!(
+                    "the job was given two receipts of task {task}"
+                )));
+            }
+            pieces.extend(files);
+        }
+        let resources = plan.options.resources;
+        let mut staged = Staged { definition, pieces, claim: Some(claim.into()), resources };
+        // A task may have written to a copy of the folder, or to a mount that lost its files.
+        for file in staged.table()?.files() {
+            open_data_file(site.root(), file)?;
+        }
+        let mut result = plan.commit(&mut staged)?;
+        let mut losses = plan.losses();
+        if let Some(input) = &plan.options.schema {
+            losses.note_columns(input, &staged.definition.schema());
+        }
+        result.notices.splice(..0, plan.notices().into_iter().chain(losses.into_notices()));
+        Ok(result)
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job").field("options", &self.plan.options).finish_non_exhaustive()
+    }
+}

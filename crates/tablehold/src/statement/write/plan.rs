@@ -1,0 +1,238 @@
+//! From a write's options to the definition of the table that its rows are staged for.
+
+use std::sync::Arc;
+
+use arrow_schema::{Schema, SchemaRef};
+use tablehold_ingest::{KnownColumns, stored_schema};
+use tablehold_manifest::{Column, ColumnId, Definition, PartitionMode, SaveMode, Sharding};
+
+use super::apply::{EarlierCommits, apply, check_replace, is_skipped};
+use super::losses::Losses;
+use super::partitioner::parse_field;
+use super::partitions::{check_partitioned, touched};
+use super::request::{Replace, Shards, WriteOptions};
+use crate::common::{Error, Isolation, Notice, Result, WriteResult};
+use crate::maintenance::run_due;
+use crate::stage::{Staged, Staging, check_definition, with_columns_of};
+use crate::store::Store;
+use crate::transaction::{OnConflict, Session, Workspace};
+
+const DEFAULT_BATCH_SIZE: usize = 1000;
+
+/// A write's options, and the snapshot that it works from.
+pub(crate) struct Plan {
+    session: Session,
+    pub(crate) options: WriteOptions,
+    work: Workspace,
+    /// The table that the write found.
+    existing: Option<Arc<Definition>>,
+    is_skipped: bool,
+    earlier: EarlierCommits,
+}
+
+impl Plan {
+    /// Takes a snapshot, and fails if the write cannot succeed whatever its input holds.
+    pub(super) fn new(mut session: Session, options: WriteOptions) -> Result<Plan> {
+        if let Some(isolation) = options.isolation {
+            session = session.at(isolation)?;
+        }
+        session.store().log().check_writable()?;
+        let (is_skipped, work) =
+            session.read_unpinned(|work| Ok((is_skipped(work, &options)?, work.clone())))?;
+        let (existing, earlier) = (work.definition(&options.table), EarlierCommits::default());
+        Ok(Plan { session, options, work, existing, is_skipped, earlier })
+    }
+
+    /// The result, if the write is to leave the table alone.
+    pub(crate) fn skipped(&self) -> Option<WriteResult> {
+        let version = self.work.catalog().version();
+        let ignored =
+            self.existing.as_ref().filter(|_| self.is_skipped).map(|it| self.options.ignored(it));
+        self.is_skipped.then(|| WriteResult {
+            version,
+            notices: self.notices().into_iter().chain(ignored.into_iter().flatten()).collect(),
+            ..WriteResult::skipped()
+        })
+    }
+
+    /// The notices that this write returns, whether it runs or is skipped.
+    pub(super) fn notices(&self) -> Vec<Notice> {
+        Vec::from_iter(self.options.has_credentials.then_some(Notice::CredentialsUnused))
+    }
+
+    /// An empty account of what this write loses of its input.
+    pub(super) fn losses(&self) -> Losses {
+        let has_keys = matches!(self.options.replace, Some(Replace::Keys(_)));
+        Losses::new(has_keys && self.existing.is_some())
+    }
+
+    pub(crate) fn store(&self) -> &Arc<Store> {
+        self.session.store()
+    }
+
+    pub(crate) fn check_autocommit(&self) -> Result<()> {
+        match (self.session.is_open(), &self.options.load_id) {
+            (true, _) => Err(Error::invalid("a copy stream in a transaction cannot autocommit")),
+            (_, Some(_)) => {
+                Err(Error::invalid("a load ID stands for one commit, so it cannot autocommit"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Those columns of a table that the input supplies.
+    pub(super) fn input_columns(&self, table: SchemaRef) -> SchemaRef {
+        self.options.partitioner.as_ref().map(|it| it.input_of(&table)).unwrap_or(table)
+    }
+
+    /// The columns that the input supplies of the table that the write found.
+    pub(super) fn existing_columns(&self) -> Option<SchemaRef> {
+        self.existing.as_ref().map(|table| self.input_columns(table.schema()))
+    }
+
+    /// What is known of the columns of a text input, which may have only those `named`.
+    pub(crate) fn known_columns(&self, named: Option<&[String]>) -> Result<KnownColumns> {
+        let table = self.appends_to();
+        let fields: Vec<_> = match (named, &self.options.schema, self.existing_columns()) {
+            (Some(_), Some(_), _) => {
+                return Err(Error::invalid(
+                    "a load cannot have both a schema and a list of columns",
+                ));
+            }
+            (Some(names), ..) => {
+                let table = self
+                    .existing
+                    .as_ref()
+                    .ok_or_else(|| Error::NoSuchTable(self.options.table.clone()))?;
+                names.iter().map(|name| Ok(table.column(name)?.field())).collect::<Result<_>>()?
+            }
+            // A null where the table takes none is then one bad record, and not a failed load.
+            (_, Some(given), _) => {
+                Vec::from_iter(stored_schema(given)?.fields().iter().map(|field| {
+                    let column = table.and_then(|table| table.column(field.name()).ok());
+                    (**field)
+                        .clone()
+                        .with_nullable(field.is_nullable() && column.is_none_or(|it| it.nullable))
+                }))
+            }
+            (_, _, Some(existing)) if table.is_some() && !self.options.merges_schema => {
+                return Ok(KnownColumns::Exactly(existing));
+            }
+            (_, _, existing) => {
+                return Ok(KnownColumns::Types(existing.unwrap_or_else(|| Schema::empty().into())));
+            }
+        };
+        Ok(KnownColumns::Exactly(Schema::new(fields).into()))
+    }
+
+    pub(crate) fn overwrites(&self) -> bool {
+        self.options.mode() == SaveMode::Overwrite
+            || self.options.partition_mode == Some(PartitionMode::CreateOrOverwrite)
+    }
+
+    /// The table whose rows stay, if there is one.
+    fn appends_to(&self) -> Option<&Arc<Definition>> {
+        self.existing.as_ref().filter(|_| self.options.mode() == SaveMode::Append)
+    }
+
+    /// How many rows commit at a time, unless the write is atomic.
+    pub(crate) fn batch_size(&self) -> Option<usize> {
+        let WriteOptions { replace, load_id, batch_size, .. } = &self.options;
+        let is_plain = !self.overwrites()
+            && !self.options.reserves_partitions()
+            && replace.is_none()
+            && load_id.is_none();
+        let is_batched = is_plain && self.session.isolation() == Isolation::None;
+        is_batched.then(|| batch_size.unwrap_or(DEFAULT_BATCH_SIZE))
+    }
+
+    pub(super) fn staging(&self) -> Staging {
+        let mut staging = self.work.staging(&self.options.table, self.options.resources);
+        if self.appends_to().is_none() {
+            staging.shard_rows.clear();
+        }
+        staging
+    }
+
+    /// Adds the rows to the open transaction, or commits them.
+    pub(super) fn commit(&self, staged: &mut Staged) -> Result<WriteResult> {
+        // The rows to replace are best found in a fresh snapshot.
+        let first = self.options.replace.is_none().then(|| self.work.clone());
+        // At these levels an overwrite must not remove rows that it never saw, as a retry would.
+        let protects_rows = self.overwrites() && self.session.isolation().keeps_snapshot();
+        let on_conflict = if protects_rows { OnConflict::Fail } else { OnConflict::Retry };
+        let statement = |work: &mut Workspace| apply(work, &self.options, &self.earlier, staged);
+        Ok(run_due(self.store(), self.session.change(first, on_conflict, statement)?))
+    }
+
+    /// Becomes the plan of an append that follows this write's commit of `staged`.
+    pub(super) fn resume(&mut self, staged: &Staged) -> Result<()> {
+        (self.options.mode, self.earlier.exist) = (Some(SaveMode::Append), true);
+        if self.options.reserves_partitions() {
+            self.earlier.partitions.extend(touched(staged));
+        }
+        self.work = self.session.read_unpinned(|work| Ok(work.clone()))?;
+        self.existing = self.work.definition(&self.options.table);
+        Ok(())
+    }
+
+    /// The definition to write for. `input` is `None` if the input did not say what its columns
+    /// are, in which case it has no rows either.
+    pub(super) fn definition(&self, input: Option<&SchemaRef>) -> Result<Arc<Definition>> {
+        let definition = match (self.appends_to(), input) {
+            (Some(table), Some(input)) if self.options.merges_schema => {
+                with_columns_of(table, &*stored_schema(&self.with_keys(input))?)?
+            }
+            (Some(table), _) => table.clone(),
+            (None, _) => self.new_definition(input)?,
+        };
+        check_replace(&self.options, &definition)?;
+        check_partitioned(&self.options, &definition)?;
+        Ok(definition)
+    }
+
+    fn new_definition(&self, input: Option<&SchemaRef>) -> Result<Arc<Definition>> {
+        let old = self.existing.as_ref();
+        let schema = input.cloned().or_else(|| self.existing_columns()).ok_or_else(|| {
+            Error::invalid("the input is empty, so a new table needs its columns from a schema")
+        })?;
+        let stored = stored_schema(&self.with_keys(&schema))?;
+        let columns = (1..).zip(stored.fields()).map(|(id, field)| Column {
+            id: ColumnId(id),
+            name: field.name().clone(),
+            data_type: field.data_type().clone(),
+            nullable: field.is_nullable(),
+        });
+        let mut definition = Definition {
+            name: old.map_or(&self.options.table, |old| &old.name).clone(),
+            columns: columns.collect(),
+            partition_by: Vec::new(),
+            sharding: Sharding::None,
+            description: self.options.description.clone().unwrap_or_default(),
+            public_row_id: self.options.public_row_id.unwrap_or_default(),
+            next_column_id: ColumnId(stored.fields().len() as u32 + 1),
+            naming: 0,
+        };
+        if let Some(names) = &self.options.partition_by {
+            let fields = names.iter().map(|name| parse_field(name, &definition));
+            definition.partition_by = fields.collect::<Result<_>>()?;
+        }
+        definition.sharding = match &self.options.sharding {
+            None | Some(Shards::None) => Sharding::None,
+            Some(Shards::By(key, count)) if key.is_empty() => Sharding::System(*count),
+            Some(Shards::By(key, count)) => Sharding::Keyed(*count, column_ids(&definition, key)?),
+        };
+        check_definition(&definition)?;
+        Ok(Arc::new(definition))
+    }
+
+    /// The input's columns, and then the partitioner's.
+    fn with_keys(&self, input: &Schema) -> Schema {
+        let keys = self.options.partitioner.iter().flat_map(|it| it.keys.fields());
+        Schema::new(Vec::from_iter(input.fields().iter().chain(keys).cloned()))
+    }
+}
+
+fn column_ids(definition: &Definition, names: &[String]) -> Result<Vec<ColumnId>> {
+    names.iter().map(|name| Ok(definition.column(name)?.id)).collect()
+}

@@ -1,0 +1,203 @@
+//! What the caller of a write asked for.
+
+use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
+use tablehold_expr::{Expr, fold_name};
+use tablehold_ingest::spell;
+use tablehold_manifest::{Definition, Metadata, PartitionMode, SaveMode, ShardId, Sharding};
+
+use super::partitioner::{Partitioner, parse_field};
+use crate::common::{Error, Isolation, Notice, Resources, Result, TableOption};
+
+/// A table keeps each load ID in memory for a week.
+const MAX_LOAD_ID_BYTES: usize = 1024;
+
+/// The commit repeats the metadata for each partition.
+const MAX_METADATA_BYTES: usize = 16 << 10;
+
+/// An option that the caller did not name is `None`.
+#[derive(Debug, Default)]
+pub(crate) struct WriteOptions {
+    pub(crate) table: String,
+    pub(super) mode: Option<SaveMode>,
+    pub(crate) schema: Option<SchemaRef>,
+    pub(super) partition_by: Option<Vec<String>>,
+    pub(super) partitioner: Option<Partitioner>,
+    pub(super) partition_mode: Option<PartitionMode>,
+    pub(super) partition_metadata: Metadata,
+    pub(crate) sharding: Option<Shards>,
+    pub(super) placement: Placement,
+    pub(super) description: Option<String>,
+    pub(super) public_row_id: Option<bool>,
+    pub(super) replace: Option<Replace>,
+    /// If the caller named both ways to replace rows, the name of the first.
+    pub(super) rival_replace: Option<&'static str>,
+    pub(crate) load_id: Option<String>,
+    pub(super) isolation: Option<Isolation>,
+    pub(super) batch_size: Option<usize>,
+    pub(crate) resources: Resources,
+    pub(super) merges_schema: bool,
+    pub(super) has_credentials: bool,
+}
+
+/// A table's sharding, by the names of its columns.
+#[derive(Debug)]
+pub(crate) enum Shards {
+    None,
+    /// No columns stand for the system key.
+    By(Vec<String>, u32),
+}
+
+/// How rows find their shards on a system key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Placement {
+    #[default]
+    Balanced,
+    /// Each input goes whole to the shard of its index.
+    ByInput,
+    Shard(u32),
+}
+
+impl Placement {
+    /// The shard that an input goes to whole, if there is one. The input may have `named` its own.
+    pub(super) fn shard(
+        self,
+        table: &Definition,
+        index: usize,
+        named: Option<ShardId>,
+    ) -> Result<Option<ShardId>> {
+        let Sharding::System(count) = table.sharding else { return Ok(None) };
+        match named.map_or(self, |shard| Placement::Shard(shard.0)) {
+            Placement::Balanced => Ok(None),
+            Placement::ByInput => Ok(Some(ShardId((index % count as usize) as u32))),
+            Placement::Shard(shard) => Ok(Some(table.shard(ShardId(shard))?)),
+        }
+    }
+}
+
+/// Which of the table's rows an append takes the place of.
+#[derive(Debug)]
+pub(super) enum Replace {
+    Where(Expr),
+    Keys(Vec<String>),
+}
+
+impl Replace {
+    fn name(&self) -> &'static str {
+        match self {
+            Replace::Where(_) => "replace_where",
+            Replace::Keys(_) => "upsert_on",
+        }
+    }
+}
+
+impl WriteOptions {
+    pub(crate) fn mode(&self) -> SaveMode {
+        self.mode.or(self.implies_append().map(|_| SaveMode::Append)).unwrap_or_default()
+    }
+
+    /// Whether its partition mode is more than an append.
+    pub(super) fn reserves_partitions(&self) -> bool {
+        self.partition_mode.is_some_and(|mode| mode != PartitionMode::CreateOrAppend)
+    }
+
+    /// The name of an option that implies the mode `Append`, if there is one.
+    fn implies_append(&self) -> Option<&'static str> {
+        self.replace.as_ref().map(Replace::name).or(self.partition_mode.map(|_| "partition_mode"))
+    }
+
+    pub(super) fn set_replace(&mut self, replace: Replace) {
+        let earlier = self.replace.as_ref().map(Replace::name).filter(|it| *it != replace.name());
+        self.rival_replace = earlier.or(self.rival_replace);
+        self.replace = Some(replace);
+    }
+
+    /// Fails if they make no sense, whatever the table and the input.
+    pub(super) fn validate(&self) -> Result<()> {
+        Definition::validate_name(&self.table)?;
+        self.resources.validate()?;
+        let replace = self.replace.as_ref().map(Replace::name);
+        let rival = self.rival_replace.or(self.reserves_partitions().then_some("partition_mode"));
+        let metadata = self.partition_metadata.iter().map(|(key, value)| key.len() + value.len());
+        let reason = if let Some((one, other)) = rival.zip(replace) {
+            format!("a write cannot have both {} and {}", spell::name(one), spell::name(other))
+        } else if let Some(name) = self.implies_append().filter(|_| self.mode() != SaveMode::Append)
+        {
+            format!(
+                "{} implies the mode APPEND, and cannot go with {}",
+                spell::name(name),
+                self.mode()
+            )
+        } else if metadata.sum::<usize>() > MAX_METADATA_BYTES {
+            "the partition metadata is past the limit of 16 KiB".to_owned()
+        } else if self.batch_size == Some(0) {
+            "a batch needs at least one row".to_owned()
+        } else if self
+            .load_id
+            .as_ref()
+            .is_some_and(|id| !(1..=MAX_LOAD_ID_BYTES).contains(&id.len()))
+        {
+            format!("a load ID has 1 to {MAX_LOAD_ID_BYTES} bytes")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Invalid(reason))
+    }
+
+    /// The [`notices`](Self::notices) of a write that is skipped, and so resets nothing.
+    pub(super) fn ignored(&self, found: &Definition) -> Vec<Notice> {
+        if self.mode() == SaveMode::Overwrite { Vec::new() } else { self.notices(found) }
+    }
+
+    /// How these options compare with the table that the write found at its commit.
+    pub(super) fn notices(&self, found: &Definition) -> Vec<Notice> {
+        let same = |given: &[String], held: Vec<&str>| {
+            given.iter().map(|name| fold_name(name)).eq(held.into_iter().map(fold_name))
+        };
+        let is_sharded = found.sharding != Sharding::None;
+        // For each: whether it matches the table's if it was named, and whether the table has it.
+        let options = [
+            (
+                TableOption::PartitionBy,
+                self.partition_by.as_ref().map(|names| {
+                    names.iter().map(|it| parse_field(it, found).ok()).eq(found
+                        .partition_by
+                        .iter()
+                        .copied()
+                        .map(Some))
+                }),
+                !found.partition_by.is_empty(),
+            ),
+            (
+                TableOption::Sharding,
+                self.sharding.as_ref().map(|sharding| match sharding {
+                    Shards::By(key, count) => {
+                        is_sharded
+                            && *count == found.sharding.count()
+                            && same(key, found.shard_names())
+                    }
+                    Shards::None => !is_sharded,
+                }),
+                is_sharded,
+            ),
+            (
+                TableOption::Description,
+                self.description.as_ref().map(|text| *text == found.description),
+                !found.description.is_empty(),
+            ),
+            (
+                TableOption::PublicRowId,
+                self.public_row_id.map(|it| it == found.public_row_id),
+                found.public_row_id,
+            ),
+        ];
+        let notices = options.into_iter().filter_map(|(option, matches, is_set)| {
+            match (self.mode() == SaveMode::Overwrite, matches) {
+                (true, None) if is_set => Some(Notice::OptionReset(option)),
+                (false, Some(false)) => Some(Notice::OptionIgnored(option)),
+                _ => None,
+            }
+        });
+        notices.collect()
+    }
+}

@@ -1,0 +1,250 @@
+//! Saying what to write.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::SchemaRef;
+use tablehold_datafile::Compression;
+use tablehold_expr::Expr;
+use tablehold_manifest::{PartitionMode, SaveMode, ShardId};
+
+use super::partitioner::Partitioner;
+use super::request::{Placement, Replace, Shards, WriteOptions};
+use crate::common::{Error, Isolation, OnProgress, Progress, Result, into_pairs};
+use crate::transaction::Session;
+
+/// A write that has not started. See [`Database::write`](crate::Database::write).
+///
+/// A write is atomic, except at [`Isolation::None`]. If it fails or panics the table stays as it
+/// was, and if its process is killed the table has all of it or none.
+///
+/// The layout and the description take effect when the table is created or overwritten. An append
+/// keeps the table's own, and its result has a [`Notice`](crate::Notice) for each that differed.
+///
+/// ```
+/// # use tablehold::{Database, arrow::array::record_batch};
+/// # let folder = tempfile::tempdir()?;
+/// # let db = Database::open(folder.path())?;
+/// use tablehold::PartitionMode;
+///
+/// let monday = record_batch!(("day", Int32, [1, 1]), ("ring", Int64, [7, 8]))?;
+/// db.write("owls").partition_by(["day"]).shard_by(["ring"], 4).save([monday])?;
+///
+/// let mended = record_batch!(("day", Int32, [1]), ("ring", Int64, [9]))?;
+/// let result = db.write("owls").partition_mode(PartitionMode::CreateOrOverwrite).save([mended])?;
+/// assert_eq!((result.rows, result.deleted), (1, 2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "a write does nothing until it is given rows"]
+pub struct Writer<'a> {
+    /// `None` for the default database.
+    pub(super) session: Option<Session>,
+    pub(crate) address: Option<PathBuf>,
+    pub(crate) options: WriteOptions,
+    pub(super) on_progress: Box<OnProgress<'a>>,
+}
+
+impl<'a> Writer<'a> {
+    /// How many shards a table gets where nobody says.
+    pub const DEFAULT_SHARDS: u32 = 4;
+
+    pub(crate) fn new(session: Option<Session>, table: String) -> Writer<'a> {
+        let options = WriteOptions { table, ..WriteOptions::default() };
+        Writer { session, address: None, options, on_progress: Box::new(drop) }
+    }
+
+    /// Writes to the database at this path or `file://` URL instead, which is opened for this one
+    /// write.
+    pub fn address(self, address: impl AsRef<Path>) -> Self {
+        Writer { address: Some(address.as_ref().to_owned()), ..self }
+    }
+
+    /// Accepted for programs that were written for a server, and kept nowhere. The result says so.
+    pub fn credentials(mut self, _user: &str, _password: &str) -> Self {
+        self.options.has_credentials = true;
+        self
+    }
+
+    /// What to do if the table exists. The default is to fail.
+    pub fn mode(mut self, mode: SaveMode) -> Self {
+        self.options.mode = Some(mode);
+        self
+    }
+
+    /// The columns of the input. By default they are those of its first batch, or for text those
+    /// of the existing table, and otherwise inferred.
+    pub fn schema(mut self, schema: SchemaRef) -> Self {
+        self.options.schema = Some(schema);
+        self
+    }
+
+    /// Whether an append adds to the table the columns that only its input has. They are those of
+    /// the first batch or file, and are null in the rows that were there.
+    pub fn merge_schema(mut self, merges: bool) -> Self {
+        self.options.merges_schema = merges;
+        self
+    }
+
+    /// Keeps the rows that share these columns' values in a folder of their own.
+    ///
+    /// `year(c)`, `month(c)`, `day(c)` and `hour(c)` stand for that part of a date or a timestamp,
+    /// in UTC if it has a zone.
+    pub fn partition_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.partition_by = Some(columns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Partitions by the columns `keys`, which the input lacks and the table gets. `keys_of` gives
+    /// an array for each, from a batch of the input's columns. It runs on any thread.
+    pub fn partitioner<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
+        mut self,
+        keys: SchemaRef,
+        keys_of: impl Fn(&RecordBatch) -> Result<Vec<ArrayRef>, E> + Send + Sync + 'static,
+    ) -> Self {
+        let function = Arc::new(move |rows: &RecordBatch| {
+            keys_of(rows).map_err(|it| Error::Source(it.into()))
+        });
+        self.options.partitioner = Some(Partitioner { keys, function });
+        self
+    }
+
+    /// Appends, and says what to do with a partition that exists at the commit.
+    pub fn partition_mode(mut self, mode: PartitionMode) -> Self {
+        self.options.partition_mode = Some(mode);
+        self
+    }
+
+    /// Gives these keys and values, 16 KiB at most, to each partition that the rows fall into.
+    pub fn partition_metadata(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        Arc::make_mut(&mut self.options.partition_metadata).extend(into_pairs(pairs));
+        self
+    }
+
+    /// Spreads the rows evenly over this many shards.
+    pub fn shards(self, shards: u32) -> Self {
+        self.shard_by(Vec::<String>::new(), shards)
+    }
+
+    /// Places each row in the shard `pmod(hash(columns), shards)`, as Spark computes it. With no
+    /// columns, this is [`shards`](Self::shards).
+    pub fn shard_by(
+        mut self,
+        columns: impl IntoIterator<Item = impl Into<String>>,
+        shards: u32,
+    ) -> Self {
+        self.options.sharding =
+            Some(Shards::By(columns.into_iter().map(Into::into).collect(), shards));
+        self
+    }
+
+    /// Whether this write spreads its rows evenly over the shards of a system key, which is the
+    /// default. If not, each input goes whole to the shard of its index modulo their number.
+    pub fn autobalance(mut self, autobalance: bool) -> Self {
+        self.options.placement = match self.options.placement {
+            _ if autobalance => Placement::Balanced,
+            Placement::Balanced => Placement::ByInput,
+            unbalanced => unbalanced,
+        };
+        self
+    }
+
+    /// Turns `autobalance` off, and sends the rows to this shard.
+    pub fn shard(mut self, shard: ShardId) -> Self {
+        self.options.placement = Placement::Shard(shard.0);
+        self
+    }
+
+    /// Describes the table.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.options.description = Some(description.into());
+        self
+    }
+
+    /// Whether the table shows each row's ID, as a last column `_row_id`.
+    pub fn public_row_id(mut self, is_public: bool) -> Self {
+        self.options.public_row_id = Some(is_public);
+        self
+    }
+
+    /// Appends, in place of the rows that have the same values in these columns. Null equals
+    /// null here. The write fails if it holds one key twice.
+    ///
+    /// It keeps the input's keys in memory, and none of the table's.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// let result = db.write("owls").upsert_on(["ring"]).save([record_batch!(("ring", Int64, [3, 4]))?])?;
+    /// assert_eq!((result.deleted, db.scan("owls").count()?), (1, 4));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn upsert_on(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.set_replace(Replace::Keys(columns.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// Appends, in place of the rows for which `condition` is true. The write fails if it is not
+    /// true of one of its own rows.
+    pub fn replace_where(mut self, condition: Expr) -> Self {
+        self.options.set_replace(Replace::Where(condition));
+        self
+    }
+
+    /// Commits this ID with the rows. For a week, a write to the table that repeats it is skipped,
+    /// so a job that does not know whether it committed can simply run again.
+    pub fn load_id(mut self, id: impl Into<String>) -> Self {
+        self.options.load_id = Some(id.into());
+        self
+    }
+
+    /// The level of a write outside a transaction. The default is `ReadUncommitted`.
+    pub fn isolation(mut self, isolation: Isolation) -> Self {
+        self.options.isolation = Some(isolation);
+        self
+    }
+
+    /// How many rows commit at a time at [`Isolation::None`]: 1,000 by default. At other levels
+    /// it has no effect.
+    pub fn batch_size(mut self, rows: usize) -> Self {
+        self.options.batch_size = Some(rows);
+        self
+    }
+
+    /// How to compress the files of this write.
+    pub fn compression(mut self, compression: Compression) -> Self {
+        self.options.resources.compression = compression;
+        self
+    }
+
+    /// The bytes of rows that the write may hold at once: 512 MiB by default, and at least
+    /// 16 MiB. What does not fit is spilled to a temporary file.
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.options.resources.memory_bytes = bytes;
+        self
+    }
+
+    /// Parses and encodes on this many threads. The default is one for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.options.resources.threads = Some(threads);
+        self
+    }
+
+    /// Calls `report` as the input is read, on the thread that runs the write.
+    pub fn on_progress(mut self, report: impl FnMut(Progress) + Send + 'a) -> Self {
+        self.on_progress = Box::new(report);
+        self
+    }
+}
+
+impl fmt::Debug for Writer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.options.fmt(f)
+    }
+}

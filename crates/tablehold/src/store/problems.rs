@@ -1,0 +1,169 @@
+//! Maintenance that failed, kept where any process can see it.
+//!
+//! Each problem is a file `TASK-HASH.problem` in the control folder. The hash is of the state that the
+//! task failed to change, such as a table and its oldest inline row. A problem counts only while
+//! that state lasts, so it is mended whichever process or release makes the change.
+//!
+//! The name alone says what failed, as a full disk may take an empty file and no more. The content
+//! is JSON with the reason and the time. These files are hints: they are not synced, and nothing but
+//! `status` depends on them.
+
+use std::collections::BTreeSet;
+
+use chrono::DateTime;
+use serde::{Deserialize, Serialize};
+use tablehold_manifest::{Catalog, Table};
+use tablehold_vfs::OpenMode;
+
+use super::backlog::needs_merge;
+use super::handle::Store;
+use crate::common::{Error, MaintenanceTask, Problem, Result, Warning};
+
+const SUFFIX: &str = ".problem";
+const MAX_FILE_BYTES: u64 = 64 << 10;
+
+/// A task, with the table as the task found it.
+#[derive(Clone, Copy)]
+pub(crate) enum Attempted<'a> {
+    OnTable(MaintenanceTask, &'a Table),
+    Checkpoint,
+}
+
+/// What a problem's file holds. The field names are the format.
+#[derive(Serialize, Deserialize)]
+struct Details {
+    reason: String,
+    time_micros: i64,
+}
+
+impl Store {
+    /// Records the failure of maintenance that no caller asked for, and warns of it once.
+    pub(crate) fn report_problem(&self, attempted: Attempted, error: &Error) {
+        let Some(name) = self.record_problem(attempted, error) else { return };
+        let is_new = self.reported.lock().insert(name);
+        if is_new {
+            self.options().warn(&Warning::Failed(attempted.problem(self.details(error).into())));
+        }
+    }
+
+    /// Records a failure for `status`, and returns the name of its file. It returns `None` for an
+    /// error that is no failure: the caller stopped the task, or another writer was in its way.
+    pub(crate) fn record_problem(&self, attempted: Attempted, error: &Error) -> Option<String> {
+        if matches!(error, Error::Interrupted | Error::Busy { .. }) {
+            return None;
+        }
+        let name = self.problem_name(attempted);
+        // The disk may refuse this too. The error then reaches only this handle's user.
+        let _ = self.write_problem(&name, &self.details(error));
+        Some(name)
+    }
+
+    /// Warns that a checkpoint left damaged records out of the history. No later checkpoint mends
+    /// that, so it is `verify` that goes on reporting it.
+    pub(super) fn warn_of_gap(&self, damage: &Error) {
+        let mut details = self.details(damage);
+        details.reason += "; the latest version is saved, and the history lacks some commits";
+        self.options().warn(&Warning::Failed(Attempted::Checkpoint.problem(details.into())));
+    }
+
+    /// The problems that are not mended yet.
+    pub(crate) fn problems(&self) -> Result<Vec<Problem>> {
+        let (files, catalog) = (self.problem_files()?, self.latest()?);
+        let mut problems = Vec::new();
+        for attempted in unfinished_tasks(&catalog) {
+            let name = self.problem_name(attempted);
+            if files.contains(&name) {
+                problems.push(attempted.problem(self.read_problem(&name)));
+            }
+        }
+        Ok(problems)
+    }
+
+    /// Removes the files of the problems that are mended. One that it cannot remove does no harm.
+    pub(crate) fn forget_mended_problems(&self) {
+        let mut names = self.problem_files().unwrap_or_default();
+        names.extend(self.reported.lock().iter().cloned());
+        if names.is_empty() || self.log().check_writable().is_err() {
+            return;
+        }
+        // The catalog is read after the names, so it is no older than any of their states.
+        let Ok(catalog) = self.latest() else { return };
+        for attempted in unfinished_tasks(&catalog) {
+            names.remove(&self.problem_name(attempted));
+        }
+        for name in names {
+            let _ = self.control().remove_file(&name);
+            self.reported.lock().remove(&name);
+        }
+    }
+
+    fn problem_name(&self, attempted: Attempted) -> String {
+        let (task, state) = match attempted {
+            Attempted::OnTable(task, table) => {
+                let pieces = table.buckets().filter_map(|(_, it)| it.inline_pieces().next());
+                let oldest_inline = pieces.map(|piece| piece.first.0).min();
+                let row = oldest_inline.filter(|_| task == MaintenanceTask::Flush).unwrap_or(0);
+                (task, format!("{} {} {row}", table.definition().name, table.created()))
+            }
+            // A checkpoint that cannot be read is a state like any other.
+            Attempted::Checkpoint => {
+                let records = self.log().checkpointed().unwrap_or(u64::MAX);
+                (MaintenanceTask::Checkpoint, records.to_string())
+            }
+        };
+        format!("{task}-{:08x}{SUFFIX}", crc32fast::hash(state.as_bytes()))
+    }
+
+    fn problem_files(&self) -> Result<BTreeSet<String>> {
+        Ok(self.control().list()?.into_iter().filter(|name| name.ends_with(SUFFIX)).collect())
+    }
+
+    fn details(&self, error: &Error) -> Details {
+        Details { reason: error.to_string(), time_micros: self.now_micros() }
+    }
+
+    fn write_problem(&self, name: &str, details: &Details) -> Result<()> {
+        self.log().check_writable()?;
+        self.log().check_in_place()?;
+        let bytes = serde_json::to_vec(details).expect("it is plain data");
+        let file = self.control().open(name, OpenMode::WriteOrCreate)?;
+        file.write_at(&bytes, 0)?;
+        Ok(file.set_size(bytes.len() as u64)?)
+    }
+
+    fn read_problem(&self, name: &str) -> Option<Details> {
+        let file = self.control().open(name, OpenMode::Read).ok()?;
+        let bytes = file.read_vec(0, file.size().ok()?.min(MAX_FILE_BYTES) as usize).ok()?;
+        serde_json::from_slice(&bytes).ok()
+    }
+}
+
+impl Attempted<'_> {
+    fn problem(self, details: Option<Details>) -> Problem {
+        let (task, table) = match self {
+            Attempted::OnTable(task, table) => (task, Some(table.definition().name.clone())),
+            Attempted::Checkpoint => (MaintenanceTask::Checkpoint, None),
+        };
+        let (reason, time) = match details {
+            Some(it) => {
+                (it.reason, DateTime::from_timestamp_micros(it.time_micros).map(Into::into))
+            }
+            None => ("the reason could not be saved; the disk may be full".to_owned(), None),
+        };
+        Problem { task, table, reason, time }
+    }
+}
+
+/// Every task that still has work to do, and so could have an open problem.
+fn unfinished_tasks(catalog: &Catalog) -> Vec<Attempted<'_>> {
+    let mut tasks = vec![Attempted::Checkpoint];
+    for table in catalog.tables() {
+        if table.inline_bytes() > 0 {
+            tasks.push(Attempted::OnTable(MaintenanceTask::Flush, table));
+        }
+        if table.buckets().any(|(_, bucket)| needs_merge(bucket)) {
+            tasks.push(Attempted::OnTable(MaintenanceTask::Merge, table));
+        }
+    }
+    tasks
+}

@@ -1,0 +1,32 @@
+//! What a committer asks of the store, and how that ends.
+
+use tablehold_manifest::{Catalog, TableChanges, Version};
+
+use super::claim::Claims;
+use crate::common::Result;
+
+/// Changes to the latest catalog. With no changes, no version is made.
+pub(crate) struct Proposal {
+    pub(crate) tables: Vec<TableChanges>,
+    /// The owners of the new files that the changes name. Those files are durable, and so are
+    /// their names.
+    pub(crate) claims: Claims,
+}
+
+/// What a committer decides, once it sees the latest catalog.
+pub(crate) enum Decision {
+    Commit(Proposal),
+    /// The committer has more work to do first, and will do it without the writer lock.
+    Withdraw,
+}
+
+/// How an attempt to commit ended, if not with an error.
+pub(crate) enum Outcome {
+    /// The changes are durable. If there were none, this is the version that the attempt found.
+    Committed(Version),
+    /// Nothing was written.
+    Withdrawn,
+}
+
+/// Runs under the writer lock, on any thread. Its catalog includes the group's earlier commits.
+pub(super) type Decide = Box<dyn FnOnce(&Catalog) -> Result<Decision> + Send>;

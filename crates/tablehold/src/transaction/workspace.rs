@@ -1,0 +1,160 @@
+//! A snapshot, and what a transaction has read and changed over it.
+
+use std::sync::Arc;
+
+use rpds::{ListSync as List, RedBlackTreeMapSync as Map};
+use tablehold_expr::{fold_name, folded};
+use tablehold_manifest::{Catalog, Definition, Draft, Table};
+
+use crate::common::{Error, Isolation, Resources, Result};
+use crate::query::{Query, Selection};
+use crate::stage::{Staged, Staging};
+use crate::store::{Claims, Pin, Store};
+
+/// A clone is cheap, so a statement runs on one, and is undone by dropping it. The keys of the maps
+/// are folded table names.
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    pub(super) store: Arc<Store>,
+    pub(super) isolation: Isolation,
+    pub(super) catalog: Catalog,
+    pub(super) tables: Map<String, Entry>,
+    /// The read set, kept only at `Serializable`: each table that was looked up, and the selections
+    /// that were read from it.
+    pub(super) reads: Map<String, List<Arc<Selection>>>,
+    pub(super) claims: Claims,
+    /// Keeps the first snapshot, and so the later ones. `None` if no committed file will be read, or
+    /// if the commit loop keeps the snapshot.
+    pub(super) pin: Option<Arc<Pin>>,
+}
+
+/// Keeps every file that a workspace can read, even after the workspace has ended.
+#[derive(Clone, Default)]
+pub(crate) struct FileLease {
+    _uncommitted: Claims,
+    _committed: Option<Arc<Pin>>,
+}
+
+/// The pending changes to one table.
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub(super) draft: Draft,
+    /// Selections whose rows were all replaced. It is a conflict if another commit adds a match.
+    pub(super) guards: List<Arc<Selection>>,
+    /// The resources of the last write, for staging its rows again and for maintenance.
+    pub(super) resources: Resources,
+}
+
+impl Workspace {
+    pub(super) fn new(store: &Arc<Store>, isolation: Isolation, catalog: Catalog) -> Workspace {
+        let (tables, reads, claims) = Default::default();
+        Workspace { store: store.clone(), isolation, catalog, tables, reads, claims, pin: None }
+    }
+
+    pub(crate) fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub(crate) fn lease_files(&self) -> FileLease {
+        FileLease { _uncommitted: self.claims.clone(), _committed: self.pin.clone() }
+    }
+
+    pub(crate) fn draft(&mut self, table: &str) -> &mut Draft {
+        &mut self.entry(table).draft
+    }
+
+    /// A table's definition. This does not join the read set, as an append does not depend on it.
+    pub(crate) fn definition(&self, table: &str) -> Option<Arc<Definition>> {
+        let entry = self.tables.get(&*folded(table));
+        let seen = entry.map_or_else(|| self.catalog.table(table), |entry| entry.draft.own());
+        seen.map(|table| table.definition().clone())
+    }
+
+    /// A table with the pending changes applied.
+    pub(crate) fn view(&mut self, table: &str) -> Result<Table> {
+        self.note_read(table, None);
+        let view = match self.tables.get(&*folded(table)) {
+            Some(entry) => entry.draft.view()?,
+            None => self.catalog.table(table).cloned(),
+        };
+        view.ok_or_else(|| Error::NoSuchTable(table.to_owned()))
+    }
+
+    /// Records that the caller has learnt whether the table exists, and which rows pass `rows`.
+    pub(crate) fn note_read(&mut self, table: &str, rows: Option<&Arc<Selection>>) {
+        if self.isolation == Isolation::Serializable && self.draft(table).rests_on_base() {
+            let mut reads = self.reads.get(&fold_name(table)).cloned().unwrap_or_default();
+            if let Some(rows) = rows
+                && self.catalog.table(table).is_some()
+            {
+                reads.push_front_mut(rows.clone());
+            }
+            self.reads.insert_mut(fold_name(table), reads);
+        }
+    }
+
+    /// Deletes the rows that pass, and returns how many there were.
+    pub(crate) fn delete(&mut self, table: &str, rows: &Arc<Selection>) -> Result<u64> {
+        let view = self.view(table)?;
+        self.note_read(table, Some(rows));
+        let located = Query::new(&self.store, &view).select(rows).locate()?;
+        let count = located.values().map(|ids| ids.len()).sum();
+        for (place, ids) in located {
+            self.draft(table).delete(&place, ids)?;
+        }
+        Ok(count)
+    }
+
+    /// As [`delete`](Self::delete), and it is a conflict if anyone adds another such row.
+    pub(crate) fn delete_and_guard(&mut self, table: &str, rows: &Arc<Selection>) -> Result<u64> {
+        self.entry(table).guards.push_front_mut(rows.clone());
+        self.delete(table, rows)
+    }
+
+    /// Adds rows that were staged for the table's present definition. If the transaction's inline rows
+    /// then need a flush, they are moved to files at once.
+    pub(crate) fn add(&mut self, table: &str, staged: &Staged) -> Result<()> {
+        if let Some(claim) = &staged.claim {
+            self.claims.push_front_mut(claim.clone());
+        }
+        let (store, entry) = (self.store.clone(), self.entry(table));
+        entry.resources = staged.resources;
+        for (place, content) in &staged.pieces {
+            entry.draft.add(place, content.clone())?;
+        }
+        let is_full = entry.draft.own().is_some_and(|own| store.needs_flush(own));
+        if is_full && staged.pieces.iter().any(|(_, content)| content.file().is_none()) {
+            let inline = entry.draft.take_inline()?;
+            let staging = Staging::of_files(&store, staged.resources);
+            return self.add(table, &staging.restage(&inline, inline.definition())?);
+        }
+        Ok(())
+    }
+
+    /// Where and how to stage rows for a table.
+    pub(crate) fn staging(&self, table: &str, resources: Resources) -> Staging {
+        let shard_rows = match self.tables.get(&*folded(table)) {
+            Some(entry) => entry.draft.shard_rows(),
+            None => self.catalog.table(table).map_or(Vec::new(), |it| it.shard_rows().to_vec()),
+        };
+        Staging {
+            shard_rows,
+            inline_bytes: self.store.inline_allowance(&self.catalog),
+            ..Staging::of_files(&self.store, resources)
+        }
+    }
+
+    fn entry(&mut self, table: &str) -> &mut Entry {
+        let name = folded(table);
+        if !self.tables.contains_key(&*name) {
+            let draft = Draft::new(self.catalog.table(table));
+            let entry = Entry { draft, guards: List::default(), resources: Resources::default() };
+            self.tables.insert_mut(name.to_string(), entry);
+        }
+        self.tables.get_mut(&*name).expect("it was just made sure of")
+    }
+}

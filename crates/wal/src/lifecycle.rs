@@ -1,0 +1,129 @@
+//! Creating a log, and opening and closing a handle on one.
+
+use std::time::Duration;
+
+use tablehold_vfs::{self as vfs, Folder, OpenMode};
+
+use crate::append::is_end;
+use crate::checkpoint::{CHECKPOINT, Checkpoint};
+use crate::head::{HEAD, Head, HeadFile, Mark, WITNESS};
+use crate::history::{BASE, History, HistoryEnd};
+use crate::log::{CHECKPOINT_LOCK, OPEN_LOCK, PINS, WRITE_LOCK};
+use crate::position::{Cursor, FIRST_POSITION, LogId, LogPosition};
+use crate::segment::Segments;
+use crate::{Access, Appender, Error, Log, Options, Result, State};
+
+impl Log {
+    /// Durably creates a log in the empty folder `root`, as if `records` records had led to
+    /// `state`.
+    ///
+    /// Takes no lock. A crash leaves a partial log, so the caller builds it under a temporary name.
+    pub fn create(
+        root: &Folder,
+        id: LogId,
+        options: &Options,
+        state: &impl State,
+        records: u64,
+    ) -> Result<()> {
+        let (segments, start) = (Segments::new(root, id), LogPosition(0));
+        segments.folder().create_all()?;
+        segments.create(start, options.segment_bytes_at(start))?;
+        for empty in [OPEN_LOCK, WRITE_LOCK, CHECKPOINT_LOCK, WITNESS, PINS] {
+            root.open(empty, OpenMode::CreateNew)?;
+        }
+        let cursor = Cursor { position: FIRST_POSITION, segment: start, records };
+        let head = HeadFile::open(root, HEAD, id, OpenMode::CreateNew)?;
+        head.write(Head { durable: cursor, mark: Mark::Clear })?;
+        let (history, end) = (History::new(root, id), HistoryEnd { file: records, bytes: 0 });
+        history.folder().create_all()?;
+        history.set_floor(0)?;
+        Checkpoint::write(history.folder(), BASE, id, cursor, end, state)?;
+        // This also syncs `root`, which makes the entries created above durable.
+        Ok(Checkpoint::write(root, CHECKPOINT, id, cursor, end, state)?)
+    }
+
+    /// Opens the log. The first writable handle recovers it.
+    ///
+    /// Takes the open lock, and takes the writer lock to recover.
+    pub fn open(root: &Folder, id: LogId, options: Options, access: Access) -> Result<Log> {
+        let log = Log::new(root, id, options, access)?;
+        // The open lock also keeps writers from opening while a read-only opener scans the log.
+        let opening = root.open(OPEN_LOCK, access.open_mode())?.lock(log.options.lock_timeout)?;
+        let is_vouched_for = log.head.is_vouched_for()?;
+        match (is_vouched_for, access) {
+            (false, Access::ReadOnly) => drop(log.survey()?),
+            (false, Access::ReadWrite) => drop(Appender::new(&log, true, log.lock_timeout())?),
+            (true, _) => {}
+        }
+        if access == Access::ReadWrite {
+            log.head.vouch()?;
+        }
+        drop(opening);
+        if is_vouched_for && access == Access::ReadWrite {
+            log.resolve_append_in_doubt()?;
+        }
+        Ok(log)
+    }
+
+    /// Recovers an append that was left unfinished while other handles stayed open. A caller may
+    /// reopen the log to learn an append's outcome. If the append is missing then, it must not
+    /// appear later.
+    ///
+    /// Takes the writer lock if the head is marked or is not the end of the log. If someone else
+    /// holds that lock and the head is not marked in doubt, an append is under way. The wait for
+    /// such an append is short, because a suspended writer must not keep readers out.
+    fn resolve_append_in_doubt(&self) -> Result<()> {
+        const PATIENCE: Duration = Duration::from_millis(200);
+        const PAUSE: Duration = Duration::from_micros(500);
+        let Some(first) = self.head.read()? else { return Ok(()) };
+        let mut waited = Duration::ZERO;
+        // A checkpoint can remove a segment while `is_end` reads it. So an error is not reported
+        // here, and the check is repeated under the writer lock.
+        while first.mark != Mark::Clear || !is_end(self, &mut None, first.durable).unwrap_or(false)
+        {
+            match Appender::new(self, false, Duration::ZERO) {
+                Err(Error::File(vfs::Error::Locked { .. })) => {}
+                outcome => return outcome.map(drop),
+            }
+            let now = self.head.read()?.unwrap_or(first);
+            if now.durable > first.durable {
+                break;
+            } else if now.mark == Mark::InDoubt && waited >= self.options.lock_timeout {
+                return Err(self.busy());
+            } else if now.mark != Mark::InDoubt && waited >= PATIENCE.min(self.options.lock_timeout)
+            {
+                break;
+            }
+            if waited == vfs::LONG_WAIT {
+                self.root.report_long_wait(WRITE_LOCK, self.lock_holder());
+            }
+            self.root.system().sleep(PAUSE);
+            waited += PAUSE;
+        }
+        Ok(())
+    }
+
+    /// Durably copies the head to the witness. Takes the lock on the witness.
+    fn leave_witness(&self) -> vfs::Result<()> {
+        // Without the lock, a slow closer could overwrite a newer witness with an older head.
+        let patience = self.options.lock_timeout.min(Duration::from_secs(1));
+        let _closing = self.root.open(WITNESS, OpenMode::WriteOrCreate)?.lock(patience)?;
+        let Some(head) = self.head.read()? else { return Ok(()) };
+        let witness = HeadFile::open(&self.root, WITNESS, self.id, OpenMode::Write)?;
+        witness.write(head)?;
+        witness.file().sync()
+    }
+}
+
+impl Drop for Log {
+    /// Leaves a witness. Without one, damage to the last commit could pass for a torn write.
+    fn drop(&mut self) {
+        if self.has_written()
+            && self.check_writable().is_ok()
+            && self.check_in_place().is_ok()
+            && let Err(error) = self.leave_witness()
+        {
+            tracing::warn!(%error, "could not leave a witness while closing");
+        }
+    }
+}
