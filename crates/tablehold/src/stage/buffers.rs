@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, OffsetSizeTrait, RecordBatch, make_array};
+use arrow_array::{Array, ArrayRef, OffsetSizeTrait, RecordBatch, StructArray, make_array};
 use arrow_buffer::Buffer;
 use arrow_schema::{ArrowError, DataType};
 use tablehold_ingest::BadInput;
@@ -70,13 +70,30 @@ fn check(array: &ArrayRef) -> Result<(), ArrowError> {
         | DataType::ListView(_)
         | DataType::LargeListView(_) => {
             let data = array.to_data();
-            data.child_data().iter().try_for_each(|child| check(&make_array(child.clone())))?;
+            for child in children(array) {
+                check(&child)?;
+                check_structs(&child)?;
+            }
             data.validate()?;
             data.validate_values()
         }
         // Any bytes are a value of the other types.
         _ => Ok(()),
     }
+}
+
+/// Fails if a struct has a null in a field that allows none, and is not null there itself. Arrow
+/// panics on that when it unpacks a dictionary, runs or list views.
+fn check_structs(array: &ArrayRef) -> Result<(), ArrowError> {
+    if let Some(structs) = array.as_struct_opt() {
+        let (fields, columns, nulls) = structs.clone().into_parts();
+        StructArray::try_new_with_length(fields, columns, nulls, structs.len())?;
+    }
+    children(array).iter().try_for_each(check_structs)
+}
+
+fn children(array: &ArrayRef) -> Vec<ArrayRef> {
+    array.to_data().child_data().iter().cloned().map(make_array).collect()
 }
 
 fn check_items<O: OffsetSizeTrait>(offsets: &[O], items: &ArrayRef) -> Result<(), ArrowError> {
