@@ -119,9 +119,10 @@ impl Log {
     pub fn remove_forgotten_history(&self) -> Result<()> {
         let _lock = self.lock_history()?;
         if self.checkpointed()? <= self.floor()? {
-            // Whoever wrote the checkpoint may have died before syncing its rename.
-            self.root.sync()?;
-            self.history.list()?.into_iter().try_for_each(|file| self.history.remove(file))?;
+            // If a crash brings an older checkpoint back, the floor has reached that one too.
+            for file in self.history.list()? {
+                self.history.remove(file)?;
+            }
         }
         Ok(())
     }
