@@ -109,6 +109,14 @@ fn a_failed_merge_is_listed_until_the_files_are_merged() {
 }
 
 #[test]
+fn a_flush_needs_no_compaction_lock() {
+    let db = Scratch::new();
+    fs::create_dir(db.path().join("_tablehold/compact.lock")).unwrap();
+    append(&db, 2);
+    assert_eq!(db.flush("owls").unwrap().rows, 2);
+}
+
+#[test]
 fn a_failed_checkpoint_is_listed_until_one_is_written() {
     let (options, heard) = listening(Database::options().log_bytes(16 << 10));
     let db = Scratch::with(options);
@@ -180,4 +188,7 @@ fn status_counts_every_byte_of_its_own_and_what_a_vacuum_frees() {
     let [removed] = &db.vacuum().retain(Duration::ZERO).run().unwrap().files[..] else { panic!() };
     assert_eq!(status.reclaimable_bytes, removed.bytes);
     assert_eq!(db.status().unwrap().reclaimable_bytes, 0);
+
+    fs::write(db.path().join("_tablehold/exports/t=export"), "damaged").unwrap();
+    assert_eq!(db.status().unwrap().version, version);
 }

@@ -5,16 +5,24 @@ import fcntl
 import io
 import logging
 import os
+import threading
 
 import pytest
 
 import tablehold
 
 
+def finish_logging():
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()
+
+
 def test_a_failed_flush_is_logged_once_and_listed_until_it_is_mended(db, caplog):
     (db.path / "t").write_text("in the way")
     for _ in range(14):
         db.write("t", [{"text": "x" * 200_000}], mode="append")
+    finish_logging()
     [record] = caplog.records
     assert (record.name, record.levelname) == ("tablehold", "WARNING")
 
@@ -29,15 +37,13 @@ def test_a_failed_flush_is_logged_once_and_listed_until_it_is_mended(db, caplog)
     assert db.status().problems == []
 
 
-def test_a_wait_for_a_lock_is_logged_with_its_holder(db):
-    heard = []
-
-    class Unlocking(logging.Handler):
+def test_a_wait_for_a_lock_is_logged_with_its_holder_even_to_the_same_database(db):
+    class Storing(logging.Handler):
         def emit(self, record):
-            heard.append(record.getMessage())
             fcntl.flock(stuck, fcntl.LOCK_UN)
+            db.write("log", [{"message": record.getMessage()}], mode="append")
 
-    logger, handler = logging.getLogger("tablehold"), Unlocking()
+    logger, handler = logging.getLogger("tablehold"), Storing()
     hasty = tablehold.open(db.path, lock_timeout=0.01)
     with (db.path / "_tablehold/write.lock").open() as stuck:
         fcntl.flock(stuck, fcntl.LOCK_EX)
@@ -48,10 +54,11 @@ def test_a_wait_for_a_lock_is_logged_with_its_holder(db):
         logger.addHandler(handler)
         try:
             assert db.write("t", [{"n": 1}]).rows == 1
+            finish_logging()
         finally:
             logger.removeHandler(handler)
-    [message] = heard
-    assert f"waiting for process {os.getpid()}" in message
+    [logged] = db.scan("log")
+    assert f"waiting for process {os.getpid()}" in logged["message"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 //! The flags that come from the library's table of options.
 
-use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use tablehold::front_end::{
@@ -70,7 +70,7 @@ fn flag(spec: &OptionSpec) -> Option<Arg> {
         .allow_hyphen_values(matches!(spec.kind, OptionKind::Condition | OptionKind::Texts))
         .action(if adds_up(spec) { ArgAction::Append } else { ArgAction::Set });
     Some(match (spec.kind, spec.flag_maximum) {
-        (OptionKind::Path, _) => flag.value_parser(value_parser!(OsString)),
+        (OptionKind::Path, _) => flag.value_parser(value_parser!(PathBuf)),
         (_, Some(maximum)) => flag.value_parser(value_parser!(u32).range(1..=i64::from(maximum))),
         _ => flag,
     })

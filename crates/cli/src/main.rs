@@ -128,7 +128,7 @@ fn run(Cli { opening, command }: Cli) -> Result {
         Command::Changes(args) => past::changes(&opening.open()?, &args),
         Command::Restore(args) => past::restore(&opening.open()?, &args),
         Command::Status(args) => status::status(&opening, &args),
-        Command::Compact(args) => maintenance::compact(&opening.open()?, args),
+        Command::Compact(args) => maintenance::compact(&opening, args),
         Command::Vacuum(args) => maintenance::vacuum(&opening.open()?, args),
         Command::Backup(args) => maintenance::backup(&opening.open()?, args),
         Command::Publish(args) => maintenance::publish(&opening.open()?, &args),

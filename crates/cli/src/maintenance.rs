@@ -6,12 +6,13 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::Args;
 use serde_json::{Value, json};
-use tablehold::front_end::set_compaction;
+use tablehold::front_end::{Request, set_compaction};
 use tablehold::{Compacted, Database};
 
 use crate::args::{Json, OneTable, names};
 use crate::failure::{Result, WrongCall};
 use crate::flags::ResourceFlags;
+use crate::opening::Opening;
 use crate::terminal::{escape, files, print, report_commit, rows};
 
 #[derive(Args)]
@@ -49,11 +50,12 @@ pub(crate) struct Backup {
 }
 
 pub(crate) fn compact(
-    db: &Database,
+    opening: &Opening,
     Compact { table, sort_by, output, resources }: Compact,
 ) -> Result {
-    // A wrong value is a wrong call, even if there is no table to compact.
-    set_compaction(db.compact(""), &resources.0).map(drop).map_err(WrongCall)?;
+    // A write takes these settings too, and can check their values without a database.
+    Request::write(tablehold::write(""), &resources.0).map_err(WrongCall)?;
+    let db = opening.open()?;
     let all =
         || db.snapshot().map(|it| it.tables().iter().map(|it| it.name().to_owned()).collect());
     let mut results = Vec::new();

@@ -47,12 +47,11 @@ pub(crate) fn call<T: Send>(
     }
 }
 
-/// Sends a warning to the logger `tablehold`. Python may run a signal's handler meanwhile, so an
-/// exception stops the call as Ctrl-C does.
+/// Sends a warning to the logger `tablehold`. An exception here is a signal handler's, and stops the
+/// call as Ctrl-C does.
 fn log(warning: &Warning) {
     let logged = Python::try_attach(|py| {
-        let logger = py.import("logging")?.call_method1("getLogger", ("tablehold",))?;
-        logger.call_method1("warning", ("%s", warning.to_string())).map(drop)
+        py.import("tablehold._log")?.call_method1("warn", (warning.to_string(),)).map(drop)
     });
     if let Some(Err(raised)) = logged {
         WATCH.set(match WATCH.take() {

@@ -1,12 +1,13 @@
 //! A database or a transaction, and the statements that both take.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use tablehold::arrow::schema::SchemaRef;
 use tablehold::{Database, Error, Expr, Isolation, SaveMode, Transaction, Version};
 
 use crate::call::{call, open_options};
@@ -114,10 +115,7 @@ impl Session {
             (Some(schema), _) => Some(schema.clone()),
             _ if !keeps_columns => None,
             (None, None) => door.columns(&table),
-            (None, Some(address)) => {
-                let other = Database::options().read_only(true).open(address).ok()?;
-                Some(other.snapshot().ok()?.table(&table).ok()?.schema())
-            }
+            (None, Some(address)) => Python::attach(|py| py.detach(|| columns_at(address, &table))),
         };
         let rows = Rows::new(data, &hint)?;
         call(py, || request.writer.save(rows).map(written))
@@ -244,4 +242,10 @@ impl Session {
         let values = values.collect::<PyResult<Vec<_>>>()?;
         self.call(py, |door| either!(door, drop_partitions(table, values)).map(written))
     }
+}
+
+/// The columns of a table in another database, if it has the table.
+fn columns_at(address: &Path, table: &str) -> Option<SchemaRef> {
+    let db = open_options().read_only(true).open(address).ok()?;
+    Some(db.snapshot().ok()?.table(table).ok()?.schema())
 }

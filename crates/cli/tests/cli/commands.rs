@@ -292,6 +292,8 @@ fn options_that_are_wrong_whatever_the_data_are_a_wrong_call() {
         let (code, message) = shell.fail(&format!("load t - {flags}"), OWLS);
         assert!(code == 2 && message.contains(named), "{flags}: {message}");
     }
+    assert_eq!(shell.fail("load t - --exceptions=", OWLS).0, 2);
+    assert_eq!(shell.fail("compact --threads 0", "").0, 2);
     assert!(!shell.path("tablehold-data").exists());
 }
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from tablehold import _native
+from tablehold._log import LOG
 from tablehold._options import Names, StrPath
 from tablehold._read import Changes, Rows, Snapshot
 from tablehold._results import (
-    LOG,
     Compacted,
     HistoryEntry,
     Problem,

@@ -1,14 +1,12 @@
 """What calls return. Later releases may add fields."""
 
-import logging
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from tablehold import _native
-
-LOG = logging.getLogger("tablehold")
+from tablehold._log import LOG
 
 
 @dataclass(slots=True)

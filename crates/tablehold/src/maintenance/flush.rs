@@ -64,8 +64,9 @@ fn flush_and_merge(
     filled: &BTreeSet<Place>,
     resources: Resources,
 ) -> Result<Rewritten> {
-    // A merge during a compaction would take away its inputs, and make it start again.
-    let merge_lock = MaintenanceLock::Compact.take_if_free(store)?;
+    // A merge during a compaction would take away its inputs, and make it start again. If that
+    // lock cannot be had for any reason, the flush still goes on.
+    let merge_lock = MaintenanceLock::Compact.take_if_free(store).ok().flatten();
     let mut chosen = Vec::new();
     for (place, bucket) in table.buckets() {
         if bucket.inline_bytes() == 0 && !filled.contains(place) {

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use tablehold_manifest::Version;
 use tablehold_vfs::{Folder, OpenMode};
 
-use super::delta::{LOG_FOLDER, exported_files, exported_folders};
+use super::delta::{LOG_FOLDER, exported_folders, files_now_exported};
 use super::inventory::{list_data_files, name_of};
 use crate::common::{Problem, Result};
 use crate::store::Store;
@@ -32,7 +32,7 @@ pub struct Status {
 pub(crate) fn status(store: &Store) -> Result<Status> {
     // The files are listed first, so that none of a later commit counts as reclaimable.
     let on_disk = list_data_files(store)?;
-    let (catalog, exported) = (store.latest()?, exported_files(store, i64::MAX)?);
+    let (catalog, exported) = (store.latest()?, files_now_exported(store.root())?);
     let live: HashSet<_> = catalog.files().map(|file| name_of(&file.path)).collect();
     let exported: HashSet<_> = exported.iter().map(|path| name_of(path)).collect();
 

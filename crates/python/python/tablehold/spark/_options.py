@@ -39,9 +39,9 @@ def of_write(options: Mapping[str, Any]) -> Write:
     for name in {"partition_meta", "partition_metadata"} & given.keys():
         if isinstance(given[name], str):
             given[name] = _parse(name, given[name], json.loads, 'JSON: {"source": "rerun"}')
-    if "shard" in given:
-        # It has the last word over `shards` and `shard_by`, in whatever order Spark has them.
-        given["shard"] = given.pop("shard")
+    # The JDBC keys have the last word, in whatever order Spark has the options.
+    for name in {"shard", "isolation_level"} & given.keys():
+        given[name] = given.pop(name)
     # Spark runs a task on each core already.
     return Write(address, table, {"threads": 1, "options": given})
 

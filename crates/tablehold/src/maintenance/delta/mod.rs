@@ -9,4 +9,6 @@ mod record;
 
 pub use publish::Published;
 pub(crate) use publish::publish;
-pub(crate) use record::{LOG_FOLDER, damaged_records, exported_files, exported_folders};
+pub(crate) use record::{
+    LOG_FOLDER, damaged_records, exported_files, exported_folders, files_now_exported,
+};

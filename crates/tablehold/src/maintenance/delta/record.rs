@@ -123,6 +123,20 @@ pub(crate) fn exported_files(store: &Store, since_micros: i64) -> Result<Vec<Str
     Ok(paths)
 }
 
+/// The paths of the files that the exports have now. It syncs nothing and skips a record that it
+/// cannot read, so nothing may be removed on its word.
+pub(crate) fn files_now_exported(root: &Folder) -> Result<Vec<String>> {
+    let mut paths = Vec::new();
+    for folder in exported_folders(root)? {
+        if root.join(&folder).join(LOG_FOLDER).list().is_ok_and(|names| !names.is_empty())
+            && let Ok(record) = read(root, &folder)
+        {
+            paths.extend(record.files);
+        }
+    }
+    Ok(paths)
+}
+
 /// The number of a Delta log's last commit. The log is synced, so that it cannot go back.
 pub(super) fn last_commit(log: &Folder) -> Result<Option<u64>> {
     let names = match log.list() {
