@@ -12,10 +12,21 @@ const PYTHON_HEAD: &str = r#""""The keywords of writes and loads. None stands fo
 This file is generated from the engine's table of options.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
-from tablehold._options import Names, PythonOptions, Schema, StrPath
+from tablehold._keywords import Names, Schema, StrPath
+"#;
+
+/// The keywords of a write that are not in the table.
+const PYTHON_ONLY: &str = r#"    partitioner: Callable[[Any], Any] | None
+    """From a PyArrow batch to its rows' keys: an array, or for several keys a dict of arrays.
+
+    It may run on another thread."""
+    partition_keys: Schema | None
+    """The columns that the partitioner adds to the table."""
+    options: Mapping[str, object] | None
+    """Any options as strings, also by their JDBC names, such as {"isolationlevel": "NONE"}."""
 "#;
 
 /// Asserts that a file is what `generate` makes of it.
@@ -56,7 +67,7 @@ fn manual_row(spec: &OptionSpec) -> String {
 
 #[test]
 fn python_has_a_type_hint_for_every_option() {
-    check("crates/python/python/tablehold/_keywords.py", |_| {
+    check("crates/python/python/tablehold/_options.py", |_| {
         let class = |head: &str, calls: &str, is_for_loads: bool| {
             let specs = all_options().filter(|spec| spec.is_for_loads() == is_for_loads);
             let about = format!("The keywords of {calls}. Choices ignore case, - and _.");
@@ -65,7 +76,8 @@ fn python_has_a_type_hint_for_every_option() {
         };
         let writes = "`write`, `load` and `copy_stream`";
         PYTHON_HEAD.to_owned()
-            + &class("WriteOptions(PythonOptions, total=False)", writes, false)
+            + &class("WriteOptions(TypedDict, total=False)", writes, false)
+            + PYTHON_ONLY
             + &class("LoadOptions(WriteOptions, total=False)", "`load` and `copy_stream`", true)
     });
 }

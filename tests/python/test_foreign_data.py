@@ -18,7 +18,12 @@ BAD_TEXTS = {
     "view": BAD.view(pa.binary()).cast(pa.binary_view()).view(pa.string_view()),
     "cut character": pa.array([b"\xc3", b"\xa9"]).view(pa.string()),
     "dictionary": pa.DictionaryArray.from_arrays([1, 0], BAD),
-    "runs": pa.RunEndEncodedArray.from_arrays([1, 3], BAD),
+    "runs": pa.Array.from_buffers(
+        pa.run_end_encoded(pa.int32(), pa.string()),
+        3,
+        [None],
+        children=[pa.array([1, 3], pa.int32()), BAD],
+    ),
     "list": pa.ListArray.from_arrays([0, 2], BAD),
     "struct": pa.StructArray.from_arrays([BAD], ["a"]),
     "map": pa.MapArray.from_arrays([0, 2], BAD, [1, 2]),
@@ -42,11 +47,14 @@ def test_a_file_or_a_partitioner_with_such_text_is_refused(db, tmp_path):
     assert db.tables() == []
 
 
-@pytest.mark.parametrize("is_nested", [False, True])
-def test_a_name_that_is_not_utf8_is_refused(db, is_nested):
-    inner = pa.RecordBatch.from_arrays([pa.array([1])], schema=pa.schema([pa.field(b"\xe9", "i8")]))
-    with pytest.raises(tablehold.Error, match="UTF-8"):
-        db.write("t", pa.table({"s": inner.to_struct_array()}) if is_nested else inner)
+def test_a_name_that_is_not_utf8_is_refused(db):
+    # PyArrow itself refuses to export such a name at the top level.
+    rows = pa.table({"s": pa.array([None], pa.struct([pa.field(b"\xe9", "i8")]))})
+    with pytest.raises(tablehold.InvalidError, match="non-utf8"):
+        db.write("t", rows)
+    with pytest.raises(tablehold.InvalidError, match="schema"):
+        db.write("t", [], schema=rows.schema)
+    assert db.tables() == []
 
 
 @pytest.mark.parametrize("kind", [pa.large_string(), pa.large_binary()], ids=str)

@@ -30,7 +30,8 @@ def test_a_failed_flush_is_logged_once_and_listed_until_it_is_mended(db, caplog)
         status = other.status()
     [problem] = status.problems
     assert (status.version, problem.task, problem.table) == (14, "flush", "t")
-    assert problem.reason in record.getMessage() and problem.time <= dt.datetime.now(dt.UTC)
+    assert "Not a directory" in problem.reason and "Not a directory" in record.getMessage()
+    assert problem.time <= dt.datetime.now(dt.UTC)
 
     (db.path / "t").unlink()
     assert db.flush("t").rows == 14

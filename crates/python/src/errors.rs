@@ -1,5 +1,7 @@
 //! The engine's errors as the exceptions of `tablehold.errors`.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -11,6 +13,14 @@ pub(crate) fn invalid(py: Python<'_>, reason: impl ToString) -> PyErr {
 
 pub(crate) fn raise(py: Python<'_>, error: Error) -> PyErr {
     exception(py, error).unwrap_or_else(|failure| failure)
+}
+
+/// Imports from Arrow's C interface, which panics on a name or a format that is not UTF-8.
+pub(crate) fn import_arrow<T>(py: Python<'_>, import: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(import)).unwrap_or_else(|panic| {
+        let reason = panic.downcast_ref::<String>().map_or("", String::as_str);
+        Err(invalid(py, format!("the Arrow schema is not valid: {reason}")))
+    })
 }
 
 /// What a signal's handler raised, and what the call had done by then. There is no `error` if

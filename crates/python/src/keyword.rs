@@ -9,7 +9,7 @@ use tablehold::arrow::schema::SchemaRef;
 use tablehold::front_end::{OptionKind, OptionValue};
 use tablehold::{Expr, parse_choice};
 
-use crate::errors::{invalid, raise};
+use crate::errors::{import_arrow, invalid, raise};
 
 /// A keyword and its value.
 pub(crate) struct Keyword<'a, 'py>(pub(crate) &'a str, pub(crate) &'a Bound<'py, PyAny>);
@@ -76,7 +76,10 @@ impl<'py> Keyword<'_, 'py> {
     pub(crate) fn schema(&self) -> PyResult<SchemaRef> {
         match self.as_text() {
             Some(text) => tablehold::parse_schema(text).map_err(|error| raise(self.1.py(), error)),
-            None => self.get("'a int64, b string', or an Arrow schema").map(PySchema::into_inner),
+            None => {
+                import_arrow(self.1.py(), || self.get("'a int64, b string', or an Arrow schema"))
+                    .map(PySchema::into_inner)
+            }
         }
     }
 

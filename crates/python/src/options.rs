@@ -68,7 +68,7 @@ pub(crate) fn parse_schema(schema: &Bound<'_, PyAny>) -> PyResult<PySchema> {
     Keyword("schema", schema).schema().map(PySchema::new)
 }
 
-/// `_options.py` has made the keyword `partitioner` a schema, and a function from a batch to a batch
+/// `_keywords.py` has made the keyword `partitioner` a schema, and a function from a batch to a batch
 /// of those columns.
 fn with_partitioner<'a>(writer: Writer<'a>, keywords: &Bound<'_, PyDict>) -> PyResult<Writer<'a>> {
     let given = keywords.get_item(pyo3::intern!(keywords.py(), "partitioner"))?;

@@ -11,7 +11,7 @@ use tablehold::arrow::array::{RecordBatch, RecordBatchReader};
 use tablehold::arrow::schema::FieldRef;
 use tablehold::{BadInput, Error, Input, Result};
 
-use crate::errors::raise;
+use crate::errors::{import_arrow, raise};
 use crate::values::{Hint, to_batch};
 
 /// The batches of a list of dicts, or of an iterator over such lists and Arrow streams.
@@ -49,7 +49,8 @@ impl Part {
         if let Ok(dicts) = part.cast::<PyList>() {
             return to_batch(dicts, hint).map(Part::Batch);
         }
-        let stream = part.extract::<PyRecordBatchReader>()?.into_reader()?;
+        let stream =
+            import_arrow(part.py(), || part.extract::<PyRecordBatchReader>()?.into_reader())?;
         // Its values are numbers that mean nothing without it.
         let is_period = |it: &&FieldRef| it.extension_type_name() == Some("pandas.period");
         if let Some(field) = stream.schema().fields().iter().find(is_period) {

@@ -9,8 +9,8 @@ A write that returns survives a power cut, and one that raises leaves the table 
 
 from tablehold._copy import CopyStream
 from tablehold._database import Database, open, salvage, verify
-from tablehold._keywords import LoadOptions, WriteOptions
 from tablehold._native import VERSION as __version__
+from tablehold._options import LoadOptions, WriteOptions
 from tablehold._read import Changes, Rows, Snapshot
 from tablehold._results import (
     Column,

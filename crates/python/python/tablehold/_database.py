@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from tablehold import _native
+from tablehold._keywords import Names, StrPath
 from tablehold._log import LOG
-from tablehold._options import Names, StrPath
 from tablehold._read import Changes, Rows, Snapshot
 from tablehold._results import (
     Compacted,

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self, TypeAlias, final
 
-from tablehold._options import ArrowSchema, Names, Schema, StrPath
+from tablehold._keywords import ArrowSchema, Names, Schema, StrPath
 from tablehold._sources import ArrowStream
 
 VERSION: str

@@ -1,29 +1,72 @@
-"""The types of the keywords of writes and loads, and the keywords that only Python has."""
+"""The keywords of writes and loads. None stands for the default.
 
-import difflib
-import os
+This file is generated from the engine's table of options.
+"""
+
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypedDict
+from typing import Any, Literal, TypedDict
 
-from tablehold import _native
-
-
-class ArrowSchema(Protocol):
-    def __arrow_c_schema__(self) -> object: ...
+from tablehold._keywords import Names, Schema, StrPath
 
 
-StrPath = str | os.PathLike[str]
+class WriteOptions(TypedDict, total=False):
+    """The keywords of `write`, `load` and `copy_stream`. Choices ignore case, - and _."""
 
-Names = str | Sequence[str]
-"""A list of names, or one text with commas between them."""
-
-Schema = str | ArrowSchema
-"""Such as "a int64, b decimal(15,2), c string not null", or PyArrow's or Polars' own."""
-
-
-class PythonOptions(TypedDict, total=False):
-    """The keywords of a write that are not in the engine's table of options."""
-
+    mode: str | None
+    """What to do if the table exists: error, ignore, append or overwrite. Default: error."""
+    schema: Schema | None
+    """The input's columns, such as 'a int64, b decimal(15,2), c string not null'. Default: the
+    table's, or the input's own."""
+    merge_schema: bool | None
+    """In an append, add to the table the columns that only the first input has."""
+    upsert_on: Names | None
+    """Append, in place of the rows that have the same values in these columns."""
+    replace_where: str | None
+    """Append, in place of the rows that match this SQL condition, as every new row must."""
+    partition_mode: str | None
+    """Append, and for a partition that exists: create (fail), create-or-append or
+    create-or-overwrite."""
+    partition_metadata: Mapping[str, str] | None
+    """Metadata for each partition that the rows fall into."""
+    partition_meta: Mapping[str, str] | None
+    """The same as `partition_metadata`."""
+    autobalance: bool | None
+    """Spread each input's rows over the shards of a system key, instead of sending it whole to
+    one. Default: true."""
+    no_autobalance: bool | None
+    """The opposite of `autobalance`."""
+    shard: int | None
+    """Send all the rows to this shard of a system key, counted from 0."""
+    load_id: str | None
+    """Skip the write if the table has had one with this ID in the last week."""
+    isolation: str | None
+    """The isolation level: none (commit in batches), read-uncommitted, read-committed,
+    repeatable-read or serializable. Default: read-uncommitted."""
+    batch_size: int | None
+    """The rows in each commit at the isolation level none. Default: 1000."""
+    partition_by: Names | None
+    """Keep each combination of these columns' values in its own folder; year(c), month(c),
+    day(c) and hour(c) are parts of a date or a time."""
+    shards: int | None
+    """Spread the rows over this many shards. Default: none, or 4 with a shard key."""
+    shard_by: Names | None
+    """The shard key: choose each row's shard by a hash of these columns."""
+    description: str | None
+    """Say what the table is for."""
+    public_row_id: bool | None
+    """Show each row's ID as a last column, _row_id."""
+    memory: int | str | None
+    """The memory for rows in flight, in bytes or such as 1GiB. Default: 512MiB."""
+    threads: int | None
+    """The threads that parse and encode. Default: one for each core."""
+    compression: str | None
+    """How to compress the Parquet files: none, snappy, lz4 or zstd. Default: snappy."""
+    address: StrPath | None
+    """Another database, as a path or a file:// URL, which is opened for this one write."""
+    user: str | None
+    """A user name, which a local folder does not use."""
+    password: str | None
+    """A password, which a local folder does not use."""
     partitioner: Callable[[Any], Any] | None
     """From a PyArrow batch to its rows' keys: an array, or for several keys a dict of arrays.
 
@@ -34,32 +77,43 @@ class PythonOptions(TypedDict, total=False):
     """Any options as strings, also by their JDBC names, such as {"isolationlevel": "NONE"}."""
 
 
-def prepare(options: Mapping[str, Any], known: frozenset[str]) -> dict[str, Any]:
-    """The keywords as the native module takes them."""
-    for unknown in options.keys() - known:
-        similar = difflib.get_close_matches(unknown, known, n=1)
-        advice = f"did you mean {similar[0]!r}?" if similar else f"there are {sorted(known)}"
-        raise TypeError(f"there is no keyword {unknown!r}; {advice}")
-    prepared = dict(options)
-    function, keys = prepared.get("partitioner"), prepared.pop("partition_keys", None)
-    if (function is None) != (keys is None):
-        raise TypeError("partitioner and partition_keys go together")
-    if function is not None and keys is not None:
-        prepared["partitioner"] = _partitioner(function, keys)
-    return prepared
+class LoadOptions(WriteOptions, total=False):
+    """The keywords of `load` and `copy_stream`. Choices ignore case, - and _."""
 
-
-def _partitioner(function: Callable[[Any], Any], keys: Schema) -> object:
-    import pyarrow
-
-    schema = pyarrow.schema(_native.parse_schema(keys))
-
-    def keys_of(batch: object) -> object:
-        found = function(pyarrow.record_batch(batch))
-        named = found if isinstance(found, Mapping) else dict.fromkeys(schema.names[:1], found)
-        if missing := [name for name in schema.names if name not in named]:
-            raise TypeError(f"the partitioner must give a dict that has the key {missing[0]!r}")
-        table = pyarrow.table({name: named[name] for name in schema.names})
-        return pyarrow.record_batch([it.combine_chunks() for it in table.columns], schema.names)
-
-    return schema, keys_of
+    autocommit: bool | None
+    """Commit after each file of a load, or each call of a copy stream."""
+    format: str | None
+    """The format of every file: csv, tsv, jsonl, parquet or arrow. Default: as each file's name
+    says, or csv."""
+    delimiter: str | None
+    """The separator: one character, or tab. Default: comma, semicolon, tab or bar, as the file
+    shows."""
+    quote: str | None
+    """The character that can enclose a field, or none. Default: a double quote."""
+    escape: str | None
+    """The character that makes the next one plain text, such as a backslash. Default: none."""
+    columns: Names | None
+    """The columns of the table that the files have, in order."""
+    header: bool | None
+    """Take the first row as the names of the columns, instead of matching fields by position.
+    Default: true."""
+    no_header: bool | None
+    """The opposite of `header`."""
+    skip_rows: int | None
+    """Skip this many lines before the header."""
+    null: str | Sequence[str] | None
+    """Read this text as null, as an empty field is."""
+    encoding: str | None
+    """The encoding, such as windows-1252. Default: UTF-8, or the byte-order mark's."""
+    date_format: str | None
+    """How dates are written, such as %d/%m/%Y."""
+    decimal_comma: bool | None
+    """Numbers are written as 1,5 or 1.234,5."""
+    keep_blank_rows: bool | None
+    """Load a row of empty fields as nulls, instead of skipping it."""
+    max_rejects: int | Literal["all"] | None
+    """Set this many bad records aside, or all; one more fails the load. Default: 0."""
+    rejected_data: StrPath | None
+    """Write the bad records to this file, under their header, to mend and load again."""
+    exceptions: StrPath | None
+    """Write a line of JSON for each bad record to this file, with its place and the reason."""

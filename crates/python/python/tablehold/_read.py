@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from tablehold import _native
-from tablehold._options import Names
+from tablehold._keywords import Names
 from tablehold._results import PartitionInfo, TableInfo, described, partitions_of
 
 if TYPE_CHECKING:

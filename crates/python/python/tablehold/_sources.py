@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from typing import Any, Protocol, cast
 
 from tablehold import _pandas
-from tablehold._options import StrPath
+from tablehold._keywords import StrPath
 from tablehold.errors import InvalidError
 
 # The first so many dicts of an iterator give a new table its types.

@@ -7,8 +7,8 @@ from typing import Self, Unpack
 
 from tablehold import _native, _sources
 from tablehold._copy import CopyStream
-from tablehold._keywords import LoadOptions, WriteOptions
-from tablehold._options import Names, Schema, prepare
+from tablehold._keywords import Names, Schema, prepare
+from tablehold._options import LoadOptions, WriteOptions
 from tablehold._read import Reader
 from tablehold._results import WriteResult, reported
 from tablehold._sql import literal
