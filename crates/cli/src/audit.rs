@@ -30,7 +30,7 @@ pub(crate) fn verify(opening: &Opening, output: &Json) -> Result {
         found.files,
         shown(found.version)
     );
-    // Whether anyone is still reading must not decide the exit status.
+    // A closed pipe must not hide damage from the exit status.
     let printed = report(&found, output, &summary);
     match found.damaged.len() {
         0 => printed,

@@ -42,7 +42,8 @@ impl<const HAS_ALL: bool> FromArgMatches for Flags<HAS_ALL> {
         for spec in all_options().filter(|spec| Self::has(spec)) {
             let Some(name) = OptionName::of_flag(spec) else { continue };
             for text in matches.get_raw(spec.name).into_iter().flatten() {
-                // The parser has refused any other value that is not UTF-8.
+                // Only a path can be invalid UTF-8 here: the parser has refused any other such
+                // value.
                 settings.push(name.clone().set_to(match spec.kind {
                     OptionKind::Path => OptionValue::Path(text.into()),
                     _ => OptionValue::Text(text.to_string_lossy().into_owned()),
@@ -62,7 +63,7 @@ fn flag(spec: &OptionSpec) -> Option<Arg> {
     let mut names = spec.flags().into_iter();
     let flag = Arg::new(spec.name).long(names.next()?).aliases(names).help(help(spec));
     if spec.kind == OptionKind::Switch {
-        // Unlike `SetTrue`, this gives a switch that is left out no value.
+        // Unlike `SetTrue`, this leaves an omitted switch without a value.
         return Some(flag.num_args(0).default_missing_value("true").action(ArgAction::Set));
     }
     let flag = flag

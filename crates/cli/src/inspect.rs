@@ -20,7 +20,7 @@ pub(crate) struct Count {
     when: When,
 }
 
-/// A number is JSON too.
+/// Prints the count. A bare number is valid JSON, so `--json` changes nothing.
 pub(crate) fn count(db: &Database, args: &Count) -> Result {
     print(args.rows.apply(args.when.snapshot(db)?.scan(&args.of.table)).count()?)
 }

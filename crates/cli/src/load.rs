@@ -48,7 +48,7 @@ pub(crate) struct Copy {
 
 impl Load {
     pub(crate) fn run(self, opening: &Opening) -> Result {
-        // A wrong call is found on a write that never runs, so that it creates no database.
+        // Check the options on a write that never runs, so that a wrong call creates no database.
         let mut settings = self.settings().map_err(WrongCall)?;
         let asked = Request::load(tablehold::write(&self.table), &settings).map_err(WrongCall)?;
         asked.writer.validate().map_err(WrongCall)?;
@@ -76,7 +76,7 @@ impl Load {
         report(&result, self.json, detail)
     }
 
-    /// The flags, and then each `--option`, which so has the last word.
+    /// The settings of the flags, and then of each `--option`, which therefore overrides them.
     fn settings(&self) -> tablehold::Result<Vec<Setting>> {
         let strings = self.option.iter().map(|(key, value)| Setting::of_strings(key, value));
         self.flags.0.iter().cloned().map(Ok).chain(strings).collect()
@@ -156,7 +156,7 @@ fn report(result: &WriteResult, as_json: bool, detail: String) -> Result {
     })
 }
 
-/// It draws on standard error, and only if that is a terminal.
+/// The bar draws on standard error, and only if that is a terminal.
 fn progress_bar(total_bytes: Option<u64>) -> Result<ProgressBar> {
     let (bar, template) = match total_bytes {
         Some(total) => {

@@ -24,8 +24,8 @@ use crate::args::{Json, OneTable};
 use crate::failure::{Result, WrongCall, is_closed_pipe};
 use crate::opening::Opening;
 
-/// A load allocates on one thread what it frees on another, which the system's allocator answers
-/// by returning pages and faulting them in again.
+/// A load allocates on one thread and frees on another. The system's allocator then keeps returning
+/// pages and faulting them in again.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

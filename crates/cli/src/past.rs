@@ -14,7 +14,7 @@ use crate::terminal::{grid, print};
 pub(crate) struct History {
     /// Only the commits to this table
     table: Option<String>,
-    /// Only the latest so many
+    /// Only the latest N commits
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]

@@ -12,7 +12,7 @@ use crate::failure::Result;
 use crate::opening::Opening;
 use crate::terminal::{escape, print};
 
-/// It opens the database for reading only, so that it does not wait for a writer that is stuck.
+/// Opens the database for reading only, so that it does not wait for a writer that is stuck.
 pub(crate) fn status(opening: &Opening, output: &Json) -> Result {
     let status = opening.options().read_only(true).open(&opening.db)?.status()?;
     // A closed pipe must not hide a problem from the exit status.

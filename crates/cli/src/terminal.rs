@@ -68,8 +68,8 @@ pub(crate) fn grid(
     table
 }
 
-/// Prints the result of a commit. The commit stands even if that fails, and an error would invite a
-/// second one.
+/// Prints the result of a commit. The commit stands even if that fails, and an error would invite
+/// the user to run the command again.
 pub(crate) fn report_commit(text: impl Display) -> Result {
     if let Err(failure) = print(text)
         && !is_closed_pipe(&*failure)

@@ -1,7 +1,7 @@
-//! Calling the engine: without the GIL, and yet in reach of Ctrl-C.
+//! Calling the engine without the GIL, so that Ctrl-C still works.
 //!
-//! Python only notes a signal, and runs its handler when next it has the main thread. So the engine
-//! lends it the thread now and then, and stops if the handler raises.
+//! Python only notes a signal, and runs its handler when the main thread next runs Python code. So
+//! the engine checks for signals periodically, and stops if a handler raises.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -11,7 +11,7 @@ use tablehold::{Database, OpenOptions, Warning};
 
 use crate::errors::raise;
 
-/// Taking the GIL can mean waiting 5 ms for a busy thread.
+/// How often to check for signals. Taking the GIL can mean waiting 5 ms for a busy thread.
 const PERIOD: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub(crate) fn call<T: Send>(
     py: Python<'_>,
     engine: impl FnOnce() -> tablehold::Result<T> + Send,
 ) -> PyResult<T> {
-    // One may have come while the arguments were converted.
+    // A signal may have come while the arguments were converted.
     py.check_signals()?;
     // A source of rows may itself call the engine.
     let outer = WATCH.replace(Watch::Since(Instant::now()));
@@ -47,8 +47,8 @@ pub(crate) fn call<T: Send>(
     }
 }
 
-/// Sends a warning to the logger `tablehold`. An exception here is a signal handler's, and stops the
-/// call as Ctrl-C does.
+/// Sends a warning to the logger `tablehold`. An exception here is a signal handler's, and stops
+/// the call as Ctrl-C does.
 fn log(warning: &Warning) {
     let logged = Python::try_attach(|py| {
         py.import("tablehold._log")?.call_method1("warn", (warning.to_string(),)).map(drop)

@@ -21,7 +21,8 @@ self_cell::self_cell!(
     }
 );
 
-/// Python lends it to one thread at a time, so the lock is never taken: it only makes it `Sync`.
+/// Python lends the stream to one thread at a time, so the mutex is never locked. The mutex only
+/// makes the type `Sync`.
 #[pyclass(module = "tablehold._native")]
 pub(crate) struct CopyStream {
     /// `None` once it has finished or failed, so that its transaction can commit.

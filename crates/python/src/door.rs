@@ -32,7 +32,7 @@ impl Door {
         either!(self, write(table))
     }
 
-    /// A table's columns, asked for in a way that counts as reading no row.
+    /// A table's columns. The filter matches nothing, so no row joins a transaction's read set.
     pub(crate) fn columns(&self, table: &str) -> Option<SchemaRef> {
         Some(either!(self, scan(table)).filter(lit(false)).run().ok()?.schema())
     }

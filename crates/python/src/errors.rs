@@ -23,8 +23,8 @@ pub(crate) fn import_arrow<T>(py: Python<'_>, import: impl FnOnce() -> PyResult<
     })
 }
 
-/// What a signal's handler raised, and what the call had done by then. There is no `error` if
-/// the signal came during the maintenance after a commit.
+/// Returns the exception that a signal's handler raised, with a note of what the call had done by
+/// then. `error` is `None` if the signal came during the maintenance after a commit.
 pub(crate) fn interrupted(py: Python<'_>, signal: PyErr, error: Option<Error>) -> PyErr {
     let note = match error {
         Some(Error::Partial { rows, .. }) => format!("the first {rows} rows are committed"),
@@ -35,7 +35,8 @@ pub(crate) fn interrupted(py: Python<'_>, signal: PyErr, error: Option<Error>) -
     signal.add_note(py, note).err().unwrap_or(signal)
 }
 
-/// An exception that the caller's own code raised stays what it is.
+/// Converts an error to a Python exception. An exception from the user's own code is passed on
+/// unchanged.
 fn exception(py: Python<'_>, error: Error) -> PyResult<PyErr> {
     let (message, facts, mut cause) = (error.to_string(), PyDict::new(py), None);
     let class = match error {

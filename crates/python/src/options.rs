@@ -27,7 +27,8 @@ pub(crate) fn load_request<'a>(
     Request::load(writer, &settings).map_err(|error| raise(keywords.py(), error))
 }
 
-/// The keywords that are not `None`, and then the entries of `options`, which so have the last word.
+/// The keywords that are not `None`, and then the entries of `options`, which therefore override
+/// them.
 pub(crate) fn settings(keywords: &Bound<'_, PyDict>) -> PyResult<Vec<Setting>> {
     let (mut settings, mut entries) = (Vec::new(), Vec::new());
     for (keyword, value) in keywords.iter().filter(|(_, value)| !value.is_none()) {
@@ -46,7 +47,7 @@ pub(crate) fn settings(keywords: &Bound<'_, PyDict>) -> PyResult<Vec<Setting>> {
     }
     for (key, value) in entries {
         let name = OptionName::of_key(&key).map_err(|error| raise(keywords.py(), error))?;
-        // It is a map of strings, so any other value stands for its text.
+        // `options` is a map of strings, so any other value stands for its text.
         let value = match Keyword(&key, &value).option_value(name.spec.kind) {
             Ok(value) => value,
             Err(_) => OptionValue::Text(value.str()?.extract()?),
@@ -68,8 +69,8 @@ pub(crate) fn parse_schema(schema: &Bound<'_, PyAny>) -> PyResult<PySchema> {
     Keyword("schema", schema).schema().map(PySchema::new)
 }
 
-/// `_keywords.py` has made the keyword `partitioner` a schema, and a function from a batch to a batch
-/// of those columns.
+/// `_keywords.py` has made the keyword `partitioner` a schema, and a function from a batch to a
+/// batch of those columns.
 fn with_partitioner<'a>(writer: Writer<'a>, keywords: &Bound<'_, PyDict>) -> PyResult<Writer<'a>> {
     let given = keywords.get_item(pyo3::intern!(keywords.py(), "partitioner"))?;
     let Some(given) = given.filter(|it| !it.is_none()) else { return Ok(writer) };

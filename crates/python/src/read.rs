@@ -135,7 +135,8 @@ impl Scan {
 
 type Source = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
-/// Python lends it to one thread at a time, so the lock is never taken: it only makes it `Sync`.
+/// A running scan. Python lends it to one thread at a time, so the mutex is never locked. The mutex
+/// only makes the type `Sync`.
 #[pyclass(module = "tablehold._native")]
 pub(crate) struct Batches {
     schema: SchemaRef,
@@ -175,7 +176,8 @@ impl Batches {
         PyTable::try_new(call(py, || source.collect())?, self.schema.clone())
     }
 
-    /// Gives the rest to another library, which can be told only the text of an error.
+    /// Exports the remaining batches to another library. Only the text of an error can cross that
+    /// interface.
     fn export(&mut self) -> PyRecordBatchReader {
         let source = std::mem::replace(self.source.get_mut(), Box::new(std::iter::empty()));
         let as_c_string = |error: tablehold::Error| error.to_string().replace('\0', "\\0");

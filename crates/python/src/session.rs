@@ -20,7 +20,8 @@ use crate::read::{Scan, Snapshot, Table};
 use crate::source::{File, Rows};
 use crate::values::to_scalar;
 
-/// The lock is held only with the GIL, so a fork never finds it taken.
+/// A database or a transaction. Its mutex is locked only while the GIL is held, so a forked child
+/// never finds it locked.
 #[pyclass(frozen, module = "tablehold._native")]
 pub(crate) struct Session {
     /// `None` once it has ended.

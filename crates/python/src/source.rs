@@ -23,7 +23,8 @@ pub(crate) struct Rows<'a> {
 
 enum Part {
     Batch(RecordBatch),
-    /// With a batch of no rows to give if it has none, so that its columns are known.
+    /// An Arrow stream, and an empty batch to yield if the stream has none, so that its columns are
+    /// known.
     Stream(Box<dyn RecordBatchReader + Send>, Option<RecordBatch>),
 }
 
@@ -51,7 +52,7 @@ impl Part {
         }
         let stream =
             import_arrow(part.py(), || part.extract::<PyRecordBatchReader>()?.into_reader())?;
-        // Its values are numbers that mean nothing without it.
+        // A pandas period is stored as a number that means nothing without its extension type.
         let is_period = |it: &&FieldRef| it.extension_type_name() == Some("pandas.period");
         if let Some(field) = stream.schema().fields().iter().find(is_period) {
             let reason = "pandas' periods have no type here; convert them with to_timestamp()";

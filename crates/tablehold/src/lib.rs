@@ -94,8 +94,8 @@ pub mod vfs {
     pub use tablehold_vfs::{FileSystem, LockKind, OpenMode, RawFile, RealDisk};
 }
 
-/// Starts a write to the default database: `TABLEHOLD_DB`, or else `./tablehold-data`. It is
-/// opened for this one write, unless [`Writer::address`] names another.
+/// Starts a write to the default database: `TABLEHOLD_DB`, or else `./tablehold-data`.
+/// [`Writer::address`] can name another. The database is opened for this one write.
 pub fn write<'a>(table: impl Into<String>) -> Writer<'a> {
     Writer::new(None, table.into())
 }
@@ -108,7 +108,7 @@ pub fn parse_schema(text: &str) -> Result<arrow_schema::SchemaRef> {
     Ok(tablehold_expr::parse_schema(text).map_err(Error::invalid)?.into())
 }
 
-/// Users send these between threads, so losing that would break their programs.
+/// Checks that the public types stay `Send` or `Sync`, since users' programs depend on that.
 const _: () = {
     const fn shared<T: Send + Sync>() {}
     const fn sent<T: Send>() {}

@@ -27,8 +27,8 @@ pub(super) fn write(batches: &mut dyn Rows, spreadsheet: bool, mut sink: impl Wr
     Ok(())
 }
 
-/// A load refuses a row that is written just as the header is. So this puts quotes around the first
-/// field that has none, if there is one.
+/// Makes a row differ from the header, by quoting its first unquoted field, if it has one. A load
+/// refuses a row that is written exactly as the header is.
 fn set_apart(line: &mut Vec<u8>) {
     let (mut start, mut is_quoted) = (0, false);
     for (at, byte) in line.iter().enumerate() {

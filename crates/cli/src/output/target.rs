@@ -26,7 +26,7 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    /// Whether someone is looking, and has asked for no format.
+    /// Whether the output goes to a terminal, and no format was asked for.
     pub(crate) fn is_preview(&self) -> bool {
         self.is_terminal() && self.format.is_none()
     }
@@ -54,7 +54,8 @@ impl Target {
         }
     }
 
-    /// Opening /dev/stdout anew would replace the file that the shell redirected it to.
+    /// The output file, or `None` for standard output. Opening /dev/stdout anew would replace the
+    /// file that the shell redirected it to.
     fn path(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != "-" && *path != "/dev/stdout")
     }

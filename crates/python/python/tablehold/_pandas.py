@@ -33,7 +33,7 @@ def with_index(frame: Any) -> Any:
 def _ends_in_row_numbers(index: Any) -> bool:
     """Whether the last level, of whole numbers with no name, only tells rows apart."""
     outer, last = list(range(index.nlevels - 1)), index.get_level_values(-1)
-    # Filtering or sorting leaves such numbers, and so does applying a function to named groups.
+    # Filtering, sorting and applying a function to named groups all leave row numbers behind.
     if not outer or (None not in index.names[:-1] and last.is_unique):
         return True
     # Frames that are joined under keys each count from 0.

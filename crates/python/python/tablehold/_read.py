@@ -72,7 +72,7 @@ class Changes(Rows):
 
     def __init__(self, snapshot: _native.Snapshot, table: str, since: int) -> None:
         super().__init__(lambda: snapshot.changes(table, since))
-        # The first reading is kept for its pin.
+        # Keep one unread stream, whose pin holds the versions from `since` against vacuum.
         self.version, self._pin = snapshot.version(), self._start()
 
 

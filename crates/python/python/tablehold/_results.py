@@ -22,7 +22,7 @@ class WriteResult:
     deleted: int
     """How many rows it deleted, updated, replaced or dropped. An overwrite does not count them."""
     skipped: bool
-    """Whether it did nothing, for its load ID or the mode "ignore"."""
+    """Whether the write was skipped, because of a repeated load ID or the mode "ignore"."""
     notices: list[str]
     """What the caller may not have expected. The logger "tablehold" gets them too, as warnings."""
 
@@ -166,18 +166,18 @@ class LeftOut:
 
 @dataclass(slots=True)
 class Verification:
-    """What `verify` or `salvage` found in the log and in so many data files."""
+    """What `verify` or `salvage` found. `files` is how many data files it checked."""
 
     version: int | None
     """The latest version that is known to have been committed."""
     sound_version: int | None
-    """The latest that is whole, which `salvage` copies."""
+    """The latest version that has no damage, which `salvage` copies."""
     files: int
     damaged: list[Damage]
     copied_version: int | None = None
     """The version that a salvage copied. The commits after it are not in the copy."""
     left_out: list[LeftOut] = field(default_factory=list)
-    """The rows of that version that are not in the copy."""
+    """The rows of the copied version that are not in the copy."""
 
 
 def reported(fields: "_native._Written") -> WriteResult:

@@ -11,12 +11,12 @@ from tablehold import _pandas
 from tablehold._keywords import StrPath
 from tablehold.errors import InvalidError
 
-# The first so many dicts of an iterator give a new table its types.
+# An iterator's dicts are converted this many at a time. The first batch sets a new table's types.
 ROWS_PER_BATCH = 65_536
 
 BLOCK_BYTES = 1 << 20
 
-# These have an Arrow stream too.
+# Single columns. They have an Arrow stream too, but are not tables.
 COLUMNS = [("pandas", "Series"), ("polars", "Series"), ("pyarrow", "ChunkedArray")]
 
 
@@ -93,7 +93,7 @@ def _leaves(polars_type: Any) -> list[Any]:
 
 
 def _is(value: object, module: str, name: str) -> bool:
-    """Imports nothing."""
+    """Whether `value` is an instance of `module.name`, without importing the module."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
@@ -110,7 +110,7 @@ def file(source: File, encoding: str | None) -> StrPath | tuple[str, Callable[[]
     name = getattr(source, "name", "")
     name = os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else ""
     if not isinstance(getattr(source, "raw", source), io.FileIO):
-        # Such as gzip.open's, which has decompressed the file that it is named for.
+        # A wrapper such as gzip.open's has decompressed the data, so drop that ending.
         stem, ending = os.path.splitext(name)
         name = stem if ending.lower() in (".gz", ".zst", ".bz2", ".xz") else name
     # A pipe's rows must not wait for a whole block.

@@ -59,7 +59,7 @@ class Statements(Reader):
         return self._track(CopyStream(stream, options.get("encoding")))
 
     def copy(self, statement: str) -> CopyStream:
-        """Starts a copy stream from such as "COPY owls FROM STDIN DELIMITER ','", as Vertica's."""
+        """Starts a copy stream from Vertica's syntax: "COPY owls FROM STDIN DELIMITER ','"."""
         return self._track(CopyStream(self._inner.copy(statement)))
 
     def delete(self, table: str, where: str) -> WriteResult:
@@ -69,7 +69,7 @@ class Statements(Reader):
     def update(self, table: str, set: Mapping[str, object], where: str) -> WriteResult:
         """Sets columns in the rows that match. A text in `set` is SQL, as in {"n": "n - 1"}.
 
-        Any other value is a constant. For a text that is one, use `tablehold.literal`.
+        Any other value is a constant. For a constant text, use `tablehold.literal`.
         """
         values = [(name, it if isinstance(it, str) else literal(it)) for name, it in set.items()]
         return reported(self._inner.update(table, values, where))
@@ -99,7 +99,7 @@ class Statements(Reader):
 
     def _end(self) -> None:
         for stream in list(self._streams):
-            # One that another thread is running is left to it.
+            # A stream that another thread is running cannot be aborted, and is left alone.
             with contextlib.suppress(RuntimeError):
                 stream._inner.abort()
         self._inner.end()

@@ -25,7 +25,8 @@ fn decimal_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     DECIMAL.import(py, "decimal", "Decimal")
 }
 
-/// Only what stops the whole program, as Ctrl-C does, is an outer error.
+/// Converts a Python value. The inner error says why it cannot be stored. The outer error is only
+/// for exceptions that stop the program, such as Ctrl-C.
 pub(crate) fn to_scalar(value: &Bound<'_, PyAny>) -> PyResult<Exact<Scalar>> {
     Ok(match try_scalar(value) {
         Ok(Some(scalar)) => Ok(scalar),
@@ -75,7 +76,7 @@ fn try_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
     }))
 }
 
-/// It keeps the zeros at the end of the fraction, unless there is no room for them.
+/// Parses a decimal. It keeps the fraction's trailing zeros, unless that would pass 38 digits.
 fn decimal(text: &str) -> Option<Scalar> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let is_long = whole.trim_start_matches(['-', '0']).len() + fraction.len() > MAX_DIGITS.into();
@@ -169,7 +170,8 @@ pub(super) fn to_array(values: &[Scalar]) -> Exact<ArrayRef> {
     })
 }
 
-/// The most places that any value has, less those that are all zeros if the largest needs the room.
+/// The scale for a column of decimals: the largest scale of any value. Trailing zeros are given up
+/// if the largest value needs their digits.
 fn common_scale(values: &[Scalar]) -> u8 {
     let (mut most, mut needed, mut room) = (0, 0, MAX_DIGITS);
     for value in values {

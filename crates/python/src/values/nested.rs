@@ -15,7 +15,7 @@ use tablehold::{BadInput, Scalar};
 use super::flat::{from_scalar, to_array, to_scalar};
 use crate::errors::raise;
 
-/// As deep as a column's type can be. A list that holds itself ends here too.
+/// The deepest that a column's type can nest. This also stops a list that contains itself.
 const MAX_DEPTH: usize = 64;
 
 /// The columns that a write is for, if they are known. Only a dict in a row needs them.
@@ -26,7 +26,8 @@ type Values<'py> = Vec<Bound<'py, PyAny>>;
 /// The type that the values are bound for, if that is known. It tells a map from a struct.
 type Target<'a> = &'a dyn Fn() -> Option<DataType>;
 
-/// Each key that any row has is a column, which is null in the others.
+/// Converts a list of dicts to a batch. Each key becomes a column, which is null in the rows that
+/// lack the key.
 pub(crate) fn to_batch(rows: &Bound<'_, PyList>, hint: Hint) -> PyResult<RecordBatch> {
     if let Some(other) = rows.iter().find(|row| !row.is_instance_of::<PyDict>()) {
         let reason = format!("a row must be a dict, not {}", other.get_type().name()?);
@@ -187,7 +188,8 @@ fn field_type(parent: &DataType, name: &str) -> Option<DataType> {
     Some(field.data_type().clone())
 }
 
-/// A dict for each row. A struct is a dict too, and so is a map unless only a list of pairs holds it.
+/// A dict for each row. A struct becomes a dict too. So does a map, unless its keys repeat or are
+/// unhashable: then it becomes a list of pairs.
 pub(crate) fn from_batch(py: Python<'_>, batch: RecordBatch) -> PyResult<Values<'_>> {
     from_array(py, &StructArray::from(batch))
 }

@@ -14,7 +14,8 @@ pub(crate) fn default_address() -> PathBuf {
     given.map_or_else(|| "./tablehold-data".into(), PathBuf::from)
 }
 
-/// The folder at a path or a `file:` URL. An error names only the scheme: a URL may hold a password.
+/// The folder at a path or a `file:` URL. An error names only the scheme: a URL may hold a
+/// password.
 pub(crate) fn folder_at(address: &Path) -> Result<PathBuf> {
     let is_scheme = |text: &str| {
         text.starts_with(|it: char| it.is_ascii_alphabetic())

@@ -49,7 +49,7 @@ pub enum Error {
     PartitionExists {
         /// The table.
         table: String,
-        /// Its values, such as `day=2026-03-04, kind=barn`.
+        /// The partition's values, such as `day=2026-03-04, kind=barn`.
         partition: String,
     },
     /// Vacuum has forgotten the version, or a backup starts after it.
@@ -82,7 +82,8 @@ pub enum Error {
     #[error("{source}; the first {rows} rows are committed")]
     #[non_exhaustive]
     Partial {
-        /// How many rows are in. If `source` is an unknown outcome, one more step may be.
+        /// How many rows are committed. If `source` is an unknown outcome, one more step may have
+        /// committed.
         rows: u64,
         /// Why it failed.
         source: Box<Error>,
@@ -120,7 +121,7 @@ pub enum Error {
     /// Writing the log failed, and the commit is either whole or absent. Reopen and look.
     #[error("the outcome of the commit is unknown; reopen the database and look: {0}")]
     OutcomeUnknown(#[source] Box<Error>),
-    /// This handle can no longer do that. Open the database again.
+    /// This handle can no longer serve the call. Open the database again.
     #[error("reopen the database: {0}")]
     MustReopen(&'static str),
 
@@ -151,7 +152,8 @@ pub struct Damage {
 }
 
 impl Damage {
-    /// For inline rows that pass their checksum and do not decode. The first release could write such.
+    /// For inline rows that pass their checksum and do not decode. The first release could write
+    /// such rows.
     pub(crate) fn of_inline_rows(root: &vfs::Folder, table: &Definition, cause: Invalid) -> Damage {
         let reason = format!(
             "in the table {:?}, {cause}; delete those rows, or overwrite or drop the table",

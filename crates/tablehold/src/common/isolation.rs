@@ -23,7 +23,8 @@ pub enum Isolation {
     ReadCommitted,
     /// Every statement sees one snapshot. Of two writers of a row, the first to commit wins.
     RepeatableRead,
-    /// Also fails if what it read, or found absent, has changed.
+    /// As `RepeatableRead`, and the transaction also fails if anything that it read, or found
+    /// absent, has changed.
     Serializable,
 }
 

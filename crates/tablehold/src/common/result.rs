@@ -12,8 +12,8 @@ pub(crate) type OnProgress<'a> = dyn FnMut(Progress) + Send + 'a;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WriteResult {
-    /// The version that it made or, if it changed nothing, the one that it found. Inside a
-    /// transaction it is that of the statement's snapshot.
+    /// The version that the write made or, if it changed nothing, the version that it found. Inside
+    /// a transaction, this is the version of the statement's snapshot.
     pub version: Version,
     /// How many rows it wrote.
     pub rows: u64,
@@ -29,7 +29,7 @@ pub struct WriteResult {
 }
 
 impl WriteResult {
-    /// The version is for the session to fill in.
+    /// Leaves the version at 0, for the session to fill in.
     pub(crate) fn of(rows: u64, deleted: u64) -> WriteResult {
         WriteResult {
             version: Version(0),
@@ -50,9 +50,10 @@ impl WriteResult {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice {
-    /// This option differs from the existing table's, which stays.
+    /// The write's value for this option differs from the existing table's. The table keeps its
+    /// own.
     OptionIgnored(TableOption),
-    /// The old table had this option. The overwrite did not name it, so the new one has not.
+    /// The old table had this option. The overwrite did not name it, so the new table lacks it.
     OptionReset(TableOption),
     /// How an input was read: a column renamed, missing or left as text, or blank rows skipped.
     Input(String),
@@ -83,7 +84,7 @@ pub enum TableOption {
 impl TableOption {
     fn spelt(self) -> String {
         match self {
-            // Two options set it.
+            // Both `shards` and `shard_by` set it, so it has no single option's name.
             TableOption::Sharding => self.to_string(),
             _ => spell::name(&self.to_string()),
         }
@@ -131,7 +132,7 @@ impl fmt::Display for Notice {
     }
 }
 
-/// How far a write has come. It starts again if a load has to widen an inferred type.
+/// How far a write has come. The counts restart from 0 if a load has to widen an inferred type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {

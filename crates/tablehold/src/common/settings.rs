@@ -1,4 +1,4 @@
-//! Saying how to open a database.
+//! The options for opening a database.
 
 use std::fmt;
 use std::path::Path;
@@ -60,7 +60,7 @@ impl OpenOptions {
         }
     }
 
-    /// Whether to create a database that does not exist. The default is to.
+    /// Whether to create a database that does not exist. The default is `true`.
     pub fn create(self, create: bool) -> Self {
         OpenOptions { create, ..self }
     }
@@ -85,15 +85,18 @@ impl OpenOptions {
     /// The most bytes of rows that a write keeps in the log, where they cost one sync and no new
     /// file. The default is 256 KiB, and the most is 4 MiB. With 0, every write makes files.
     ///
-    /// A database holds at most 256 times this much of such rows, in every process's memory.
+    /// A database holds at most 256 times this many bytes of inline rows. Every process that opens
+    /// it keeps them in memory.
     pub fn inline_bytes(self, inline_bytes: u64) -> Self {
         OpenOptions { inline_bytes: inline_bytes.min(4 << 20), ..self }
     }
 
-    /// Asks `is_wanted` whether to stop, as a write, a scan or a compaction goes on and before an
-    /// implicit transaction commits. If so, the call fails with [`Error::Interrupted`].
+    /// Lets the caller cancel calls. `is_wanted` is called during a write, a scan or a compaction,
+    /// and before an implicit transaction commits. If it returns `true`, the call fails with
+    /// [`Error::Interrupted`].
     ///
-    /// It is asked often, on the thread that made the call, and must not use the database.
+    /// `is_wanted` is called often, on the thread that made the call, and must not use the
+    /// database.
     pub fn interrupt(self, is_wanted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         OpenOptions { interrupt: Some(Interrupt(Arc::new(is_wanted))), ..self }
     }
@@ -101,9 +104,9 @@ impl OpenOptions {
     /// Calls `report` when maintenance fails after a commit, and when a call has waited a second
     /// for a lock. These warnings also go to `tracing`.
     ///
-    /// It runs on the thread that made the call, and must not use the database. A failure that
-    /// repeats is reported once, and [`Database::status`](crate::Database::status) lists it until
-    /// it is mended.
+    /// `report` runs on the thread that made the call, and must not use the database. A failure
+    /// that repeats is reported once, and [`Database::status`](crate::Database::status) lists it
+    /// until it is mended.
     pub fn on_warning(self, report: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
         OpenOptions { listener: Listener(Some(Arc::new(report))), ..self }
     }

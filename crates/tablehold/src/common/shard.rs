@@ -1,8 +1,8 @@
 //! The shard of a key: `pmod(hash(key), shards)`, with Spark's `hash()`.
 //!
-//! That is 32-bit Murmur3 with the seed 42, each column's hash seeding the next and a null
-//! leaving it as it is. No Murmur3 library will do, because Spark mixes each of the last one to
-//! three bytes as a block of its own.
+//! The hash is 32-bit Murmur3 with the seed 42. Each column's hash seeds the next column's, and a
+//! null leaves the hash unchanged. No Murmur3 library will do, because Spark mixes each of the last
+//! one to three bytes as a block of its own.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type, *};

@@ -1,11 +1,11 @@
-//! What a process that has the database open and a remote one tell each other.
+//! Tickets and receipts: the messages between a process that has the database open and a `Remote`.
 //!
 //! ```text
 //! | a message, as a line of JSON | a commit record that creates a table | CRC-32 |
 //! ```
 //!
-//! The checksum also covers the release, the database's ID and the kind of message, so the layout
-//! is no promise: any other reader refuses the bytes.
+//! The checksum also covers the release, the database's ID and the kind of message. So any other
+//! release refuses the bytes, and the layout is free to change.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use tablehold_wal::LogId;
 use super::error::{Error, Result};
 
 pub(crate) trait Message: Serialize + DeserializeOwned {
-    /// What users know a ticket with such a message as.
+    /// The name of this kind of ticket in error messages.
     const NAME: &str;
 }
 

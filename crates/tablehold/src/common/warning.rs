@@ -1,4 +1,4 @@
-//! Trouble that no call returns as its error.
+//! Warnings: trouble that does not fail the call.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -27,7 +27,7 @@ pub enum Warning {
 pub struct Problem {
     /// What failed.
     pub task: MaintenanceTask,
-    /// The table that it was for. A checkpoint has none.
+    /// The table that the task ran on. `None` for a checkpoint.
     pub table: Option<String>,
     /// The error of the last attempt.
     pub reason: String,

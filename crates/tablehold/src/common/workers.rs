@@ -9,8 +9,8 @@ use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender};
 
-/// Until this much work has been seen, it runs on the caller's thread. So a small write starts
-/// no thread, and its I/O comes in an order that a simulated disk can replay.
+/// Until the jobs add up to this many bytes, they run on the caller's thread. So a small write
+/// starts no thread, and its I/O comes in an order that a simulated disk can replay.
 const INLINE_BYTES: usize = 1 << 20;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -77,7 +77,7 @@ impl Workers {
 }
 
 impl Running {
-    /// Makes do with the threads that the system grants.
+    /// Starts `count` threads, or as many as the system allows.
     fn start(count: usize) -> Running {
         let (jobs, queue) = crossbeam_channel::unbounded::<Job>();
         let threads = (0..count).map_while(|_| {
@@ -110,7 +110,7 @@ impl<T> Task<T> {
         }
     }
 
-    /// The job's result. If it panicked, so does the caller.
+    /// Waits for the job's result. If the job panicked, the caller panics too.
     pub(crate) fn wait(self) -> T {
         match self {
             Task::Done(value) => value,

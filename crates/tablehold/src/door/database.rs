@@ -117,7 +117,8 @@ impl Database {
 
     /// The remains of an unfinished commit, if this handle found any and threw them away.
     ///
-    /// That is normal after a crash. But after one, damage to the very last commit looks the same.
+    /// That is normal after a crash. But after a crash, damage to the very last commit looks the
+    /// same.
     pub fn discarded_tail(&self) -> Option<DiscardedTail> {
         self.store.log().discarded_tail()
     }

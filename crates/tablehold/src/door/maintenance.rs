@@ -9,8 +9,8 @@ use crate::common::{Resources, Result, WriteResult};
 use crate::maintenance::{Compact, Published, Status, Vacuum, backup, flush, publish, status};
 
 impl Database {
-    /// The database's size, who holds the writer lock, and any maintenance that is failing. It takes
-    /// no lock and changes nothing.
+    /// The database's size, who holds the writer lock, and any maintenance that is failing. It
+    /// takes no lock and changes nothing.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
@@ -28,17 +28,18 @@ impl Database {
         flush(&self.store, table, Resources::default())
     }
 
-    /// Starts a compaction: it flushes a table, merges its small files, and rewrites those that hold
-    /// deleted rows or dropped columns. Rows keep their IDs, and no write ever fails because of it.
+    /// Starts a compaction: it flushes a table, merges its small files, and rewrites those that
+    /// hold deleted rows or dropped columns. Rows keep their IDs, and no write ever fails because
+    /// of it.
     pub fn compact(&self, table: impl Into<String>) -> Compact {
         Compact::new(self.store.clone(), table.into())
     }
 
     /// Starts a vacuum: it forgets old versions, and removes their files and those of dead writers.
     ///
-    /// Whatever the retention, it removes nothing that a reader or a writer in any process is using,
-    /// nothing that a Delta export names, and nothing that tablehold did not write. It makes no version,
-    /// and it needs no free space.
+    /// Whatever the retention, it removes nothing that a reader or a writer in any process is
+    /// using, nothing that a Delta export names, and nothing that tablehold did not write. It makes
+    /// no version, and it needs no free space.
     ///
     /// ```
     /// # use tablehold::{Database, arrow::array::record_batch};

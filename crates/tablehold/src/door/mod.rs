@@ -1,4 +1,5 @@
-//! The doors: `Database`, `Transaction` and `Remote`. Each method hands its call to a lower layer.
+//! The entry points: `Database`, `Transaction` and `Remote`. Each method passes its call to the
+//! layer that does the work.
 
 mod database;
 mod maintenance;

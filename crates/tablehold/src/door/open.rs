@@ -33,11 +33,12 @@ impl OpenOptions {
         salvage(path.as_ref(), destination.as_ref(), self)
     }
 
-    /// As [`salvage`](Self::salvage), but it copies the latest version that the log proves, less the
-    /// rows in its damaged files. [`Verification::left_out`] lists those.
+    /// As [`salvage`](Self::salvage), but it copies the latest version that the log proves, less
+    /// the rows in its damaged files. [`Verification::left_out`] lists those.
     ///
-    /// So the copy can hold a part of a commit. It forgets the ID of a load that lost all its rows, if
-    /// that commit is still in the history and none of the rows had been deleted or updated.
+    /// So the copy can hold a part of a commit. The copy forgets the ID of a load that lost all its
+    /// rows, if that commit is still in the history and none of the rows had been deleted or
+    /// updated.
     pub fn salvage_skip_damaged(
         &self,
         path: impl AsRef<Path>,

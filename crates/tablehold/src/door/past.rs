@@ -11,7 +11,7 @@ use crate::store::{Timeline, micros_of, pinned_at};
 
 impl Database {
     /// All the tables as they stood at an earlier version. It replays the commits since the oldest
-    /// that is kept, unless the version is recent.
+    /// kept version, unless the version is recent.
     pub fn snapshot_at(&self, version: Version) -> Result<Snapshot> {
         let (replay, pin) = pinned_at(&self.store, version)?;
         Ok(Snapshot::new(self.store.clone(), replay.catalog, pin))
@@ -34,12 +34,14 @@ impl Database {
         history(&self.store, table, limit)
     }
 
-    /// The rows that each commit after the version `since` deleted from a table, and then those that
-    /// it inserted. An update is both. A flush, a compaction and a change of columns are neither.
+    /// The rows that each commit after the version `since` deleted from a table, and then those
+    /// that it inserted. An update is both. A flush, a compaction and a change of columns are
+    /// neither.
     ///
-    /// Rows have the table's latest columns, then `_change` (`insert` or `delete`) and `_version`. A
-    /// column is followed through renames, and across an overwrite by the name that it had then. If a
-    /// restore brings back a column that was gone at `since`, the rows that it keeps are given again.
+    /// Rows have the table's latest columns, then `_change` (`insert` or `delete`) and `_version`.
+    /// A column is followed through renames, and across an overwrite by the name that it had then.
+    /// If a restore brings back a column that was gone at `since`, the rows that it keeps are given
+    /// again.
     ///
     /// ```
     /// # use tablehold::{Database, arrow::array::record_batch};

@@ -27,6 +27,8 @@ pub(super) fn empty_folder(path: &Path, options: &OpenOptions) -> Result<Folder>
     }
 }
 
+/// Copies the files of `catalog` to `target`, and creates a database there. The caller has pinned
+/// that version.
 pub(super) fn copy_version(
     root: &Folder,
     id: LogId,
@@ -51,7 +53,8 @@ pub(super) fn copy_version(
     Ok(target.sync()?)
 }
 
-/// The copy is checked too: a failing disk need not read the same twice.
+/// Copies a file, and verifies the copy: a failing disk may return other bytes on each read. The
+/// caller has pinned the file's version.
 fn copy_data_file(from: &Folder, to: &Folder, file: &DataFile) -> Result<()> {
     const STEP_BYTES: u64 = 1 << 20;
     folders_above(&file.path).last().map_or(to.clone(), |folder| to.join(folder)).create_all()?;

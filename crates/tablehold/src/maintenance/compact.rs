@@ -14,7 +14,8 @@ use crate::store::{MaintenanceLock, Store};
 /// Half of the length at which a file takes no more rows.
 const SMALL_FILE_BYTES: u64 = 128 << 20;
 
-/// How often it starts again for the places where it had to yield.
+/// The most passes of one compaction. A later pass retries the runs whose pieces another commit
+/// removed.
 const MAX_PASSES: usize = 3;
 
 /// A compaction that has not started. See [`Database::compact`](crate::Database::compact).
@@ -31,13 +32,13 @@ pub struct Compact {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Compacted {
-    /// The last version that it made or found.
+    /// The last version that the compaction made or, if it changed nothing, found.
     pub version: Version,
     /// How many files it took out of the table. They stay on the disk until a vacuum.
     pub files_removed: u64,
-    /// How many it put in their place.
+    /// How many files it added in their place.
     pub files_added: u64,
-    /// How many deleted rows it left behind.
+    /// How many deleted rows it purged from the files.
     pub rows_purged: u64,
 }
 
@@ -46,8 +47,8 @@ impl Compact {
         Compact { store, table, sort_by: Vec::new(), resources: Resources::default() }
     }
 
-    /// Rewrites every file, with the rows of each partition and shard in the order of these columns,
-    /// nulls last. Filters on them then skip more.
+    /// Rewrites every file, with the rows of each partition and shard in the order of these
+    /// columns, nulls last. Filters on them then skip more.
     pub fn sort_by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Compact {
         Compact { sort_by: columns.into_iter().map(Into::into).collect(), ..self }
     }
@@ -70,7 +71,7 @@ impl Compact {
         self
     }
 
-    /// Runs it.
+    /// Runs the compaction.
     pub fn run(self) -> Result<Compacted> {
         self.resources.validate()?;
         let _lock = MaintenanceLock::Compact.wait(&self.store)?;
@@ -102,8 +103,8 @@ impl Compact {
         Ok(total)
     }
 
-    /// The runs to rewrite. Inline rows that came after the flush are left alone: the next flush may
-    /// be at them already.
+    /// The runs to rewrite. Inline rows that came after the flush are left alone: the next flush
+    /// may already be moving them.
     fn choose<'a>(&self, table: &'a Table) -> Vec<Run<'a>> {
         let sorts = !self.sort_by.is_empty();
         let all = table.buckets().flat_map(|(place, bucket)| {

@@ -12,11 +12,12 @@ use crate::transaction::Committed;
 
 /// Does the maintenance that a commit has made due, and returns the commit's result.
 ///
-/// The commit stands whatever happens here. A failure is reported, and the next commit tries again.
+/// The caller holds no lock. The commit stands whatever happens here. A failure is reported, and
+/// the next commit tries again.
 pub(crate) fn run_due<T>(store: &Arc<Store>, Committed { result, due }: Committed<T>) -> T {
     for due in due {
         let mut catalog = store.recent();
-        // The lock is released by now, as the warning runs the user's code.
+        // The flush lock is released by now, as the warning runs the user's code.
         if let Err(error) = run_unless_running(store, &due, &mut catalog)
             && let Some((task, table)) = store.due_task(&catalog, &due.table, &due.filled)
         {
@@ -26,7 +27,8 @@ pub(crate) fn run_due<T>(store: &Arc<Store>, Committed { result, due }: Committe
     result
 }
 
-/// Leaves in `catalog` the last one that it saw.
+/// Runs the task that is due, unless another writer holds the flush lock. It updates `catalog` to
+/// the version that it worked on.
 fn run_unless_running(store: &Arc<Store>, due: &Due, catalog: &mut Catalog) -> Result<()> {
     let Some(_lock) = MaintenanceLock::Flush.take_if_free(store)? else { return Ok(()) };
     let _pin;
@@ -37,7 +39,7 @@ fn run_unless_running(store: &Arc<Store>, due: &Due, catalog: &mut Catalog) -> R
     Ok(())
 }
 
-/// Flushes one table now.
+/// Flushes one table now. The caller may hold the compaction lock, but not the flush lock.
 pub(crate) fn flush(store: &Arc<Store>, name: &str, resources: Resources) -> Result<WriteResult> {
     let _lock = MaintenanceLock::Flush.wait(store)?;
     let (catalog, _pin) = store.pin_latest()?;
@@ -54,8 +56,8 @@ pub(crate) fn flush(store: &Arc<Store>, name: &str, resources: Resources) -> Res
     }
 }
 
-/// Moves a table's inline rows to files. In their places, and in those that are `filled`, it also
-/// merges the small files if there are too many.
+/// Moves a table's inline rows to files. It also merges small files where there are too many, in
+/// the places that have inline rows or are in `filled`.
 ///
 /// The caller holds the flush lock, and has pinned the table.
 fn flush_and_merge(
@@ -64,8 +66,8 @@ fn flush_and_merge(
     filled: &BTreeSet<Place>,
     resources: Resources,
 ) -> Result<Rewritten> {
-    // A merge during a compaction would take away its inputs, and make it start again. If that
-    // lock cannot be had for any reason, the flush still goes on.
+    // A merge during a compaction would take away its inputs, and make it start again. If the
+    // compaction lock cannot be had for any reason, the flush still goes on.
     let merge_lock = MaintenanceLock::Compact.take_if_free(store).ok().flatten();
     let mut chosen = Vec::new();
     for (place, bucket) in table.buckets() {

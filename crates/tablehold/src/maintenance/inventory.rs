@@ -23,7 +23,7 @@ fn list(store: &Store, path: &str, found: &mut Vec<(WriterId, String)>) -> Resul
         }
         names => names?,
     };
-    // What a link leads to may be another database's too.
+    // Skip symbolic links: their targets may belong to another database.
     if !folder.canonical().is_ok_and(|real| real.path() == folder.path()) {
         return Ok(());
     }
@@ -37,7 +37,8 @@ fn list(store: &Store, path: &str, found: &mut Vec<(WriterId, String)>) -> Resul
     Ok(())
 }
 
-/// A data file's name is unique. Unlike its folder's, it is spelt the same on every file system.
+/// The file name in `path`. It identifies a data file, and unlike the folder's name it is spelt the
+/// same on every file system.
 pub(super) fn name_of(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

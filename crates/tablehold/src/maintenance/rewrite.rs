@@ -1,6 +1,7 @@
 //! Putting some of a table's rows in new files, with their IDs and without the deleted ones.
 //!
-//! It takes no lock until it commits, and no write ever conflicts with it: it yields instead.
+//! A rewrite takes the writer lock only to commit, and never makes a write conflict. If another
+//! commit has removed one of a run's pieces, the rewrite *yields*: it leaves that run out.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,7 +21,8 @@ use crate::query::Query;
 use crate::stage::{Pipeline, Sorter, Staging, batch_bytes};
 use crate::store::{Claims, Proposal, Store};
 
-/// Below this, the row groups that several threads read ahead would be much of the budget.
+/// With less memory than this, a rewrite reads on one thread. The row groups that more threads read
+/// ahead would take much of the budget.
 const READ_AHEAD_MEMORY_BYTES: usize = 512 << 20;
 
 /// Pieces that follow each other in one place, so that merging them keeps the rows' order.
@@ -29,7 +31,7 @@ pub(super) struct Run<'a> {
     pub(super) pieces: Vec<&'a Piece>,
 }
 
-/// The runs that the chosen ones of `pieces` form.
+/// Groups the chosen pieces into runs of adjacent ones.
 pub(super) fn runs<'a>(
     place: &'a Place,
     pieces: impl Iterator<Item = &'a Piece>,
@@ -59,7 +61,11 @@ pub(super) struct Rewritten {
 }
 
 impl<'a> Rewriting<'a> {
-    /// `sort_by` are positions among the table's columns.
+    /// Writes the live rows of `runs` to new files. `sort_by` holds positions among the table's
+    /// columns.
+    ///
+    /// The caller holds the flush lock or the compaction lock. It keeps the table pinned until the
+    /// commit.
     pub(super) fn write(
         store: &'a Arc<Store>,
         table: &'a Table,
@@ -90,6 +96,8 @@ impl<'a> Rewriting<'a> {
     }
 
     /// Takes the writer lock, and commits the runs whose pieces are all still in the table.
+    ///
+    /// The caller has pinned the table, and must not hold the writer lock.
     pub(super) fn commit(&self) -> Result<Rewritten> {
         if self.written.is_empty() {
             return Ok(Rewritten::default());
@@ -114,14 +122,16 @@ impl<'a> Rewriting<'a> {
         Ok(Rewritten { version: Some(version), rewrites, yielded })
     }
 
-    /// Keeps all its files for an export, even those of the runs that yielded. They are safe
-    /// from vacuum only while this lives, so the export's record must be durable by then.
+    /// Keeps all its files for an export, even those of the runs that yielded. They are safe from
+    /// vacuum only until this `Rewriting` is dropped, so the export's record must be durable by
+    /// then.
     pub(super) fn hand_over(&self) {
         for claim in &self.claims {
             claim.hand_over();
         }
     }
 
+    /// Rewrites `runs`, which are all in different places. The caller has pinned the table.
     fn write_round(
         &mut self,
         runs: Vec<Run<'a>>,
@@ -164,7 +174,8 @@ impl<'a> Rewriting<'a> {
         Ok(())
     }
 
-    /// Gives a run's live rows to `take`, and adds the IDs of the others to `retired`.
+    /// Gives a run's live rows to `take`, and adds the IDs of its deleted rows to `retired`. The
+    /// caller has pinned the table.
     fn read(
         &self,
         run: &Run,

@@ -90,8 +90,8 @@ fn leave_out_damaged(audit: &Audit, table: &Table, kept: &mut Catalog) -> Result
     Ok(left_out)
 }
 
-/// The deleted rows of the `lost` pieces. The ranges of rewritten files can overlap, so the `sound`
-/// pieces are asked which of those in the lost ranges are theirs.
+/// The deleted rows of the `lost` pieces. The ranges of rewritten files can overlap, so the IDs
+/// that the `sound` pieces hold are subtracted.
 fn deleted_among(
     root: &Folder,
     bucket: &Bucket,
@@ -110,6 +110,7 @@ fn deleted_among(
     Ok(deleted)
 }
 
+/// The IDs of a piece's rows. The caller's audit has pinned every version.
 fn stored_ids(root: &Folder, piece: &Piece) -> Result<RowIds> {
     let Some(file) = piece.content.file().filter(|file| file.stores_ids) else {
         return Ok(span(piece.ids()));
@@ -125,14 +126,16 @@ fn stored_ids(root: &Folder, piece: &Piece) -> Result<RowIds> {
     Ok(ids)
 }
 
-/// The rows that the loads in the history added, by each table's folded name and birth.
+/// The rows that the loads in the history added, by each table's folded name and the version in
+/// which it first existed.
 #[derive(Default)]
 struct LoadedRows(BTreeMap<(String, Version), TableLoads>);
 
 #[derive(Default)]
 struct TableLoads {
     rows_by_id: BTreeMap<Arc<str>, Range<u64>>,
-    /// An updated row lives on under another ID, which cannot be traced.
+    /// The rows that were deleted or updated. An updated row lives on under another ID, which
+    /// cannot be traced.
     deleted: RowIds,
 }
 
@@ -155,7 +158,8 @@ impl LoadedRows {
         }
     }
 
-    /// Lets each load run again that has rows in `proved`, and none in `kept`.
+    /// Forgets the ID of each load that has rows in `proved` and none in `kept`, so that the load
+    /// can run again.
     fn forget_lost(self, root: &Folder, proved: &Catalog, kept: &mut Catalog) -> Result<()> {
         for ((name, born), TableLoads { rows_by_id, deleted }) in self.0 {
             let tables = proved.table(&name).zip(kept.table(&name));
@@ -165,7 +169,8 @@ impl LoadedRows {
             if rows_by_id.is_empty() || whole.rows() == rest.rows() {
                 continue;
             }
-            // A lost file cannot say which IDs of its range it had, so the sound ones are asked.
+            // A lost file's own IDs cannot be read, so take its range less the IDs in the sound
+            // files.
             let (mut lost, mut sound) = (RowIds::new(), RowIds::new());
             for piece in whole.buckets().flat_map(|(_, bucket)| bucket.pieces()) {
                 lost.insert_range(piece.ids());

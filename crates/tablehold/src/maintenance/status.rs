@@ -1,4 +1,4 @@
-//! How a database is doing.
+//! A database's size and health.
 
 use std::io::ErrorKind;
 
@@ -57,7 +57,8 @@ pub(crate) fn status(store: &Store) -> Result<Status> {
     })
 }
 
-/// What another process removes meanwhile counts as 0, here and in [`file_bytes`].
+/// The total size of a folder's files. A file that another process removes meanwhile counts as 0,
+/// here and in [`file_bytes`].
 fn folder_bytes(folder: &Folder) -> Result<u64> {
     let names = match folder.list() {
         Err(error) if error.is(ErrorKind::NotFound) => return Ok(0),

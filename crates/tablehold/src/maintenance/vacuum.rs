@@ -1,15 +1,15 @@
 //! Removing the files and the history that nothing needs. The order of its steps makes it safe:
 //!
 //! 1. List the candidates. A file that is created later is not one.
-//! 2. Take the versions past retention, as far as the oldest that is pinned, and durably make the
-//!    next one the oldest. From here nobody can start to read them.
+//! 2. Lock the versions past retention, stopping at the oldest pinned one. Durably make the next
+//!    version the history's base. From here nobody can start to read the older ones.
 //! 3. Keep every file of that version and of each later one.
 //! 4. For each other file, try to lock its writer's pin. If that works, the writer has ended. Read
 //!    the log and the exports once more, and remove the file unless they name it.
 //!
-//! Step 2 writes a checkpoint. On a full disk it raises the log's floor instead, which takes no
-//! space, and a second pass writes the checkpoint once the files are gone. If there is still no
-//! room, the forgotten history goes too, and a third pass tries again.
+//! Step 2 writes the base's catalog. On a full disk it raises the log's floor instead, which takes
+//! no space, and a second pass writes the base once the files are gone. If there is still no room,
+//! the forgotten history is removed too, and a third pass tries again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -28,7 +28,8 @@ use crate::store::{
     LoggedCatalog, MaintenanceLock, PinFence, Replay, Store, Timeline, remove_unfinished_creations,
 };
 
-/// The system keeps a file's locks in a list, so only so many are taken at a time.
+/// The system keeps a file's locks in a list, so vacuum locks only this many writers' pins at a
+/// time.
 const WRITERS_AT_ONCE: usize = 1000;
 
 /// A vacuum that has not started. See [`Database::vacuum`](crate::Database::vacuum).
@@ -56,11 +57,11 @@ pub struct Vacuumed {
 pub struct RemovedFile {
     /// Its path, relative to the database's folder.
     pub path: String,
-    /// Its length.
+    /// Its size in bytes.
     pub bytes: u64,
 }
 
-/// Whether the disk had room for a checkpoint.
+/// Whether the disk had room for the history's new base.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Room {
     Enough,
@@ -82,7 +83,7 @@ impl Vacuum {
         Vacuum { is_dry_run, ..self }
     }
 
-    /// Runs it.
+    /// Runs the vacuum.
     pub fn run(self) -> Result<Vacuumed> {
         let _lock = MaintenanceLock::Vacuum.wait(&self.store)?;
         let retained_from = match self.retain.as_micros().try_into() {
@@ -140,7 +141,8 @@ impl Vacuum {
         Ok((Vacuumed { oldest_version, files }, room))
     }
 
-    /// Step 2. Returns a replay that stands at the oldest version that is left.
+    /// Step 2. Returns a replay at the oldest version that is left. The caller holds the vacuum
+    /// lock.
     fn forget(&self, retained_from: i64) -> Result<(Replay, Room)> {
         let (store, log) = (&self.store, self.store.log());
         let wanted = match retained_from {
@@ -154,7 +156,7 @@ impl Vacuum {
             return Ok((replay, Room::Enough));
         }
         if taken < oldest || taken.0 == log.based()? {
-            // An earlier vacuum may have died before its own was durable.
+            // An earlier vacuum may have died before its base or floor was durable.
             log.sync_forgotten()?;
             return Ok((replay, Room::Enough));
         }
@@ -168,6 +170,8 @@ impl Vacuum {
     }
 
     /// Removes a data file. Returns `None` if the file's writer has just removed it.
+    ///
+    /// The caller holds the vacuum lock, and has locked the pin of the file's writer.
     fn remove(&self, path: &str) -> Result<Option<RemovedFile>> {
         self.store.log().check_writable()?;
         let root = self.store.root();
@@ -184,7 +188,8 @@ impl Vacuum {
         }
     }
 
-    /// Removes the folders that it has emptied, and what dead processes left of temporary files.
+    /// Removes the folders that are now empty, and the temporary files of dead processes. The
+    /// caller holds the vacuum lock.
     fn remove_leftovers(&self, removed: &[RemovedFile]) -> Result<()> {
         let root = self.store.root();
         let folders: BTreeSet<_> =
@@ -196,7 +201,8 @@ impl Vacuum {
         remove_unfinished_creations(root)?;
         self.store.forget_mended_problems();
         let control = self.store.control();
-        // A live writer needs no name for its spill file.
+        // A live writer uses its spill file through an open descriptor, so removing the name is
+        // safe.
         for name in control
             .list()?
             .iter()
@@ -219,6 +225,7 @@ impl Needed {
         Needed { names: replay.catalog.files().map(own_name).collect(), replay }
     }
 
+    /// Adds the files of the commits since the last call. The caller holds the vacuum lock.
     fn catch_up(&mut self) -> Result<()> {
         while let Some(commit) = self.replay.step()? {
             self.names.extend(commit.files().map(own_name));

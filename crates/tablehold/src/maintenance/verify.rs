@@ -23,7 +23,8 @@ use crate::store::{LoggedCatalog, StandalonePin, open_data_file};
 pub struct Verification {
     /// The latest version that is known to have been committed, if any is.
     pub version: Option<Version>,
-    /// The latest that the log proves and whose data files are all sound. `salvage` copies it.
+    /// The latest version that the log proves and whose data files are all sound. `salvage` copies
+    /// it.
     pub sound_version: Option<Version>,
     /// How many data files were checked, those of earlier versions included.
     pub files: u64,
@@ -31,7 +32,7 @@ pub struct Verification {
     pub damaged: Vec<Damage>,
     /// The version that a salvage copied. The commits after it are not in the copy.
     pub copied_version: Option<Version>,
-    /// The rows of that version that are not in the copy.
+    /// The rows of the copied version that are not in the copy.
     pub left_out: Vec<LeftOut>,
 }
 
@@ -45,7 +46,7 @@ pub struct LeftOut {
     pub partition: String,
     /// Their shard.
     pub shard: ShardId,
-    /// The files that held them, relative to the database's folder. Inline rows were in none.
+    /// The files that held them, relative to the database's folder. Inline rows have no file.
     pub files: Vec<String>,
     /// How many rows, not counting those that had been deleted.
     pub rows: u64,
@@ -71,7 +72,7 @@ pub(super) struct Audit {
     checked: HashMap<String, bool>,
     damaged: BTreeMap<(PathBuf, Option<String>), Damage>,
     workers: Workers,
-    /// They keep vacuum and upgrades away.
+    /// Pins on every version and on the format file, which hold off vacuum and upgrades.
     pins: Vec<StandalonePin>,
 }
 
@@ -127,7 +128,7 @@ impl Audit {
         Ok(audit)
     }
 
-    /// Whether some rows of a table that it has visited can be read.
+    /// Whether a piece's content can be read. The audit must have visited its table.
     pub(super) fn is_sound(&self, table: &Table, content: &Content) -> bool {
         match content {
             Content::File(file) => self.checked[&file.path],
@@ -146,10 +147,11 @@ impl Audit {
         }
     }
 
-    /// `commit` led to `catalog` from the one that was visited last, if that is how it came.
+    /// Checks one version. `commit` is the commit that led to `catalog` from the last version
+    /// visited, or `None` if `catalog` was loaded whole.
     fn visit(&mut self, catalog: &Catalog, commit: Option<&Commit>) {
-        // After a sound version only the commit's own files need a look, and after any other they
-        // do unless it may have taken the damaged ones out.
+        // Checking only the commit's own files is enough if the previous version was sound, or if
+        // the commit only adds. Otherwise it may have removed the damaged files, so check them all.
         self.has_sound_files = match commit.filter(|it| self.has_sound_files || only_adds(it)) {
             Some(commit) => self.check_files(commit.files()) && self.has_sound_files,
             None => self.check_files(catalog.files()),
@@ -172,7 +174,8 @@ impl Audit {
         }
     }
 
-    /// Checks the inline rows that a commit added to a table, or all if it may have mended some.
+    /// Checks the inline rows that a commit added to a table. If some rows did not decode before,
+    /// it checks them all, as the commit may have removed those.
     fn check_changes(&mut self, catalog: &Catalog, TableChanges { table, changes }: &TableChanges) {
         let was_undecodable = self.undecodable.remove(&fold_name(table));
         let Some(table) = catalog.table(table) else { return };
@@ -206,7 +209,8 @@ impl Audit {
             if !self.checked.contains_key(&file.path) {
                 let outcome = self.check_file(file);
                 self.checked.insert(file.path.clone(), outcome.is_ok());
-                // Opening and reading a file give no other kind of error than `note` takes.
+                // `note` cannot fail here: opening and reading a file give only damage and I/O
+                // errors.
                 if let Err(problem) = outcome {
                     let _ = self.note(problem.into());
                 }

@@ -26,10 +26,10 @@ use super::selection::Selection;
 use super::units::Unit;
 use crate::common::{Damage, Error, Result};
 
-/// At least one of a query's rows.
+/// A batch of a query's rows, never empty.
 pub(crate) struct Found {
     pub(crate) rows: RecordBatch,
-    /// Where they are, and their IDs. These mean nothing unless the query locates.
+    /// The rows' place and IDs. Both are meaningless unless the query has `locates` set.
     pub(crate) place: Place,
     pub(crate) ids: RowIds,
 }
@@ -47,7 +47,8 @@ pub(super) struct Decoder {
     shown: Vec<ColumnId>,
     /// Each stored column that the query or its selection reads, once.
     stored: Vec<Column>,
-    /// How many of the first of those are decoded for every row.
+    /// How many leading columns of `stored` are decoded for every row. The others are decoded only
+    /// for rows that pass.
     early: usize,
     positions: HashMap<ColumnId, usize>,
     reads_row_id: bool,
@@ -57,9 +58,9 @@ pub(super) struct Decoder {
 struct Rows {
     count: usize,
     stored: Vec<ArrayRef>,
-    /// `None` if nothing needs them.
+    /// The row IDs. `None` if nothing needs them.
     ids: Option<Int64Array>,
-    /// Their places in the row group, if more columns are to be read for them.
+    /// The rows' positions in the row group, if more columns are still to be read.
     numbers: Option<Int64Array>,
 }
 
@@ -97,12 +98,12 @@ impl Decoder {
         }
     }
 
-    /// Whether every row that is decoded is also given.
+    /// Whether every row that is decoded is also returned.
     pub(super) fn keeps_all(&self) -> bool {
         self.selection.filter.is_none() && self.among.is_none() && self.hidden.is_empty()
     }
 
-    /// Decodes a row group of `unit`'s file, which has `rows_before` rows in earlier ones.
+    /// Decodes a row group of `unit`'s file. The earlier row groups hold `rows_before` rows.
     pub(super) fn row_group(
         &self,
         unit: &Unit,
@@ -164,7 +165,8 @@ impl Decoder {
         self.among.is_some() || self.hidden.range_cardinality(ids) > 0
     }
 
-    /// Deleted rows go first: a filter must not fail on one.
+    /// Keeps the rows that pass the selection. Deleted rows are removed first, so that the filter
+    /// cannot fail on one.
     fn select(&self, mut rows: Rows, hides: bool) -> Result<Option<Rows>> {
         if let Some(ids) = rows.ids.as_ref().filter(|_| hides) {
             let is_shown = |row| {
@@ -214,7 +216,8 @@ fn request<'a>(columns: impl Iterator<Item = &'a Column> + Clone) -> (Vec<u32>, 
     (columns.clone().map(|column| column.id.0).collect(), schema_of(columns))
 }
 
-/// Adds nulls for the columns that some rows lack, as they do those added after them.
+/// Returns an array for each of `columns`: the next of `read`, or nulls if the rows were written
+/// before the column was added.
 fn fill(
     columns: &[Column],
     read: Vec<ArrayRef>,

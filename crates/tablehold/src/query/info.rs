@@ -21,7 +21,7 @@ pub struct PartitionInfo {
     pub metadata: BTreeMap<String, String>,
     /// How many rows it holds.
     pub rows: u64,
-    /// How many files it has. The rows of small writes are in none until a flush.
+    /// How many files it has. The rows of small writes are in no file until a flush.
     pub files: u64,
 }
 
@@ -65,12 +65,13 @@ impl TableInfo {
         self.0.rows()
     }
 
-    /// How many of them are still in the log, and so in none of its [`files`](Self::files).
+    /// How many of its rows are still in the log, and so in none of its [`files`](Self::files).
     pub fn inline_rows(&self) -> u64 {
         self.0.inline_rows()
     }
 
-    /// What it is partitioned by, such as `kind` and `month(ringed)`. Empty if it is not partitioned.
+    /// What it is partitioned by, such as `kind` and `month(ringed)`. Empty if it is not
+    /// partitioned.
     pub fn partition_by(&self) -> Vec<String> {
         self.0.definition().partition_names()
     }
@@ -105,8 +106,8 @@ impl TableInfo {
         }
     }
 
-    /// Its files, oldest first. Its folder may also hold those of earlier versions, and the rows
-    /// of small writes are in none until a [`flush`](crate::Database::flush).
+    /// Its files, oldest first. Its folder may also hold files of earlier versions. The rows of
+    /// small writes are in no file until a [`flush`](crate::Database::flush).
     pub fn files(&self) -> Vec<FileInfo> {
         let mut files = BTreeMap::new();
         for (place, bucket) in self.0.buckets() {

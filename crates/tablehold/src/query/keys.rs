@@ -1,4 +1,5 @@
-//! The keys of an upsert. Two are equal as in SQL's `IS NOT DISTINCT FROM`, so null equals null.
+//! The keys of an upsert. Two keys are equal as in SQL's `IS NOT DISTINCT FROM`, so null equals
+//! null.
 
 use std::collections::BTreeSet;
 
@@ -12,22 +13,22 @@ use tablehold_manifest::Column;
 
 use crate::common::{Error, Result};
 
-/// A column with more values than this is outlined by its lowest and its highest.
+/// A column with more values than this is summarised by its lowest and highest values.
 const MAX_LISTED_VALUES: usize = 32;
 
 pub(crate) struct Keys {
-    /// None is nested.
+    /// The key columns. None of them has a nested type.
     pub(super) columns: Vec<Column>,
     converter: RowConverter,
     keys: HashSet<Box<[u8]>>,
     outlines: Vec<Outline>,
 }
 
-/// What one column's values are known to lie in.
+/// A summary of one key column's values, for pruning.
 #[derive(Default)]
 struct Outline {
     has_null: bool,
-    /// All of them, or once `is_range` is set the lowest and the highest.
+    /// All the values or, once `is_range` is set, a few that include the lowest and the highest.
     values: BTreeSet<Scalar>,
     is_range: bool,
 }
@@ -43,7 +44,7 @@ impl Keys {
         })
     }
 
-    /// Adds a key for each row, and fails on one that it already has.
+    /// Adds a key for each row, and fails on a duplicate.
     pub(crate) fn add(&mut self, keys: &RecordBatch) -> Result<()> {
         for (row, key) in self.encode(keys.columns())?.iter().enumerate() {
             if !self.keys.insert(key.data().into()) {

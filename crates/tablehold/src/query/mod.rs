@@ -6,7 +6,8 @@
 //! 3. `decode` reads a row group or some inline rows, less those that are deleted or not selected.
 //! 4. `reading` decodes ahead on several threads, and hands the rows out in order.
 //!
-//! A split scan stops after step 2, so that other threads or machines can each go on with some units.
+//! A split scan stops after step 2, so that other threads or machines can each go on with some
+//! units.
 
 mod decode;
 mod info;

@@ -21,15 +21,15 @@ const MAX_SHARD_KEYS: usize = 16 << 10;
 pub struct Pruning {
     /// The files of the table, or of the shard that was asked for.
     pub files: u64,
-    /// Those that their partition rules out.
+    /// The files that were ruled out by their partition.
     pub files_by_partition: u64,
-    /// Those in a shard that no key in the filter falls into.
+    /// The files that were ruled out because no key in the filter falls into their shard.
     pub files_by_shard: u64,
-    /// Those that their statistics in the manifest rule out.
+    /// The files that were ruled out by their statistics in the manifest.
     pub files_by_statistics: u64,
     /// The row groups of the files opened so far.
     pub row_groups: u64,
-    /// Those that their statistics rule out.
+    /// The row groups that were ruled out by their statistics.
     pub row_groups_by_statistics: u64,
 }
 
@@ -58,7 +58,8 @@ pub(super) struct TableFilter {
     filter: Filter,
     /// The columns that it reads.
     pub(super) columns: Vec<Column>,
-    /// For each of them, the part of a partition's key that comes from it, if any does.
+    /// For each of `columns`, the partition field that derives from it, if any, and that field's
+    /// position in the partition key.
     partition_slots: Vec<Option<(usize, PartitionField)>>,
     /// The only shards that can hold a match, if the filter names its keys.
     shards: Option<HashSet<ShardId>>,
@@ -70,7 +71,8 @@ impl TableFilter {
         let shown = table.shown_columns();
         let filter = Filter::new(condition, &schema_of(&shown))?;
         let columns: Vec<_> = filter.columns().iter().map(|at| shown[*at].clone()).collect();
-        // A column's own value says most about it, and then its shortest period.
+        // Of several fields on one column, prefer the most precise: the value itself, and then the
+        // shortest period.
         let slot = |column: &Column| {
             let fields = table.partition_by.iter().copied().enumerate();
             fields.filter(|(_, field)| field.column() == column.id).max_by_key(|(_, field)| {
@@ -102,7 +104,8 @@ impl TableFilter {
         }
     }
 
-    /// Inline rows have no statistics: they cost less to read than those would to keep.
+    /// Tests a file's statistics against the filter. Inline rows have no statistics, as reading
+    /// them costs less than keeping statistics would.
     pub(super) fn rules_out_piece(&self, place: &Place, piece: &Piece) -> Option<Reason> {
         // Statistics that cannot be read rule nothing out.
         let mut all = piece.content.file().filter(|_| self.prunes)?.statistics.unpack().ok()?;
@@ -146,7 +149,8 @@ impl TableFilter {
     }
 }
 
-/// The shards of every combination of the values that a filter allows the key's columns.
+/// The shards that can hold a match, found by hashing every shard key that the filter allows.
+/// `None` if the filter does not narrow the key to a short list.
 fn matching_shards(filter: &Filter, table: &Definition) -> Option<HashSet<ShardId>> {
     let Sharding::Keyed(count, key) = &table.sharding else { return None };
     let positions = key.iter().map(|id| table.position(*id));

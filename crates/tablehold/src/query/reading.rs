@@ -18,7 +18,8 @@ use crate::store::{Site, open_data_file};
 /// The rows of a query. It holds a few row groups in memory at a time.
 pub(crate) struct Reading {
     site: Site,
-    /// Whether the caller may interrupt it. A commit's leader reads for other threads too.
+    /// Whether the user's interrupt function may stop the query. Internal queries leave this off,
+    /// as a group's leader reads for other threads too.
     pub(crate) is_interruptible: bool,
     decoder: Arc<Decoder>,
     units: vec::IntoIter<Unit>,
@@ -37,13 +38,14 @@ struct OpenFile {
 }
 
 impl Reading {
+    /// The caller keeps the chosen files pinned until the reading is dropped.
     pub(crate) fn new(query: Query, Chosen { units, hidden, pruning }: Chosen) -> Reading {
         let (site, threads, enough) = (query.site.clone(), query.threads, query.enough);
         let decoder = Arc::new(Decoder::new(query, hidden));
         Reading {
             site,
             is_interruptible: false,
-            // Otherwise nobody knows how many rows it takes to have enough.
+            // If rows may be filtered out, it is unknown how many must be decoded to give enough.
             rows_to_start: if decoder.keeps_all() { enough } else { u64::MAX },
             decoder,
             units: units.into_iter(),
@@ -80,7 +82,8 @@ impl Reading {
         }
     }
 
-    /// A file that will not open fails in its turn, after the rows before it.
+    /// Starts decoding the next row group or inline unit. If a file does not open, its error is
+    /// queued after the rows before it.
     fn start_next(&mut self) -> Option<Task<Result<Vec<Found>>>> {
         let decoder = self.decoder.clone();
         while self.rows_to_start > 0 {
@@ -95,7 +98,7 @@ impl Reading {
             let unit = self.units.next()?;
             let Some(file) = unit.pieces[0].content.file().cloned() else {
                 self.rows_to_start = self.rows_to_start.saturating_sub(unit.rows());
-                // Most of the figure is the pieces' overhead, which costs little to decode.
+                // Most of `inline_bytes` is the pieces' overhead, which costs little to decode.
                 let bytes = unit.inline_bytes as usize / 8;
                 return Some(self.workers.spawn(bytes, move || decoder.inline(&unit)));
             };

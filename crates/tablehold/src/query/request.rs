@@ -1,4 +1,4 @@
-//! Saying which rows to read.
+//! The description of a query.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(crate) struct Query<'a> {
     pub(crate) selection: Arc<Selection>,
     /// The only rows to consider.
     pub(crate) among: Option<RowIds>,
-    /// Whether to say where each row is. If so, rows come one place after another.
+    /// Whether to report each row's place and ID. If so, the rows come grouped by place.
     pub(crate) locates: bool,
     pub(crate) threads: usize,
     /// The reading may end once it has given this many rows.
@@ -33,7 +33,7 @@ pub(crate) enum OnFilterError {
 }
 
 impl<'a> Query<'a> {
-    /// Locates every row, and reads no column.
+    /// A query that reports the place and ID of every row, and reads no column.
     pub(crate) fn new(site: impl Into<Site>, table: &'a Table) -> Query<'a> {
         Query {
             site: site.into(),

@@ -10,12 +10,13 @@ use super::units::choose_units;
 use crate::common::Result;
 
 impl Query<'_> {
+    /// Starts reading. The caller keeps the table pinned until the reading is dropped.
     pub(crate) fn run(self) -> Reading {
         let chosen = choose_units(&self);
         Reading::new(self, chosen)
     }
 
-    /// The IDs of the rows in each place.
+    /// The IDs of the rows in each place. The caller has pinned the table.
     pub(crate) fn locate(self) -> Result<BTreeMap<Place, RowIds>> {
         let mut located = BTreeMap::<_, RowIds>::new();
         for found in self.run() {
@@ -25,11 +26,12 @@ impl Query<'_> {
         Ok(located)
     }
 
+    /// The IDs of the rows. The caller has pinned the table.
     pub(crate) fn ids(self) -> Result<RowIds> {
         self.run().try_fold(RowIds::new(), |all, found| Ok(all | found?.ids))
     }
 
-    /// The ID of any one of the rows.
+    /// The ID of any one of the rows. The caller has pinned the table.
     pub(crate) fn any(self) -> Result<Option<u64>> {
         Ok(self.run().next().transpose()?.and_then(|found| found.ids.min()))
     }

@@ -24,7 +24,7 @@ impl Selection {
         Ok(Arc::new(Selection { filter, ..Selection::default() }))
     }
 
-    /// The rows of a scan. With `prunes` off, the filter rules out no file or row group unread.
+    /// The rows of a scan. With `prunes` off, the filter skips no file or row group.
     pub(crate) fn of_scan(
         condition: Option<&Expr>,
         shard: Option<ShardId>,

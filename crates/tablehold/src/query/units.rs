@@ -17,7 +17,7 @@ pub(crate) struct Unit {
     pub(crate) place: Place,
     pub(crate) pieces: Vec<Piece>,
     pub(crate) inline_bytes: u64,
-    /// Of a file, only the row groups that start at these of its rows are read.
+    /// For a file, only the row groups whose first row is in this range are read.
     pub(crate) starts: Range<u64>,
 }
 
@@ -36,7 +36,7 @@ impl Unit {
 #[derive(Clone, Default)]
 pub(crate) struct Chosen {
     pub(crate) units: Vec<Unit>,
-    /// The deleted rows among the units'.
+    /// The IDs of the deleted rows in `units`.
     pub(crate) hidden: RowIds,
     pub(crate) pruning: Pruning,
 }

@@ -1,8 +1,8 @@
 //! Checking the buffers of Arrow data that another library made.
 //!
 //! Nothing checks what crosses Arrow's C interface, and Arrow's kernels trust their input. So this
-//! comes before anything else reads a batch. It makes sure that every offset, key and view leads
-//! somewhere. The values themselves are checked later, on the worker threads, in `values`.
+//! check comes before anything else reads a batch. It makes sure that every offset, key and view is
+//! in bounds. The values themselves are checked later, on the worker threads, in `values`.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ use tablehold_ingest::BadInput;
 
 use crate::common::Result;
 
-/// A view of no more bytes than this holds them itself.
+/// A string or binary view stores values of up to this length in the view itself.
 const MAX_INLINE_VIEW_BYTES: u32 = 12;
 
 pub(crate) fn check_buffers(batch: &RecordBatch) -> Result<()> {
@@ -27,8 +27,8 @@ pub(crate) fn check_buffers(batch: &RecordBatch) -> Result<()> {
     Ok(())
 }
 
-/// It reads only what `array` reaches. Arrow's `validate_full` reads all of a slice's parent, and so
-/// would read a large table once for each of its batches.
+/// Checks one array, reading only what `array` reaches. Arrow's `validate_full` reads all of a
+/// slice's parent, and so would read a large table once for each of its batches.
 fn check(array: &ArrayRef) -> Result<(), ArrowError> {
     if let Some(nulls) = array.nulls() {
         let valid = nulls.inner().count_set_bits();
@@ -82,8 +82,8 @@ fn check(array: &ArrayRef) -> Result<(), ArrowError> {
     }
 }
 
-/// Fails if a struct has a null in a field that allows none, and is not null there itself. Arrow
-/// panics on that when it unpacks a dictionary, runs or list views.
+/// Fails if a valid struct has a null in a field that is not nullable. Arrow panics on that when it
+/// unpacks a dictionary, a run-end encoding or a list view.
 fn check_structs(array: &ArrayRef) -> Result<(), ArrowError> {
     if let Some(structs) = array.as_struct_opt() {
         let (fields, columns, nulls) = structs.clone().into_parts();
@@ -101,7 +101,7 @@ fn check_items<O: OffsetSizeTrait>(offsets: &[O], items: &ArrayRef) -> Result<()
     check(&items.slice(reached.start, reached.len()))
 }
 
-/// The part of `length` bytes or items that `offsets` divide into values.
+/// The range that `offsets` cover. Fails unless they are sorted and within `length` bytes or items.
 fn span<O: OffsetSizeTrait>(offsets: &[O], length: usize) -> Result<Range<usize>, ArrowError> {
     let ends = offsets.first().and_then(|it| it.to_usize()).zip(offsets.last());
     // A fold has no early exit, so it compiles to vector instructions.

@@ -19,8 +19,9 @@ use super::marks::InputMark;
 use super::values::{self, cast_strictly, needs_check};
 use crate::common::{Error, Result};
 
-/// The same rows with the columns of `schema`, and with values that a table can give back. If they
-/// come from another library, they have passed [`check_buffers`](super::buffers::check_buffers).
+/// Returns the rows with the columns of `schema`, and refuses values that a table could not give
+/// back. A batch from another library must have passed
+/// [`check_buffers`](super::buffers::check_buffers).
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let given = batch.schema_ref().fields();
     let is_plain = |it: &FieldRef| !it.data_type().is_nested() && !needs_check(it.data_type());

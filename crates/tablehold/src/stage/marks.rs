@@ -5,9 +5,9 @@ use arrow_schema::Field;
 /// A mark in the metadata of an input's field.
 #[derive(Clone, Copy, Debug)]
 pub enum InputMark {
-    /// A table that has no such column leaves it out, with a notice.
+    /// If the table has no such column, the write leaves it out, with a notice.
     Optional,
-    /// Some rows did not mention it, and have a null for that reason.
+    /// Some input rows omitted the column, and hold a null for that reason.
     Partial,
     /// Its floats come from a language that has only one type for them. They are read as their text
     /// would be, so 2.2 fits a `float32`.

@@ -1,6 +1,6 @@
 //! Staging: from batches to durable files or inline rows, which no commit names yet.
 //!
-//! 1. `slices` checks the `buffers` of a caller's batches, and cuts them to a `size` for one thread.
+//! 1. `slices` checks the `buffers` of each batch, and cuts it to a `size` for one thread.
 //! 2. `conform` gives each slice the table's columns, and checks its `values`.
 //! 3. `pipeline` routes the rows, and packs them inline or writes them to files.
 //!

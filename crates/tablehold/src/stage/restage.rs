@@ -12,8 +12,10 @@ use crate::common::{Error, Result, cores};
 use crate::query::Query;
 
 impl Staging {
-    /// Stages `rows` for the table `target`, which may have other columns or another layout. Rows that
-    /// do not fit it are a conflict. Rows keep their shards if both tables are sharded alike.
+    /// Stages `rows` for the table `target`, which may have other columns or another layout. Rows
+    /// that do not fit it are a conflict. Rows keep their shards if both tables are sharded alike.
+    ///
+    /// The caller holds the claims on the files of `rows`.
     pub(crate) fn restage(self, rows: &Table, target: &Arc<Definition>) -> Result<Staged> {
         match self.copy(rows, target) {
             Err(Error::BadInput(bad)) => Err(Error::Conflict {

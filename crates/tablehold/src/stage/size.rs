@@ -17,7 +17,8 @@ pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
     total(batch.columns().iter().map(|column| array_bytes(column)))
 }
 
-/// What its arrays cost to hold, apart from their values. For a few wide rows that is most of it.
+/// The memory that a batch's arrays take, apart from their values. For a few wide rows that is most
+/// of the total.
 pub(crate) fn overhead_bytes(batch: &RecordBatch) -> usize {
     320 * batch.num_columns()
 }
@@ -105,7 +106,7 @@ fn run_bytes<R: RunEndIndexType>(array: &RunArray<R>, rows: Range<usize>) -> usi
     sum
 }
 
-/// Encodings inside encodings can stand for more bytes than there are numbers.
+/// A saturating sum. Nested encodings can stand for more bytes than a `usize` can count.
 fn total(sizes: impl Iterator<Item = usize>) -> usize {
     sizes.fold(0, usize::saturating_add)
 }

@@ -52,7 +52,8 @@ pub(crate) fn cut_slices(
         let batch = batch?;
         check_buffers(&batch)?;
         divide(batch, &mut |part, bytes| {
-            // The pipeline takes a slice's rows to be of one size, so a huge row goes alone.
+            // The pipeline assumes that a slice's rows are equal in size, so a huge row gets its
+            // own slice.
             if bytes > MAX_SLICE_BYTES && !slice.batches.is_empty() {
                 take(mem::take(&mut slice))?;
             }

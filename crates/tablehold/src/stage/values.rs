@@ -88,7 +88,8 @@ fn is_utf8(text: &StringArray) -> bool {
     bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok_and(is_cut_cleanly)
 }
 
-/// Names the first value that is not UTF-8. If there is none, it leaves out the bytes under nulls.
+/// Converts to text a value at a time, dropping the bytes under nulls. The error quotes the first
+/// value that is not UTF-8.
 fn text_by_value(bytes: &BinaryArray) -> Result<StringArray> {
     let text = |value| {
         str::from_utf8(value).map_err(|error| {
@@ -100,7 +101,8 @@ fn text_by_value(bytes: &BinaryArray) -> Result<StringArray> {
     bytes.iter().map(|value| value.map(text).transpose()).collect()
 }
 
-/// Arrow's own cast keeps the offsets as they are, which in a slice may be past 32 bits.
+/// Converts 64-bit offsets to 32-bit ones that start at 0. Arrow's own cast keeps the offsets as
+/// they are, and a slice's may not fit in 32 bits.
 fn narrow(large: &LargeBinaryArray) -> Result<BinaryArray> {
     let offsets = large.value_offsets();
     let (start, length) = (offsets[0], offsets[large.len()] - offsets[0]);
@@ -110,9 +112,11 @@ fn narrow(large: &LargeBinaryArray) -> Result<BinaryArray> {
     Ok(BinaryArray::new(offsets, values, large.nulls().cloned()))
 }
 
-/// As in CSV: a fraction is rounded to the nearest, and a whole number never is.
+/// Converts to `float32` by CSV's rule: a fraction is rounded to the nearest float, and a whole
+/// number must fit exactly.
 fn nearest_floats(array: &ArrayRef) -> Result<ArrayRef> {
-    /// From here on a float prints with an exponent, and so does not claim its last digits.
+    /// A float this large prints with an exponent. Its last digits are not significant, so it may
+    /// be rounded.
     const LEAST_ROUNDED: f64 = 1e16;
     let nearest = |(row, value): (usize, Option<f64>)| {
         let Some(value) = value else { return Ok(None) };
@@ -125,8 +129,9 @@ fn nearest_floats(array: &ArrayRef) -> Result<ArrayRef> {
     Ok(Arc::new(floats.collect::<Result<Float32Array>>()?))
 }
 
-/// A whole float is exact, and a fraction stands for the digits that it prints as. Arrow's cast
-/// multiplies by a power of ten, which at a large scale makes up more digits.
+/// Converts floats to decimals. A whole number converts exactly, and a fraction converts as the
+/// digits that it prints as. Arrow's cast multiplies by a power of ten, which at a large scale
+/// invents extra digits.
 fn decimals_of_floats(array: &ArrayRef, to: &DataType, scale: u8) -> Result<ArrayRef> {
     let (floats, printed) =
         (cast_strictly(array, &DataType::Float64)?, cast_strictly(array, &DataType::Utf8)?);
@@ -145,7 +150,8 @@ fn decimals_of_floats(array: &ArrayRef, to: &DataType, scale: u8) -> Result<Arra
     Ok(Arc::new(decimals.with_data_type(to.clone())))
 }
 
-/// Arrow's cast panics on a decimal with more digits than its precision, even one that a null hides.
+/// Checks the precision before casting. Arrow's cast panics on a decimal with more digits than its
+/// precision, even one that a null hides.
 fn cast_decimals<T: DecimalType>(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let decimals = array.as_primitive::<T>();
     decimals.validate_decimal_precision(decimals.precision()).map_err(|it| it.to_string())?;
@@ -155,7 +161,7 @@ fn cast_decimals<T: DecimalType>(array: &ArrayRef, to: &DataType) -> Result<Arra
 }
 
 fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    // A value that does not fit becomes null, and so differs when it comes back.
+    // A value that does not fit becomes null, and so differs when it is cast back.
     let converted = cast(array, to).map_err(|error| error.to_string())?;
     let back = cast(&converted, array.data_type()).map_err(|error| error.to_string())?;
     if back == array.clone() {
@@ -172,7 +178,7 @@ pub(super) fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef>
 
 fn would_change(array: &ArrayRef, row: usize, to: &DataType) -> String {
     let (from, to) = (array.data_type(), type_name(to));
-    // Two units of time have one name.
+    // Types that differ only in their time unit have the same name, so use Arrow's name then.
     let from = Some(type_name(from)).filter(|name| *name != to).unwrap_or_else(|| from.to_string());
     let value = array_value_to_string(array, row).unwrap_or_default();
     format!("the {from} value {value} would change as {to}")

@@ -4,8 +4,8 @@ use crate::common::{Result, WriteResult};
 use crate::maintenance::run_due;
 use crate::transaction::{OnConflict, Session, Workspace};
 
-/// Runs a statement in its session. In an implicit transaction the statement commits, and runs again
-/// after a conflict.
+/// Runs a statement in its session. In an implicit transaction the statement commits, and runs
+/// again after a conflict.
 pub(super) fn execute(
     session: &Session,
     statement: impl FnMut(&mut Workspace) -> Result<WriteResult>,

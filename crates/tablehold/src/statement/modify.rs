@@ -80,8 +80,8 @@ fn find_partitions<'a>(
     Ok(keys)
 }
 
-/// The test of whether `name` stands for a partition's value. It does if it is the same value, read
-/// as a filter would read it, or the text that the value prints as.
+/// Returns a test of whether `name` matches a partition's value. It matches if a filter would read
+/// it as that value, or if it is the text that the value prints as.
 fn names_value(
     table: &Definition,
     field: PartitionField,

@@ -13,7 +13,7 @@ pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Resu
     let (mut replay, _pin) = pinned_at(store, version)?;
     let source = replay.catalog.table(table).cloned();
     let source = source.ok_or_else(|| Error::NoSuchTable(table.to_owned()))?;
-    // The IDs of the columns that were added since must not be given again.
+    // The IDs of the columns that were added since must not be reused.
     let mut next_column_id = source.definition().next_column_id;
     let mut catch_up = |latest: &Catalog| {
         while replay.catalog.version() < latest.version() && replay.step()?.is_some() {

@@ -1,6 +1,7 @@
 //! When a flush, or a merge of small files, is due.
 //!
-//! The bounds on inline rows are multiples of the largest inline write. With its default of 256 KiB:
+//! The limits on inline rows are multiples of the largest inline write. At its default of 256 KiB
+//! they are:
 //!
 //! | Inline rows of | Reach | Then |
 //! |---|---|---|
@@ -35,12 +36,14 @@ impl Store {
         if catalog.inline_bytes() < 256 * largest_write { largest_write } else { 0 }
     }
 
-    /// A table with more places waits longer, so that each of its files gets more rows.
+    /// Whether a table's inline rows are due a flush. The limit grows with the number of places, so
+    /// that each new file gets more rows.
     pub(crate) fn needs_flush(&self, table: &Table) -> bool {
         table.inline_bytes() > 8 * self.options().inline_bytes * table.buckets().len().min(8) as u64
     }
 
-    /// What `catalog` needs after a commit that added files to the places `filled` of a table.
+    /// The task that is due in `catalog`, and the table to run it on, after a commit that added
+    /// files to the places `filled` of `table`.
     pub(crate) fn due_task<'a>(
         &self,
         catalog: &'a Catalog,
@@ -65,8 +68,9 @@ pub(crate) fn needs_merge(bucket: &Bucket) -> bool {
     first_to_merge(bucket).is_some()
 }
 
-/// Where to merge from, if a bucket ends in too many small files. A file joins those after it
-/// unless it is over twice their size, so a row is rewritten a logarithmic number of times.
+/// The oldest file to merge, if a bucket ends in too many small files. An older file joins the
+/// merge unless it is over twice the size of the newer ones together. So a row is rewritten a
+/// logarithmic number of times.
 pub(crate) fn first_to_merge(bucket: &Bucket) -> Option<&Piece> {
     let files =
         bucket.pieces().rev().filter_map(|piece| Some((piece, piece.content.file()?.bytes)));

@@ -1,7 +1,8 @@
 //! The files that one write owns.
 //!
-//! A claim removes its files when it is dropped. A file is kept only if the store appends a commit that
-//! names it, or if the claim is handed over. So no failure leaves files behind, and no caller decides.
+//! A claim removes its files when it is dropped. A file is kept only if the store appends a commit
+//! that names it, or if the claim is handed over. So no failure leaves files behind, and no caller
+//! has to decide what to remove.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -20,7 +21,7 @@ use crate::common::Result;
 /// The claims of one transaction.
 pub(crate) type Claims = rpds::ListSync<Arc<Claim>>;
 
-/// Keeps its files from vacuum while it lives.
+/// The files of one write. The claim's pin keeps them from vacuum until the claim is dropped.
 pub(crate) struct Claim {
     site: Site,
     /// The write's ID, which is in the name of each file.
@@ -32,7 +33,8 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    /// The upper half of a claim's ID is its writer's ID. All the claims of a `job` have one writer.
+    /// The upper half of a claim's ID is its writer's ID. All the claims of a `job` share one
+    /// writer's ID.
     pub(crate) fn new(site: &Site, job: Option<WriterId>) -> Result<Claim> {
         let unique = site.root().unique()?;
         let writer = job.unwrap_or(WriterId((unique >> 64) as u64));
@@ -55,21 +57,24 @@ impl Claim {
         *self.kept.lock() = Arc::new(self.paths.iter().cloned().collect());
     }
 
-    /// Keeps those of its files that a commit names, as that commit is about to be appended.
+    /// Keeps the claim's files that are in `named`, as a commit that names them is about to be
+    /// appended. The caller holds the writer lock.
     pub(super) fn keep(&self, named: &Arc<HashSet<String>>) {
         let mut kept = self.kept.lock();
         debug_assert!(kept.is_empty(), "a claim is part of one commit at most");
         *kept = named.clone();
     }
 
-    /// Undoes [`keep`](Self::keep), as the commit has certainly not reached the log.
+    /// Undoes [`keep`](Self::keep), as the commit has certainly not reached the log. The caller
+    /// holds the writer lock.
     pub(super) fn release(&self) {
         *self.kept.lock() = Arc::default();
     }
 
-    /// Creates a file in `folder`. Both paths are relative to the database's.
+    /// Creates a file in `folder`. Both paths are relative to the database's folder.
     pub(crate) fn create(&mut self, folder: &str) -> Result<(String, File)> {
-        /// Another write that fails removes the empty folders above its files, ours among them.
+        /// A write that fails removes the empty folders above its files. That can remove the folder
+        /// just made here, so creation is retried.
         const ATTEMPTS: usize = 16;
         let (root, path) =
             (self.site.root(), file_path(self.site.id(), folder, self.id, self.paths.len()));
@@ -99,7 +104,8 @@ impl Claim {
 }
 
 impl Drop for Claim {
-    /// What cannot be removed takes space and does no other harm, as no commit names it.
+    /// Removes the files that are not kept. A file that cannot be removed only wastes space, as no
+    /// commit names it.
     fn drop(&mut self) {
         let kept = self.kept.get_mut();
         self.paths.retain(|path| !kept.contains(path));

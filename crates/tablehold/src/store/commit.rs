@@ -21,8 +21,8 @@ const MAX_COMMIT_BYTES: usize = wal::MAX_RECORD_BYTES / 2;
 impl Store {
     /// Commits what `decide` proposes, in one group with the other threads that are waiting.
     ///
-    /// The caller holds no lock. It has checked that this process is no forked child, in which the
-    /// queue may be locked for good.
+    /// The caller holds no lock. It has checked that this process is not a forked child, where the
+    /// queue may stay locked forever.
     pub(crate) fn commit_in_group(
         &self,
         decide: impl FnOnce(&Catalog) -> Result<Decision> + Send + 'static,
@@ -40,6 +40,8 @@ impl Store {
 
     /// Takes the writer lock, runs `propose` on this thread, and commits its changes. No other
     /// commit can come in between.
+    ///
+    /// The caller must not hold the writer lock.
     pub(crate) fn commit_locked(
         &self,
         propose: impl FnOnce(&Catalog) -> Result<Proposal>,
@@ -52,6 +54,8 @@ impl Store {
 
     /// Takes the writer lock for a moment. That recovers the commit of a writer that died during
     /// its append, so the log then shows every commit that any dead writer will ever have made.
+    ///
+    /// The caller must not hold the writer lock.
     pub(crate) fn recover_last_commit(&self) -> Result<()> {
         self.log().appender()?;
         Ok(())
@@ -78,8 +82,10 @@ impl Store {
         outcome
     }
 
-    /// The caller has released the writer lock. Its commit stands whatever happens here, and after
-    /// a failure the next commit tries again.
+    /// Makes a checkpoint if one is due. The commit stands even if that fails, and the next commit
+    /// tries again.
+    ///
+    /// The caller has released the writer lock.
     fn checkpoint_if_due(&self, mut follower: Follower<LoggedCatalog>) {
         match follower.checkpoint_if_due(self.log()) {
             Ok(Checkpointed::Skipped) => {}
@@ -94,7 +100,7 @@ impl Store {
     }
 }
 
-/// The commits that one sync makes durable. It holds the writer lock.
+/// The commits that one sync makes durable. A group holds the writer lock from `start` to `finish`.
 struct Group<'a> {
     store: &'a Store,
     appender: Appender<'a>,
@@ -103,7 +109,7 @@ struct Group<'a> {
     catalog: Catalog,
     records: Vec<Vec<u8>>,
     bytes: usize,
-    /// The owners of the files that `records` name.
+    /// The claims on the files that `records` name.
     claims: Vec<Arc<Claim>>,
 }
 
@@ -131,7 +137,8 @@ impl<'a> Group<'a> {
         })
     }
 
-    /// A member that fails or withdraws leaves the group as it was.
+    /// Runs a member's decision and records its commit, under the group's writer lock. A member
+    /// that fails or withdraws leaves the group as it was.
     fn add(&mut self, decide: Decide) -> Member {
         let before = self.records.len();
         let decided = match decide(&self.catalog) {
@@ -142,6 +149,7 @@ impl<'a> Group<'a> {
         Member { decided, has_record: self.records.len() > before }
     }
 
+    /// Encodes a commit and applies it to the group's catalog, under the group's writer lock.
     fn record(&mut self, Proposal { tables, claims }: Proposal) -> Result<Version> {
         if tables.is_empty() {
             return Ok(self.catalog.version());
@@ -151,7 +159,8 @@ impl<'a> Group<'a> {
             let limit = MAX_COMMIT_BYTES >> 20;
             return Err(Error::Invalid(format!("the commit is past the limit of {limit} MiB")));
         }
-        // The commit is applied from its own bytes, so no record that fails to replay reaches the log.
+        // The commit is applied from its own bytes, so no record that fails to replay reaches the
+        // log.
         let commit = Commit::decode(&record)?;
         if let Err(invalid) = self.catalog.apply(&commit) {
             self.restore_catalog();

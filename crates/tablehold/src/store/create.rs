@@ -1,8 +1,8 @@
 //! Creating a database.
 //!
-//! The control folder is built under a name of its own and then renamed. So it exists whole or
-//! not at all, racing creators need no lock, and a database that has lost a file is never taken
-//! for an unfinished one and created anew.
+//! The control folder is built under a unique name and then renamed. So it exists whole or not at
+//! all, racing creators need no lock, and a database that has lost a file is never mistaken for an
+//! unfinished one and created anew.
 
 use tablehold_manifest::Catalog;
 use tablehold_vfs::{Folder, OpenMode};
@@ -12,8 +12,8 @@ use super::format;
 use super::logged::LoggedCatalog;
 use crate::common::{CONTROL_FOLDER, OpenOptions, Result, VACUUM_LOCK, has_database};
 
-/// Makes `root` a database that starts from `catalog`, unless someone else gets there first.
-/// Returns whether it did. The rename is left for the caller to sync.
+/// Creates a database in `root` that starts from `catalog`. Returns `false` if another creator got
+/// there first. The caller syncs `root`, to make the rename durable.
 pub(crate) fn create(
     root: &Folder,
     id: LogId,
@@ -27,7 +27,7 @@ pub(crate) fn create(
     let build = || {
         unfinished.create_all()?;
         format::write(&unfinished, id)?;
-        // Made now, as a full disk may refuse even an empty file.
+        // Create vacuum's lock file now, as a full disk may refuse even an empty file.
         unfinished.open(VACUUM_LOCK, OpenMode::CreateNew)?;
         let state = LoggedCatalog(catalog.clone());
         Log::create(&unfinished, id, &options.log_options(), &state, catalog.version().0)?;
@@ -39,8 +39,8 @@ pub(crate) fn create(
     })
 }
 
-/// Removes the unfinished control folders that dead creators left. A live creator has lost its race
-/// by now, so it does not need its own.
+/// Removes the unfinished control folders that dead creators left. The database exists, so a live
+/// creator has lost the race and no longer needs its folder.
 pub(crate) fn remove_unfinished_creations(root: &Folder) -> Result<()> {
     let is_id = |id: &str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     for name in root.list()? {
@@ -52,11 +52,12 @@ pub(crate) fn remove_unfinished_creations(root: &Folder) -> Result<()> {
     Ok(())
 }
 
-/// Any folder above `root` may be new and unsynced, whoever made it.
+/// Syncs every folder above `root`. Any of them may be new and unsynced, whoever made it.
 fn sync_ancestors(root: &Folder) -> Result<()> {
     for folder in std::iter::successors(root.canonical()?.parent(), Folder::parent) {
         match folder.sync() {
-            // One that we may not read, or whose file system cannot sync, was not made for us.
+            // A folder that we may not read, or whose file system cannot sync, was not created for
+            // this database.
             Err(error) if error.is_unsyncable() => {}
             other => other?,
         }
@@ -64,13 +65,13 @@ fn sync_ancestors(root: &Folder) -> Result<()> {
     Ok(())
 }
 
-/// What this cannot remove is harmless.
+/// Removes a folder and its contents. Errors are ignored, as what is left does no harm.
 fn remove_tree(folder: &Folder) {
     let real_parent = folder.parent().and_then(|parent| parent.canonical().ok());
     if folder.canonical().ok().and_then(|it| it.parent()).map(|it| it.path().to_owned())
         != real_parent.map(|it| it.path().to_owned())
     {
-        // It is a link, and not ours.
+        // The folder is a symbolic link, so its contents are not ours.
         return;
     }
     for name in folder.list().unwrap_or_default() {

@@ -1,4 +1,4 @@
-//! The format file: the first thing read, and the one whose shape no release may change.
+//! The format file. It is read first, and no release may change its syntax.
 //!
 //! ```text
 //! tablehold format 1
@@ -8,7 +8,7 @@
 //! ```
 //!
 //! There is a `requires` line for each feature that a reader must know, and none so far. Other
-//! lines are ignored. The last is the checksum of all the bytes before it.
+//! lines are ignored. The last line is the checksum of all the bytes before it.
 
 use tablehold_vfs::{self as vfs, Folder, OpenMode};
 use tablehold_wal::LogId;

@@ -42,7 +42,8 @@ impl Store {
         let folder = OpenFolder::open(given.canonical()?, options)?;
         let follower = Follower::<LoggedCatalog>::start(&folder.log)?;
         if follower.is_at_start() && folder.log.check_writable().is_ok() {
-            // The creator may have died before it synced its rename, and the first commit needs that.
+            // The creator may have died before it synced its rename, which must be durable before
+            // the first commit.
             folder.root.sync()?;
         }
         Ok(Arc::new(Store {

@@ -1,4 +1,4 @@
-//! The locks that keep two runs of one kind of maintenance apart.
+//! The locks that stop one kind of maintenance from running twice at once.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::handle::Store;
 use crate::common::{Error, Result, VACUUM_LOCK};
 
 /// Vacuums and exports are correct only under their locks. For flushes and compactions a lock only
-/// saves work: if two rewrite one piece, the second yields.
+/// saves work: if two rewrite one piece, the second to commit discards its work.
 #[derive(Clone, Copy)]
 pub(crate) enum MaintenanceLock {
     Flush,

@@ -5,8 +5,8 @@
 //! | `handle`, `logged` | An open database, and the catalog that its log builds |
 //! | `commit`, `proposal` | Appending commits, a group at a time |
 //! | `claim`, `paths`, `site` | The data files of a write, which stay only if a commit names them |
-//! | `pins`, `locks` | Keeping vacuum from what is in use, and maintenance from running twice |
-//! | `backlog`, `problems` | The maintenance that is due, and that which has failed |
+//! | `pins`, `locks` | Protecting what is in use from vacuum; running maintenance one at a time |
+//! | `backlog`, `problems` | Maintenance that is due, and maintenance that has failed |
 //! | `replay`, `timeline` | Earlier versions, and their dates |
 //! | `create`, `format` | A new database, and its format file |
 

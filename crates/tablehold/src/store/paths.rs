@@ -1,7 +1,7 @@
 //! The paths of data files: `TABLE/[column=value/...][shard-N/]DATABASE-WRITE-N-CHECK.parquet`.
 //!
-//! The folders are for people and for other programs. The engine never parses one, so two values may
-//! share a folder, as `A` and `a` do on macOS, and no harm comes of it.
+//! The folders are for people and for other programs. The engine never parses one, so two values
+//! may share a folder, as `A` and `a` do on macOS, and no harm comes of it.
 
 use std::fmt::Write;
 
@@ -11,21 +11,21 @@ use tablehold_wal::LogId;
 
 use super::pins::WriterId;
 
-/// Two of these and an `=` fit a file system's 255 bytes.
+/// Two escaped names and an `=` fit in a file name of 255 bytes.
 const MAX_ESCAPED_BYTES: usize = 120;
 
 /// How Hive, and so every reader of `column=value` folders, spells null.
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// The path of a write's file. Its check covers the folder, so that vacuum never takes a copy that
-/// someone made elsewhere for a file that a dead writer left.
+/// The path of a write's file. The checksum in its name covers the folder, so that vacuum never
+/// mistakes a copy that someone made elsewhere for a file that a dead writer left.
 pub(super) fn file_path(database: LogId, folder: &str, write: u128, number: usize) -> String {
     let stem = format!("{folder}/{:08x}-{write:032x}-{number}", database.0 as u32);
     // A file system that ignores case may list a folder under another spelling.
     format!("{stem}-{:08x}.parquet", crc32fast::hash(stem.to_lowercase().as_bytes()))
 }
 
-/// Whose file this is, if this database wrote it at this path.
+/// The writer of the file at `path`. `None` unless this database wrote the file at that path.
 pub(crate) fn writer_of(database: LogId, path: &str) -> Option<WriterId> {
     let (folder, name) = path.rsplit_once('/')?;
     let [_, write, number, _] = name.split('-').collect::<Vec<_>>()[..] else { return None };

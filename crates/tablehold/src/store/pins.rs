@@ -1,16 +1,18 @@
-//! A pin keeps vacuum from what a reader or a writer is using. It is a shared lock on one byte of
-//! the empty file `pins`, so the system releases it when its process dies.
+//! A pin stops vacuum from removing what a reader or a writer is using. It is a shared lock on one
+//! byte of the empty file `pins`, so the system releases it when its process dies.
 //!
 //! | Byte | Keeps from vacuum |
 //! |---|---|
 //! | A version's number | That version and all later ones |
-//! | 2^62 and a writer's ID | The files whose names have that ID |
+//! | 2^62 plus a writer's ID | The files whose names have that ID |
 //!
 //! Every handle also holds the byte before 2^62, from before it reads the format file. A later
-//! release that changes that file takes this byte exclusively, and so knows that it is alone.
+//! release that changes that file locks this byte exclusively, which proves that no other handle is
+//! open.
 //!
-//! Vacuum asks by taking the exclusive lock, which also keeps anyone from pinning what it is about
-//! to remove. A shared lock needs no right to write, so read-only users are safe too.
+//! Vacuum tests for a pin by locking its byte exclusively, which also keeps anyone from pinning
+//! what it is about to remove. A shared lock needs no write permission, so read-only users are safe
+//! too.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -68,7 +70,8 @@ impl Pins {
         Ok((id, Arc::new(Pins { held: Mutex::default(), timeout, format })))
     }
 
-    /// Keeps a version and all later ones. While vacuum is in the way, it asks for `version` again.
+    /// Pins a version and all later ones. While vacuum has that version locked, this calls
+    /// `version` again and retries.
     pub(super) fn pin_version(
         self: &Arc<Self>,
         version: impl Fn() -> Result<Version>,
@@ -76,7 +79,7 @@ impl Pins {
         self.pin(|| Ok(version()?.0))
     }
 
-    /// Keeps a writer's files. The writer calls this before it creates the first.
+    /// Pins a writer's files. The writer calls this before it creates its first file.
     pub(super) fn pin_writer(self: &Arc<Self>, writer: WriterId) -> Result<Pin> {
         self.pin(|| Ok(writer.byte()))
     }
@@ -104,7 +107,7 @@ impl Pins {
 }
 
 impl Drop for Pin {
-    /// A forked child shares the open file, and must not unlock it under its parent.
+    /// A forked child shares the open file, so it must not unlock its parent's pin.
     fn drop(&mut self) {
         if !self.pins.format.is_inherited()
             && let Some(Held { file, counts }) = &mut *self.pins.held.lock()
@@ -129,9 +132,10 @@ pub(crate) struct StandalonePin {
 }
 
 impl StandalonePin {
-    /// Keeps the format file as it is, and then reads the database's ID from it.
+    /// Pins the format file against upgrades, and then reads the database's ID from it.
     pub(crate) fn format(control: &Folder, timeout: Duration) -> Result<(LogId, StandalonePin)> {
-        // A later format may have no such file, and must be left untouched.
+        // Check the format first. A later format may have no `pins` file, and this must not create
+        // one.
         format::read(control)?;
         let pin = StandalonePin::take(control, FORMAT_BYTE, timeout)?;
         Ok((format::read(control)?, pin))
@@ -155,7 +159,7 @@ impl StandalonePin {
 }
 
 impl Drop for StandalonePin {
-    /// Closing is not enough if another thread has forked meanwhile.
+    /// Unlocks explicitly, as a forked child may keep the file open after it is closed here.
     fn drop(&mut self) {
         if !self.is_inherited() {
             let _ = self.file.unlock_range(0..FIRST_WRITER_BYTE);
@@ -163,15 +167,18 @@ impl Drop for StandalonePin {
     }
 }
 
-/// Vacuum's exclusive locks. What the fence has taken, nobody can pin until it is dropped.
+/// Vacuum's exclusive locks on `pins`. Nobody can pin a byte that the fence has locked, until the
+/// fence is dropped.
 pub(crate) struct PinFence(File);
 
 impl PinFence {
+    /// The caller holds the vacuum lock.
     pub(crate) fn new(control: &Folder) -> Result<PinFence> {
         Ok(PinFence(control.open(PINS, OpenMode::WriteOrCreate)?))
     }
 
-    /// Takes the versions before `wanted`, or before the oldest pinned, and returns where it stopped.
+    /// Locks the versions before `wanted`, stopping at the oldest pinned one. Returns the first
+    /// version that it did not lock.
     pub(crate) fn take_versions(&self, wanted: Version) -> Result<Version> {
         let (mut taken, mut refused, mut next) = (0, wanted.0 + 1, wanted.0);
         while taken + 1 < refused {
@@ -185,7 +192,7 @@ impl PinFence {
         Ok(Version(taken))
     }
 
-    /// Takes a writer's byte, and returns whether it could. If so, that writer has ended.
+    /// Tries to lock a writer's byte. If that succeeds, the writer has ended.
     pub(crate) fn take_writer(&self, writer: WriterId) -> Result<bool> {
         self.take(writer.byte()..writer.byte() + 1)
     }
@@ -196,7 +203,7 @@ impl PinFence {
 }
 
 impl Drop for PinFence {
-    /// Closing is not enough if another thread has forked meanwhile.
+    /// Unlocks explicitly, as a forked child may keep the file open after it is closed here.
     fn drop(&mut self) {
         let _ = self.0.unlock_range(0..i64::MAX as u64);
     }
@@ -211,7 +218,8 @@ fn open(control: &Folder) -> vfs::Result<File> {
     }
 }
 
-/// Repeats `attempt` until it gets its lock, which it shows by returning a value.
+/// Repeats `attempt` until it returns a value, which means that it got its lock, or until the
+/// timeout.
 fn wait<T>(
     control: &Folder,
     timeout: Duration,

@@ -1,12 +1,12 @@
 //! Maintenance that failed, kept where any process can see it.
 //!
-//! Each problem is a file `TASK-HASH.problem` in the control folder. The hash is of the state that the
-//! task failed to change, such as a table and its oldest inline row. A problem counts only while
-//! that state lasts, so it is mended whichever process or release makes the change.
+//! Each problem is a file `TASK-HASH.problem` in the control folder. The hash covers the state that
+//! the task failed to change, such as a table and its oldest inline row. A problem counts only
+//! while that state lasts, so it ends whichever process or release makes the change.
 //!
-//! The name alone says what failed, as a full disk may take an empty file and no more. The content
-//! is JSON with the reason and the time. These files are hints: they are not synced, and nothing but
-//! `status` depends on them.
+//! The name alone says what failed, as a full disk may have room only for an empty file. The
+//! content is JSON with the reason and the time. These files are hints: they are not synced, and
+//! nothing but `status` depends on them.
 
 use std::collections::BTreeSet;
 
@@ -38,6 +38,8 @@ struct Details {
 
 impl Store {
     /// Records the failure of maintenance that no caller asked for, and warns of it once.
+    ///
+    /// The caller has released the writer lock, as the warning runs the user's code.
     pub(crate) fn report_problem(&self, attempted: Attempted, error: &Error) {
         let Some(name) = self.record_problem(attempted, error) else { return };
         let is_new = self.reported.lock().insert(name);
@@ -58,8 +60,8 @@ impl Store {
         Some(name)
     }
 
-    /// Warns that a checkpoint left damaged records out of the history. No later checkpoint mends
-    /// that, so it is `verify` that goes on reporting it.
+    /// Warns that a checkpoint left damaged records out of the history. No later checkpoint can
+    /// fill the gap, so no problem file is written. `verify` goes on reporting it.
     pub(super) fn warn_of_gap(&self, damage: &Error) {
         let mut details = self.details(damage);
         details.reason += "; the latest version is saved, and the history lacks some commits";
@@ -79,14 +81,16 @@ impl Store {
         Ok(problems)
     }
 
-    /// Removes the files of the problems that are mended. One that it cannot remove does no harm.
+    /// Removes the files of the problems that are mended. A file that cannot be removed does no
+    /// harm.
     pub(crate) fn forget_mended_problems(&self) {
         let mut names = self.problem_files().unwrap_or_default();
         names.extend(self.reported.lock().iter().cloned());
         if names.is_empty() || self.log().check_writable().is_err() {
             return;
         }
-        // The catalog is read after the names, so it is no older than any of their states.
+        // Read the catalog after listing the files. Otherwise a newer problem could be mistaken for
+        // a mended one.
         let Ok(catalog) = self.latest() else { return };
         for attempted in unfinished_tasks(&catalog) {
             names.remove(&self.problem_name(attempted));
@@ -105,7 +109,7 @@ impl Store {
                 let row = oldest_inline.filter(|_| task == MaintenanceTask::Flush).unwrap_or(0);
                 (task, format!("{} {} {row}", table.definition().name, table.created()))
             }
-            // A checkpoint that cannot be read is a state like any other.
+            // An unreadable checkpoint counts as a state of its own.
             Attempted::Checkpoint => {
                 let records = self.log().checkpointed().unwrap_or(u64::MAX);
                 (MaintenanceTask::Checkpoint, records.to_string())

@@ -1,4 +1,4 @@
-//! What a committer asks of the store, and how that ends.
+//! What a committer proposes to the store, and the outcomes of an attempt to commit.
 
 use tablehold_manifest::{Catalog, TableChanges, Version};
 
@@ -8,8 +8,8 @@ use crate::common::Result;
 /// Changes to the latest catalog. With no changes, no version is made.
 pub(crate) struct Proposal {
     pub(crate) tables: Vec<TableChanges>,
-    /// The owners of the new files that the changes name. Those files are durable, and so are
-    /// their names.
+    /// The claims on the new files that the changes name. Those files and their folder entries are
+    /// durable.
     pub(crate) claims: Claims,
 }
 
@@ -28,5 +28,6 @@ pub(crate) enum Outcome {
     Withdrawn,
 }
 
-/// Runs under the writer lock, on any thread. Its catalog includes the group's earlier commits.
+/// A committer's decision function. It runs under the writer lock, on the thread of the group's
+/// leader. Its catalog includes the group's earlier commits.
 pub(super) type Decide = Box<dyn FnOnce(&Catalog) -> Result<Decision> + Send>;

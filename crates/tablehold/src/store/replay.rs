@@ -10,7 +10,8 @@ use super::logged::LoggedCatalog;
 use super::pins::Pin;
 use crate::common::{Error, Result};
 
-/// A catalog that moves through the commits, one at a time. A pin must keep them meanwhile.
+/// A catalog that moves through the commits, one at a time. Its owner has pinned those versions, or
+/// holds the vacuum lock.
 #[derive(Clone)]
 pub(crate) struct Replay {
     pub(crate) store: Arc<Store>,
@@ -19,7 +20,9 @@ pub(crate) struct Replay {
 }
 
 impl Replay {
-    /// Stands at `version`, or at the nearest that there is.
+    /// A replay at `version`, or at the nearest version that exists.
+    ///
+    /// The caller has pinned every version, or holds the vacuum lock.
     pub(crate) fn at(store: &Arc<Store>, version: Version) -> Result<Replay> {
         let version = version.max(Version(store.log().floor()?));
         let (LoggedCatalog(catalog), records) = store.log().saved_state(version.0)?;
@@ -29,6 +32,8 @@ impl Replay {
     }
 
     /// Applies the next commit, and returns it.
+    ///
+    /// The caller has pinned the replay's version, or holds the vacuum lock.
     pub(crate) fn step(&mut self) -> Result<Option<Commit>> {
         let Some(record) = self.records.next(self.store.log())? else { return Ok(None) };
         let commit = Commit::decode(&record)?;
@@ -36,7 +41,9 @@ impl Replay {
         Ok(Some(commit))
     }
 
-    /// The catalog's time, and then that of each later commit.
+    /// The timestamps of the replay's version and of each later commit.
+    ///
+    /// The caller has pinned the replay's version, or holds the vacuum lock.
     pub(super) fn stamps(&self) -> Result<Vec<i64>> {
         let (mut records, mut stamps) = (self.records.clone(), vec![self.catalog.time_micros()]);
         while let Some(record) = records.next(self.store.log())? {
@@ -46,7 +53,7 @@ impl Replay {
     }
 }
 
-/// A replay that stands at exactly `version`, and a pin for it.
+/// A replay at exactly `version`, and a pin for it.
 pub(crate) fn pinned_at(store: &Arc<Store>, version: Version) -> Result<(Replay, Pin)> {
     let _all = store.pin_all()?;
     let (oldest, latest) = (Version(store.log().forgotten()?), store.latest()?.version());

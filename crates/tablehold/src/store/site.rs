@@ -24,7 +24,7 @@ pub(crate) struct OpenFolder {
     pub(super) root: Folder,
     pub(super) id: LogId,
     pub(super) log: Log,
-    // After the log, so that the pin on the format file outlasts the log's closing.
+    // Declared after `log`, so that the format file stays pinned until the log has closed.
     pub(super) pins: Arc<Pins>,
     pub(super) options: OpenOptions,
 }
@@ -88,7 +88,7 @@ impl Site {
         }
     }
 
-    /// Fails unless it may create and remove files.
+    /// Fails unless this process may create and remove files here.
     pub(crate) fn check_writable(&self) -> Result<()> {
         match self {
             Site::Open(open) => Ok(open.log.check_writable()?),
@@ -113,6 +113,8 @@ impl Site {
 }
 
 /// Opens a data file, and checks its footer against the manifest.
+///
+/// The caller keeps the file from vacuum, with a pin or a claim.
 pub(crate) fn open_data_file(root: &Folder, file: &DataFile) -> vfs::Result<FileReader> {
     let DataFile { bytes, footer_bytes, footer_checksum, .. } = *file;
     let opened = root.open(&file.path, OpenMode::Read).map_err(vfs::Error::missing_is_damage)?;

@@ -1,12 +1,13 @@
 //! When each version was made, given that any clock may have been wrong.
 //!
-//! A commit has a *stamp*: what its writer's clock said. A version has a *date*, which is its stamp
-//! if that is believed. Dates never go back, so a version can be looked up by its date.
+//! A commit's *stamp* is the timestamp from its writer's clock. A version's *date* is its corrected
+//! time, which equals the stamp if the stamp is believed. Dates never decrease, so a version can be
+//! looked up by its date.
 //!
 //! | A stamp that | Is |
 //! |---|---|
-//! | is yet to come, by the reader's clock | not believed, if any later commit's is |
-//! | is before that of the oldest version | not believed |
+//! | is in the future, by the reader's clock | not believed |
+//! | is before the oldest version's stamp | not believed |
 //! | is out of order with others | believed if it is in the longest series that is in order |
 //!
 //! A version whose stamp is not believed gets the nearest date that keeps the order.
@@ -31,7 +32,10 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    /// A timeline that starts where `replay` stands, or earlier if it takes that to judge the stamps.
+    /// A timeline that starts at `replay`'s version. If the stamps from there are out of order, it
+    /// starts at the oldest kept version, as judging them needs them all.
+    ///
+    /// The caller has pinned every version, or holds the vacuum lock.
     pub(crate) fn from(store: &Arc<Store>, replay: &Replay) -> Result<Timeline> {
         let (mut first, mut stamps) = (replay.catalog.version(), replay.stamps()?);
         if !stamps.is_sorted() {
@@ -42,8 +46,9 @@ impl Timeline {
         Ok(Timeline { first, dates: dates(&stamps, now_micros), stamps, now_micros })
     }
 
-    /// A timeline that reaches back to a time, if the versions that are kept do. The caller keeps vacuum
-    /// from forgetting any.
+    /// A timeline that reaches back to the time `micros`, or else to the oldest kept version.
+    ///
+    /// The caller has pinned every version, or holds the vacuum lock.
     pub(crate) fn back_to(store: &Arc<Store>, micros: i64) -> Result<Timeline> {
         let mut replay = Replay::at(store, Version(store.log().checkpointed()?))?;
         if replay.catalog.time_micros() > micros {
@@ -61,10 +66,12 @@ impl Timeline {
         self.dates[(version.0 - self.first.0) as usize]
     }
 
-    /// The version that was the latest at a time, or `None` if that is before its first.
+    /// The version that was the latest at a time, or `None` if that time is before the timeline's
+    /// first version.
     pub(crate) fn latest_at(&self, micros: i64) -> Option<Version> {
         let made = self.dates.partition_point(|date| *date <= micros);
-        // Whatever dates the last versions have, they have been made by now.
+        // A look-up of the present includes the last versions even if their dates are in the
+        // future.
         let is_present = micros >= self.now_micros.saturating_sub(PRESENT_MICROS)
             && self.dates.get(made).is_some_and(|next| *next > self.now_micros)
             && self.dates[..made].last().is_none_or(|last| *last < micros.min(self.now_micros));
@@ -72,8 +79,9 @@ impl Timeline {
         made.checked_sub(1).map(|at| self.version(at))
     }
 
-    /// The oldest version that may have been the latest since a time. Forgetting cannot be undone, so
-    /// here a stamp counts even if it is not believed, unless it is yet to come.
+    /// The oldest version that may have been the latest at or after the time `micros`. Vacuum
+    /// cannot be undone, so even a stamp that is not believed keeps its version, unless the stamp
+    /// is in the future.
     pub(crate) fn oldest_since(&self, micros: i64) -> Version {
         let is_older = |(stamp, date): &(&i64, &i64)| {
             **date <= micros && (**stamp <= micros || **stamp > self.now_micros)
@@ -100,7 +108,8 @@ fn dates(stamps: &[i64], now_micros: i64) -> Vec<i64> {
     dates
 }
 
-/// The positions of the stamps that are believed: a longest sorted subsequence, by patience sorting.
+/// The positions of the stamps that are believed: a longest sorted subsequence, by patience
+/// sorting.
 fn believed(stamps: &[i64], now_micros: i64) -> Vec<usize> {
     // An empty database has the stamp 0.
     let oldest = stamps.iter().copied().find(|stamp| (1..=now_micros).contains(stamp));
@@ -128,12 +137,12 @@ mod tests {
     fn a_wrong_stamp_moves_no_other_date() {
         for (stamps, expected) in [
             (&[0, 10, 20, 20][..], &[0, 10, 20, 20][..]),
-            // A clock that is fast, still or no longer.
+            // A clock that runs fast, whether or not it is put right later.
             (&[0, 10, 900, 901, 20], &[0, 10, 20, 20, 20]),
             (&[0, 900, 20], &[0, 20, 20]),
             (&[0, 10, 90, 20, 30], &[0, 10, 20, 20, 30]),
             (&[0, 10, 900], &[0, 10, 900]),
-            // One that is slow, even for most of the commits.
+            // A clock that runs slow, even for most of the commits.
             (&[0, 10, 20, 30, 15, 40], &[0, 10, 20, 30, 30, 40]),
             (&[0, 10, 20, 1, 2, 3, 30], &[0, 10, 20, 20, 20, 20, 30]),
         ] {

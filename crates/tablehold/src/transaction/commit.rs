@@ -68,8 +68,12 @@ impl Workspace {
     }
 
     /// Tries to commit, and withdraws rather than do slow work under the writer lock.
+    ///
+    /// The caller holds no lock. It has pinned the workspace's snapshot, unless the workspace is
+    /// blind.
     fn attempt(&self) -> Result<Outcome> {
-        // A group's leader decides for one member at a time, so all that can be is done here.
+        // A group's leader decides for one member at a time, so do as much as possible before
+        // joining the group.
         let (work, ready) = if self.is_blind() {
             (self.clone(), Some(self.proposal()))
         } else {
@@ -86,7 +90,8 @@ impl Workspace {
         })
     }
 
-    /// The caller holds the writer lock.
+    /// Makes the last check against `latest`, and withdraws if that would be slow. The caller holds
+    /// the writer lock.
     fn decide(self, latest: &Catalog) -> Result<Decision> {
         if self.must_read_again(latest) {
             return Ok(Decision::Withdraw);
@@ -122,7 +127,8 @@ impl Workspace {
         tables.filter(|table| !table.changes.is_empty()).collect()
     }
 
-    /// Whether the workspace depends on no row of its snapshot, as a plain append does not.
+    /// Whether the workspace is blind: it depends on no row of its snapshot. A plain append is
+    /// blind.
     fn is_blind(&self) -> bool {
         let is_blind = |it: &Entry| it.guards.is_empty() && it.draft.deleted().next().is_none();
         self.reads.is_empty() && self.tables.values().all(is_blind)

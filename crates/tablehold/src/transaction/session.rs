@@ -16,7 +16,7 @@ pub(crate) struct Session {
     store: Arc<Store>,
     isolation: Isolation,
     /// An open transaction's workspace, which is `None` once it has ended. It is never locked while
-    /// the caller's own code runs, as that may use the transaction too.
+    /// the user's code runs, as that may use the transaction too.
     open: Option<Arc<Mutex<Option<Workspace>>>>,
 }
 
@@ -84,8 +84,9 @@ impl Session {
 
     /// Runs a statement, all or nothing.
     ///
-    /// In an implicit transaction the statement commits, and may run several times to get there. Its
-    /// first run is on the workspace `first`, if there is one.
+    /// In an implicit transaction the statement commits, and may run several times to get there.
+    /// Its first run is on the workspace `first`, if there is one. If `first` has no pin, the
+    /// statement must read no committed file.
     pub(crate) fn change(
         &self,
         first: Option<Workspace>,
@@ -107,7 +108,8 @@ impl Session {
         let mut result = WriteResult::of(0, 0);
         let mut run = |mut work: Workspace| {
             result = statement(&mut work)?;
-            // Otherwise the loop could withdraw it, and a new run would hide a conflict.
+            // With reads in its read set the attempt could withdraw, and the next run would hide
+            // the conflict.
             debug_assert!(
                 on_conflict == OnConflict::Retry || work.reads.values().all(|it| it.is_empty()),
                 "a statement that fails on a conflict reads no rows"
@@ -117,7 +119,7 @@ impl Session {
         };
         let work = run(first.map_or_else(|| self.start(), Ok)?)?;
         let Committed { result: version, due } = work.commit(on_conflict, |stale, latest| {
-            // This removes the files that only the last run needed.
+            // Dropping the stale workspace removes the files that only the previous run needed.
             drop(stale);
             run(self.work_on(latest.clone()))
         })?;
@@ -148,8 +150,8 @@ impl Session {
         Workspace::new(&self.store, self.isolation, catalog)
     }
 
-    /// Locks the open transaction's workspace, if there is one. Below `RepeatableRead` it also moves
-    /// the workspace to the latest snapshot.
+    /// Locks the open transaction's workspace, if there is one. Below `RepeatableRead` it also
+    /// moves the workspace to the latest snapshot.
     fn resume(&self) -> Result<Option<MappedMutexGuard<'_, Workspace>>> {
         let Some(open) = &self.open else { return Ok(None) };
         self.store.log().check_process()?;

@@ -1,8 +1,8 @@
 //! Whether a workspace still holds over a later snapshot.
 //!
-//! It compares two versions of a table, and needs none of the commits between them: row IDs are
-//! never reused and survive a flush, so the rows that are *new* have higher IDs than any before,
-//! and the rows that are *gone* have IDs that are no longer live.
+//! Validation compares two versions of a table, and needs none of the commits between them. Row IDs
+//! are never reused, and survive a flush. So *new* rows have higher IDs than any before, and rows
+//! that are *gone* have IDs that are no longer live.
 
 use std::sync::Arc;
 
@@ -26,6 +26,8 @@ pub(super) enum Validated {
 impl Workspace {
     /// Moves the workspace to the snapshot `latest`. Rows that no longer fit their table are staged
     /// again.
+    ///
+    /// The caller has pinned the workspace's snapshot, which keeps `latest` too.
     pub(super) fn rebase(mut self, latest: &Catalog) -> Result<Workspace> {
         for (name, entry) in &self.tables.clone() {
             if let (Verdict::Restage, Some(own), Some(table)) =
@@ -44,6 +46,9 @@ impl Workspace {
     }
 
     /// Checks the workspace against the snapshot `latest`. It may read files, and it writes none.
+    ///
+    /// The caller has pinned the workspace's snapshot, unless the workspace depends on no committed
+    /// row. The caller may hold the writer lock.
     pub(super) fn validate(mut self, latest: &Catalog) -> Result<Validated> {
         debug_assert!(latest.version() >= self.catalog.version(), "a snapshot never goes back");
         if latest.version() == self.catalog.version() {
@@ -79,7 +84,8 @@ impl Workspace {
         Ok(Validated::Holds(self))
     }
 
-    /// Whether validating against `latest` would repeat whole reads, and not only look at what changed.
+    /// Whether validating against `latest` would repeat whole reads, and not only look at what
+    /// changed.
     pub(super) fn must_read_again(&self, latest: &Catalog) -> bool {
         self.reads.iter().filter(|(_, reads)| !reads.is_empty()).any(|(name, _)| {
             let since = Since::new(&self.store, self.catalog.table(name), latest.table(name));
@@ -127,7 +133,8 @@ impl Workspace {
     }
 }
 
-/// Two versions of one table, between which its rows have changed.
+/// Two versions of one table, between which its rows have changed. Its methods read files, so the
+/// caller has pinned both versions.
 struct Since<'a> {
     store: &'a Arc<Store>,
     before: &'a Table,
@@ -145,8 +152,8 @@ impl<'a> Since<'a> {
         differs.then_some(Since { store, before, after })
     }
 
-    /// The rows of `table` that matter to whoever read `rows`. A row on which the filter fails does
-    /// too, because it would have turned the read into an error.
+    /// A query for the rows of `table` that match `rows`. A row on which the filter fails counts as
+    /// a match, because it would have turned the original read into an error.
     fn query(&self, table: &'a Table, rows: &Arc<Selection>) -> Query<'a> {
         Query {
             on_filter_error: OnFilterError::Match,
@@ -210,7 +217,7 @@ fn first<T>(
     items.into_iter().find_map(|item| check(item).transpose()).transpose()
 }
 
-/// A table's name in its own case, from the first version that has it.
+/// A table's name in its own case, from the first of `versions` that has the table.
 pub(super) fn stored_name<const N: usize>(folded: &str, versions: [Option<&Table>; N]) -> String {
     let table = versions.into_iter().flatten().next();
     table.map_or(folded, |table| &table.definition().name).to_owned()

@@ -11,8 +11,8 @@ use crate::query::{Query, Selection};
 use crate::stage::{Staged, Staging};
 use crate::store::{Claims, Pin, Store};
 
-/// A clone is cheap, so a statement runs on one, and is undone by dropping it. The keys of the maps
-/// are folded table names.
+/// A transaction's snapshot and pending changes. A clone is cheap, so a statement runs on one, and
+/// is undone by dropping it. The keys of the maps are folded table names.
 #[derive(Clone)]
 pub(crate) struct Workspace {
     pub(super) store: Arc<Store>,
@@ -23,8 +23,8 @@ pub(crate) struct Workspace {
     /// that were read from it.
     pub(super) reads: Map<String, List<Arc<Selection>>>,
     pub(super) claims: Claims,
-    /// Keeps the first snapshot, and so the later ones. `None` if no committed file will be read, or
-    /// if the commit loop keeps the snapshot.
+    /// Pins the first snapshot, and so all later ones. `None` if no committed file will be read, or
+    /// if the commit loop holds the pin.
     pub(super) pin: Option<Arc<Pin>>,
 }
 
@@ -67,7 +67,8 @@ impl Workspace {
         &mut self.entry(table).draft
     }
 
-    /// A table's definition. This does not join the read set, as an append does not depend on it.
+    /// A table's definition. The look-up is not added to the read set, so that an append does not
+    /// depend on it.
     pub(crate) fn definition(&self, table: &str) -> Option<Arc<Definition>> {
         let entry = self.tables.get(&*folded(table));
         let seen = entry.map_or_else(|| self.catalog.table(table), |entry| entry.draft.own());
@@ -84,7 +85,8 @@ impl Workspace {
         view.ok_or_else(|| Error::NoSuchTable(table.to_owned()))
     }
 
-    /// Records that the caller has learnt whether the table exists, and which rows pass `rows`.
+    /// Adds to the read set that the caller has seen whether the table exists, and which rows match
+    /// `rows`.
     pub(crate) fn note_read(&mut self, table: &str, rows: Option<&Arc<Selection>>) {
         if self.isolation == Isolation::Serializable && self.draft(table).rests_on_base() {
             let mut reads = self.reads.get(&fold_name(table)).cloned().unwrap_or_default();
@@ -97,7 +99,10 @@ impl Workspace {
         }
     }
 
-    /// Deletes the rows that pass, and returns how many there were.
+    /// Deletes the rows that match `rows`, and returns how many there were.
+    ///
+    /// The caller has pinned the workspace's snapshot, or holds the writer lock with the latest
+    /// one.
     pub(crate) fn delete(&mut self, table: &str, rows: &Arc<Selection>) -> Result<u64> {
         let view = self.view(table)?;
         self.note_read(table, Some(rows));
@@ -109,14 +114,15 @@ impl Workspace {
         Ok(count)
     }
 
-    /// As [`delete`](Self::delete), and it is a conflict if anyone adds another such row.
+    /// As [`delete`](Self::delete), and adds a guard: it is a conflict if a concurrent commit adds
+    /// a matching row.
     pub(crate) fn delete_and_guard(&mut self, table: &str, rows: &Arc<Selection>) -> Result<u64> {
         self.entry(table).guards.push_front_mut(rows.clone());
         self.delete(table, rows)
     }
 
-    /// Adds rows that were staged for the table's present definition. If the transaction's inline rows
-    /// then need a flush, they are moved to files at once.
+    /// Adds rows that were staged for the table's present definition. If the transaction's inline
+    /// rows then need a flush, they are moved to files at once.
     pub(crate) fn add(&mut self, table: &str, staged: &Staged) -> Result<()> {
         if let Some(claim) = &staged.claim {
             self.claims.push_front_mut(claim.clone());

@@ -63,7 +63,7 @@ class State:
 
 @dataclass(frozen=True)
 class Driver:
-    """How to reach the state. Only who knows the key can."""
+    """How to reach the state. A caller must know the key."""
 
     address: str
     key: bytes

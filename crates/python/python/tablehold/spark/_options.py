@@ -69,7 +69,7 @@ def _sort(options: Mapping[str, Any], known: Collection[str]) -> tuple[str, str,
         raise InvalidError(f"there is no option {unknown!r}; the options are {valid}")
     given = {names[_plain(key)]: value for key, value in options.items() if value is not None}
     table, address = given.pop("dbtable", None), given.pop("url", given.pop("address", None))
-    # What `save(...)` or `load(...)` was given stands for the one that is missing.
+    # What `save(...)` or `load(...)` was given stands for the missing dbtable or url.
     match given.pop("path", None):
         case None:
             pass

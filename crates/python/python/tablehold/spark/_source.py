@@ -29,12 +29,12 @@ STATE = State()
 def register(spark: SparkSession) -> None:
     """Makes `df.write.format("tablehold")` and `spark.read.format("tablehold")` work.
 
-    Call it in the driver's own process, which then holds their pins and makes their commits. A
+    Call it in the driver's own process, which then holds the pins and makes the commits. A
     write takes the options of `save`. A read takes url, dbtable, columns, where, version, as_of and
     num_partitions.
     """
 
-    # Spark pickles a local class whole, and so with these values.
+    # Spark pickles a local class by value, so its workers get these attributes.
     class Registered(Source):
         driver = _driver()
         cores = spark.sparkContext.defaultParallelism
@@ -45,7 +45,8 @@ def register(spark: SparkSession) -> None:
 def release() -> None:
     """Unpins the snapshots of all the DataFrames read so far, so that vacuum can pass them.
 
-    Spark does not say when it is done with one. So each stays until this, or the process's end.
+    Spark does not say when it is done with a DataFrame. So each snapshot stays pinned until this
+    call, or until the process ends.
     """
     STATE.release()
 

@@ -31,8 +31,8 @@ class Tasks:
 
 
 def start(write: _options.Write, schema: StructType) -> tuple[_native.Job, Tasks | None]:
-    """There are no tasks if the write is skipped."""
-    # As in Spark's own Parquet files: that no null has shown up does not mean that none may.
+    """Starts a job. Returns it with what its tasks need, or with None if the write is skipped."""
+    # Make every column nullable, as Spark's own Parquet writer does: later rows may hold nulls.
     columns = arrow_schema(schema.toNullable())
     with tablehold.open(write.address) as db:
         job = _native.Job(db._inner, write.table, {**write.keywords, "schema": columns})

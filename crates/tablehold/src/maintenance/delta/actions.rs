@@ -1,8 +1,8 @@
 //! The actions of the Delta protocol, as JSON.
 //!
-//! The export has no partition columns. Delta writes their values as text, in which the empty string
-//! is null and some types do not survive, and our files hold those columns anyway. Readers skip
-//! files by their statistics instead.
+//! The export has no partition columns. Delta writes their values as text, in which the empty
+//! string is null and some types do not survive, and our files hold those columns anyway. Readers
+//! skip files by their statistics instead.
 
 use arrow_schema::{DataType, Field};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -12,10 +12,12 @@ use tablehold_manifest::{DataFile, Definition};
 
 use crate::common::{Error, Result};
 
-/// No other writer knows this feature, so the protocol has them all refuse to write or vacuum.
+/// No other writer knows this feature, so Delta's protocol makes them all refuse to write or
+/// vacuum.
 const OWN_FEATURE: &str = "tableholdExport";
 const NO_ZONE_FEATURE: &str = "timestampNtz";
-/// Spark takes `not null` for an invariant, and refuses to read a table that does not list those.
+/// Spark treats `not null` as an invariant, and refuses to read such a table unless it lists this
+/// feature.
 const NOT_NULL_FEATURE: &str = "invariants";
 
 const ESCAPED_IN_PATHS: &AsciiSet =
@@ -72,8 +74,8 @@ fn delta_type(stored: &DataType) -> Option<Value> {
     })
 }
 
-/// It lists the features that the table's columns need, and all that the `old` one had: a protocol
-/// never goes back.
+/// The `protocol` action. It lists the features that the table's columns need, and all those in
+/// `old`, as a protocol is never downgraded.
 pub(super) fn protocol(table: &Definition, old: Option<&Value>) -> Value {
     let needs = |feature: &str, uses: &dyn Fn(&Field) -> bool| {
         let mut listed =
@@ -111,7 +113,7 @@ fn any_field(field: &Field, test: &dyn Fn(&Field) -> bool) -> bool {
         }
 }
 
-/// An export keeps the ID and the time of creation that it has in `old`.
+/// The `metaData` action. An export keeps the ID and the creation time that it has in `old`.
 pub(super) fn metadata(
     table: &Definition,
     schema: Value,
@@ -154,13 +156,13 @@ pub(super) fn remove(path: &str, now_micros: i64) -> Value {
     json!({"remove": {"path": uri(path), "deletionTimestamp": now_micros / 1000, "dataChange": true}})
 }
 
-/// Relative to the table's folder.
+/// A data file's path as a URI, relative to the table's folder.
 fn uri(path: &str) -> String {
     utf8_percent_encode(path.split_once('/').map_or(path, |it| it.1), ESCAPED_IN_PATHS).to_string()
 }
 
-/// It gives bounds only where every reader takes them exactly: not for floats, which have NaN, nor
-/// for decimals and timestamps, which some round.
+/// A file's statistics for Delta. Bounds are given only where every reader takes them exactly. So
+/// floats have none, because of NaN. Nor have decimals and timestamps, which some readers round.
 fn statistics(file: &DataFile, table: &Definition) -> Value {
     let exact = |bound: Scalar| match bound {
         Scalar::Int(number) => i64::try_from(number).ok().map(Value::from),

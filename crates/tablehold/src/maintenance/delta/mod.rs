@@ -1,7 +1,8 @@
 //! The Delta export: a Delta log beside a table's own files, which any Delta reader can read.
 //!
-//! The export is never read back. What it names is in a `record` of our own, which is durable
-//! first, so vacuum knows every file that the old export or the new one needs.
+//! The export is never read back. Our own `record` lists the files that it names, and is made
+//! durable before each Delta commit. So vacuum knows every file that the old export or the new one
+//! needs.
 
 mod actions;
 mod publish;

@@ -21,11 +21,11 @@ pub struct Published {
     pub version: Version,
     /// The export's own version, as Delta readers count.
     pub delta_version: u64,
-    /// The folder to give them.
+    /// The folder to give to Delta readers.
     pub path: std::path::PathBuf,
     /// How many files it added to the export.
     pub files_added: u64,
-    /// How many it took out.
+    /// How many files it removed from the export.
     pub files_removed: u64,
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn publish(store: &Arc<Store>, table: &str) -> Result<Published> {
     let files = kept.filter_map(|piece| piece.content.file()).chain(&new);
     let files: BTreeMap<_, _> = files.map(|file| (file.path.as_str(), &**file)).collect();
     rewriting.commit()?;
-    // The export has the snapshot's rows even where the rewrite yields, so all its files stay.
+    // The export names the new files even where the table's commit left them out, so keep them all.
     rewriting.hand_over();
 
     let next = Record::next(old.as_ref(), store, table.definition(), schema, &files)?;
@@ -89,6 +89,8 @@ fn resume(store: &Store, folder: &str, log: &Folder) -> Result<Option<Record>> {
     }
 }
 
+/// Durably adds the record's commit to the Delta log. The caller holds the compaction lock, and has
+/// saved the record.
 fn write_commit(log: &Folder, record: &Record) -> Result<()> {
     let text: String = record.commit.iter().map(|action: &Value| format!("{action}\n")).collect();
     Ok(log.replace(&format!("{:020}.json", record.number), |file| {

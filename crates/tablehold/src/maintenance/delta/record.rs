@@ -1,6 +1,7 @@
-//! What an export names: one file in `_tablehold/exports` for each, named as its table's folder is.
+//! The export record, which lists the files that an export names. Each export has one in
+//! `_tablehold/exports`, named after its table's folder.
 //!
-//! It is a line of JSON, and then that line's CRC-32 in hex.
+//! The file holds a line of JSON, and then that line's CRC-32 in hex.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -19,21 +20,23 @@ pub(crate) const LOG_FOLDER: &str = "_delta_log";
 
 const EXPORTS: &str = "exports";
 
-/// A table's folder has no `=`, and the temporary file does not end so.
+/// No other file in `exports` ends like this: a table's folder has no `=`, and the temporary file
+/// has another ending.
 const SUFFIX: &str = "=export";
 
-/// The field names are the format.
+/// The state of one export. The field names are part of the format.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
     /// The number of the export's last commit, and its actions.
     pub(super) number: u64,
     pub(super) commit: Vec<Value>,
-    /// The latest of each of these actions.
+    /// The latest `protocol` and `metaData` actions.
     protocol: Value,
     metadata: Value,
-    /// The paths of the files that it has after that commit.
+    /// The paths of the export's files after that commit.
     files: BTreeSet<String>,
-    /// Those that it once had, each with the commit that removed it and that commit's time.
+    /// The files that the export once had, each with the number and the time of the commit that
+    /// removed it.
     retired: BTreeMap<String, (u64, i64)>,
 }
 
@@ -64,7 +67,7 @@ impl Record {
         }
 
         let mut retired = old.map(|old| old.retired.clone()).unwrap_or_default();
-        // Those that vacuum has removed need no more keeping.
+        // Forget the retired files that vacuum has removed.
         let is_gone = |path: &str| {
             store.root().open(path, OpenMode::Read).is_err_and(|it| it.is(ErrorKind::NotFound))
         };
@@ -86,6 +89,7 @@ impl Record {
         Ok(Some(Record { number, commit, protocol, metadata, files, retired }))
     }
 
+    /// Durably replaces the export's record. The caller holds the compaction lock.
     pub(super) fn save(&self, store: &Store, table_folder: &str) -> Result<()> {
         let (control, line) =
             (store.control(), serde_json::to_string(self).expect("it is plain data"));
@@ -106,11 +110,14 @@ impl Record {
 }
 
 /// The paths of the files that any export has, or has had since this time.
+///
+/// The caller holds the vacuum lock, and has locked the pins of the writers whose files it may
+/// remove.
 pub(crate) fn exported_files(store: &Store, since_micros: i64) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     for folder in exported_folders(store.root())? {
-        // With its log removed, the export has ended. One that is yet to start has its pins, or
-        // will start again.
+        // An export with no Delta log has ended, or has not started. A first publish that is still
+        // running holds pins on its files, and one that died will start afresh.
         let Some(last) = last_commit(&store.root().join(&folder).join(LOG_FOLDER))? else {
             continue;
         };
@@ -124,7 +131,7 @@ pub(crate) fn exported_files(store: &Store, since_micros: i64) -> Result<Vec<Str
 }
 
 /// The paths of the files that the exports have now. It syncs nothing and skips a record that it
-/// cannot read, so nothing may be removed on its word.
+/// cannot read, so its result must not be used to remove files.
 pub(crate) fn files_now_exported(root: &Folder) -> Result<Vec<String>> {
     let mut paths = Vec::new();
     for folder in exported_folders(root)? {

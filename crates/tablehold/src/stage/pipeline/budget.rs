@@ -2,14 +2,14 @@
 
 use crate::common::{Resources, cores};
 
-/// The most files that stay open for more row groups. With those being synced, the spill file
-/// and the log's, a write stays under 256.
+/// The most files that stay open for more row groups. With the files being synced, the spill file
+/// and the log's files, a write has under 256 open.
 pub(super) const MAX_STREAMING_FILES: usize = 192;
 
 /// The largest row group, in bytes of Arrow data.
 const MAX_ROW_GROUP_BYTES: usize = 16 << 20;
 
-/// What a thread needs to be of use.
+/// The least memory that makes another thread worthwhile.
 const MIN_BYTES_PER_THREAD: usize = 16 << 20;
 
 /// About what the footer of an open file holds for each column chunk.
@@ -18,12 +18,12 @@ const CHUNK_METADATA_BYTES: usize = 512;
 #[derive(Clone, Copy)]
 pub(super) struct Budget {
     pub(super) threads: usize,
-    /// Input that is waiting to be parsed, which grows a few times when it is.
+    /// Input that is waiting to be parsed, which takes a few times more memory once parsed.
     pub(super) input_bytes: usize,
     /// Scattered slices are joined into this much. Each thread may hold that twice.
     pub(super) joined_bytes: usize,
-    /// Rows that are waiting for more of their destination's. One filling can still be in use
-    /// while the next is gathered, so this is well under half.
+    /// Rows that are gathered by destination. The previous round of rows can still be in use while
+    /// the next is gathered, so this is well under half of the memory.
     pub(super) gather_bytes: usize,
     /// Each thread has one row group in hand, and its encoded form.
     pub(super) row_group_bytes: usize,
@@ -44,7 +44,7 @@ impl Budget {
         }
     }
 
-    /// Fewer rows than this wait in the spill file for more.
+    /// A destination with fewer bytes of rows than this spills them, and waits for more.
     pub(super) fn min_row_group_bytes(&self) -> usize {
         self.row_group_bytes / 8
     }

@@ -19,7 +19,8 @@ const MAX_PARTITIONS: usize = 100_000;
 /// A partition's values are kept in the manifest once for each of its files.
 const MAX_PARTITION_KEY_BYTES: usize = 16 << 10;
 
-/// A destination, numbered in the order of first appearance.
+/// The number of a destination: a place that this write has rows for. Destinations are numbered in
+/// order of first appearance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct DestinationId(usize);
 
@@ -37,16 +38,17 @@ pub(super) struct Destinations {
     /// Each partition's number and values, by the bytes that routing gives it.
     partitions: HashMap<Box<[u8]>, (usize, PartitionKey)>,
     ids: HashMap<(usize, ShardId), DestinationId>,
-    /// Those with rows in memory, and the bytes of those rows.
+    /// The destinations with rows in memory, and the bytes of those rows.
     filled: Vec<DestinationId>,
     bytes: usize,
-    /// What their arrays take besides.
+    /// The memory that those rows' arrays take, apart from their values.
     overhead_bytes: usize,
     streaming: usize,
     /// All the rows so far, and their bytes.
     rows: u64,
     row_bytes: u64,
-    /// The shards of a system key, the next to get an odd row first.
+    /// The shards of a system key, in the order in which they get the rows left over from an even
+    /// split.
     rotation: Vec<ShardId>,
 }
 
@@ -128,7 +130,7 @@ impl Destinations {
             || self.bytes >= budget.row_group_bytes * self.filled.len().max(1)
     }
 
-    /// Those with rows in memory. The caller takes the rows of each.
+    /// The destinations with rows in memory. The caller must take the rows of each.
     pub(super) fn take_filled(&mut self) -> Vec<DestinationId> {
         (self.bytes, self.overhead_bytes) = (0, 0);
         std::mem::take(&mut self.filled)

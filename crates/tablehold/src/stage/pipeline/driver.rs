@@ -64,8 +64,8 @@ impl Pipeline {
         self.destinations.rows()
     }
 
-    /// Adds the rows that `make` returns, from about `bytes` of input. It runs on any thread.
-    /// With a system key they go to `shard`, or if there is none are spread evenly.
+    /// Adds the rows that `make` returns, from about `bytes` of input. `make` runs on any thread.
+    /// With a system key the rows go to `shard`, or are spread evenly if that is `None`.
     pub(crate) fn push(
         &mut self,
         bytes: usize,
@@ -83,7 +83,7 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Waits until every slice so far has been made, and so has had its chance to fail.
+    /// Waits until every slice so far has been made and routed, and returns the first error.
     pub(crate) fn await_slices(&mut self) -> Result<()> {
         self.gather(true)
     }
@@ -136,7 +136,7 @@ impl Pipeline {
         self.output.take().map_or_else(new, Ok)
     }
 
-    /// Takes the rows that have been routed, or waits for `all`.
+    /// Moves the routed rows to their destinations. With `all`, it waits for every pending slice.
     fn gather(&mut self, all: bool) -> Result<()> {
         while let Some((routed, shard)) = self.intake.next(&mut self.workers, all)? {
             self.destinations.add(routed, shard)?;
@@ -147,8 +147,9 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Empties the memory. A destination with too few rows for a row group, or with no file of
-    /// its own while too many are open, spills them: that beats scattering small files.
+    /// Encodes or spills all the rows in memory. A destination spills if it has too few rows for a
+    /// row group, or if it has no open file and too many files are open. Spilling avoids many small
+    /// files.
     fn drain(&mut self) -> Result<()> {
         self.await_spills()?;
         for id in self.destinations.take_filled() {
@@ -218,7 +219,8 @@ impl Pipeline {
         Ok(())
     }
 
-    /// A destination's next block links to its last, so the last must have been written.
+    /// Waits for the pending spill writes. A destination's next block links to its previous one,
+    /// which must be written first.
     fn await_spills(&mut self) -> Result<()> {
         while self.spill.is_some() && !self.draining.is_empty() {
             self.store_next()?;

@@ -2,7 +2,7 @@
 //!
 //! A slice is routed by the thread that made it, while it is in the cache. But with thousands of
 //! destinations a slice has a row or two for each, and every later step pays for each run. So once
-//! that is seen, slices are joined before they are routed.
+//! a slice is that scattered, later slices are concatenated before they are routed.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -45,7 +45,8 @@ struct Held {
 pub(super) struct Intake {
     router: Arc<Router>,
     budget: Budget,
-    /// It stays set, so no slice overtakes those that are held.
+    /// Whether slices are joined before routing. It is never cleared, so no slice overtakes the
+    /// held ones.
     is_scattered: bool,
     making: VecDeque<Making>,
     held: Held,
@@ -79,7 +80,7 @@ impl Intake {
         self.making.push_back(Making { input_bytes, shard, task });
     }
 
-    /// The next routed rows. It waits for them if it `empties`, or has too much under way.
+    /// The next routed rows. It waits for them if `empties` is set, or if too much work is pending.
     pub(super) fn next(
         &mut self,
         workers: &mut Workers,

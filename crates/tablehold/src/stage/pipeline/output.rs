@@ -15,10 +15,12 @@ use crate::store::{Claim, place_folder};
 /// A file that has reached this length takes no more row groups.
 const FULL_FILE_BYTES: u64 = 256 << 20;
 
-/// A sync waits rather than computes, and a journal commits concurrent ones together.
+/// A sync waits for the disk and needs no core, and the file system's journal commits concurrent
+/// syncs together.
 const SYNC_THREADS: usize = 8;
 
-/// How much a sync weighs with [`Workers`], which starts its threads after some tens of them.
+/// The bytes of work that a sync counts as, so that [`Workers`] starts its threads after some tens
+/// of syncs.
 const SYNC_WEIGHT_BYTES: usize = 32 << 10;
 
 type Placed = (Place, DataFile);
@@ -38,7 +40,7 @@ pub(super) struct Output {
     syncers: Workers,
     syncing: VecDeque<(DestinationId, Task<Result<Placed>>)>,
     done: Vec<(DestinationId, Placed)>,
-    // Last, so that it removes the files only after the syncers have stopped.
+    // Declared last, so that it removes the files only after the syncers have stopped.
     claim: Claim,
 }
 

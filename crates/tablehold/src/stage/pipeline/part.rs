@@ -1,4 +1,4 @@
-//! Some of one destination's rows, wherever they wait.
+//! A part: some of one destination's rows, in memory or in the spill file.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -15,7 +15,7 @@ use crate::common::{Error, Result, shards_of};
 use crate::stage::size::batch_bytes;
 
 pub(super) struct Router {
-    /// Each with its column's position.
+    /// The partition fields, each with its column's position.
     partition_by: Vec<(usize, PartitionField)>,
     /// Turns a row's partition values into bytes that can be hashed and compared.
     converter: RowConverter,
@@ -28,7 +28,8 @@ pub(super) struct Routed {
     pub(super) batch: RecordBatch,
     pub(super) bytes: usize,
     pub(super) runs: Vec<Run>,
-    /// The partition values of each row, in the order of the input, and the same as bytes.
+    /// The partition values of each row, in the order of the input, and those values encoded as
+    /// bytes.
     values: Vec<ArrayRef>,
     keys: Option<Rows>,
 }
@@ -37,7 +38,7 @@ pub(super) struct Run {
     pub(super) rows: Range<u32>,
     /// Shard 0 unless the shards are keyed.
     pub(super) shard: ShardId,
-    /// One of its rows, counted as in the input.
+    /// The position of the run's first row in the input batch.
     input_row: usize,
 }
 

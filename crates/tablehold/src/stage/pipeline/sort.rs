@@ -32,7 +32,7 @@ pub(crate) struct Sorter {
     memory_bytes: usize,
     held: Vec<(RecordBatch, Rows)>,
     held_bytes: usize,
-    /// The most that the average row of a batch has taken.
+    /// The largest average row size of any batch so far.
     row_bytes: usize,
     spill: Option<Arc<Spill>>,
     runs: VecDeque<VecDeque<Block>>,
@@ -77,7 +77,7 @@ impl Sorter {
             return self.sort_held(take);
         }
         self.spill_held()?;
-        // Each run has a block and its keys in memory, and may have a spent one too.
+        // Each run has a block and its keys in memory, and may still hold its previous block.
         let ways = (self.memory_bytes / BLOCK_BYTES / 4).max(2);
         while self.runs.len() > ways {
             let some = self.runs.drain(..ways).collect();

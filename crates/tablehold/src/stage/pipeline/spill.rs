@@ -4,8 +4,9 @@
 //! | link to the previous block, and its crc | message length | Arrow IPC message | its body |
 //! ```
 //!
-//! Each block links to its destination's previous one, so memory holds only the last of each.
-//! The file has no name once it is open: the system frees it when the write ends or is killed.
+//! Each block links to its destination's previous one, so memory holds only each destination's last
+//! block. The file has no name once it is open: the system frees it when the write ends or is
+//! killed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -37,7 +38,7 @@ pub(super) struct Block {
     offset: u64,
     length: u64,
     checksum: u64,
-    /// What its rows take in memory, with those of all the blocks before it.
+    /// The memory that its rows take, plus that of all the earlier blocks in its chain.
     pub(super) total_row_bytes: u64,
 }
 
@@ -47,7 +48,7 @@ impl Spill {
         let name = format!("spill-{:032x}.tmp", folder.unique()?);
         let file = folder.open(&name, OpenMode::CreateNew)?;
         match folder.remove_file(&name) {
-            // Vacuum took it for a dead writer's.
+            // Vacuum has removed the name already, as it does for a dead writer's spill file.
             Err(error) if error.is(std::io::ErrorKind::NotFound) => {}
             removed => removed?,
         }
@@ -132,7 +133,8 @@ impl Spill {
     }
 }
 
-/// Aligned, so that the arrays can use the block's own memory.
+/// The offset of a block's body. It is aligned, so that the arrays can use the block's memory
+/// without a copy.
 fn body_start(message_bytes: usize) -> usize {
     (HEADER_BYTES + message_bytes).next_multiple_of(16)
 }

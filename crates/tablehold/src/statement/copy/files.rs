@@ -15,7 +15,7 @@ use crate::common::{Error, Result};
 
 const BUFFER_BYTES: usize = 128 << 10;
 
-/// Each takes an open file.
+/// The most distinct headers among rejected records. Each needs its own open file.
 const MAX_LAYOUTS: usize = 32;
 
 pub(super) struct RejectFiles {
@@ -24,8 +24,8 @@ pub(super) struct RejectFiles {
     exceptions_path: Option<PathBuf>,
     /// The inputs that are files, which must not be written over.
     inputs: Vec<PathBuf>,
-    /// Records under another header than the first file's go to a file of their own, since they
-    /// would be misread in that one. A layout is `None` until its file has a header.
+    /// The rejected-data files, one for each layout, since records would be misread under another
+    /// header. A layout is `None` until its file has a header.
     data: Vec<(Option<String>, Output)>,
     exceptions: Option<Output>,
 }
@@ -52,7 +52,8 @@ impl RejectFiles {
         }
     }
 
-    /// Makes sure that none of its files is, or will be, this input.
+    /// Fails if a reject file is this input, and remembers the input for the reject files that are
+    /// created later.
     pub(super) fn protect_input(&mut self, input: &Path) -> Result<()> {
         self.inputs.push(input.to_owned());
         let own = self.data.iter().map(|(_, output)| output.file.path());
@@ -60,7 +61,7 @@ impl RejectFiles {
         own.try_for_each(|path| check_distinct(path, input))
     }
 
-    /// Empties the files, or creates them, unless it has.
+    /// Creates or truncates the files, unless they are open already.
     pub(super) fn open(&mut self) -> Result<()> {
         if let Some(path) = self.data_path.as_ref().filter(|_| self.data.is_empty()) {
             self.data.push((None, Output::create(&self.system, path)?));
@@ -72,7 +73,7 @@ impl RejectFiles {
         Ok(())
     }
 
-    /// The same files, for a load that starts again.
+    /// Reopens the files empty, for a load that starts again.
     pub(super) fn restart(&mut self) -> Result<RejectFiles> {
         let (system, inputs) = (self.system.clone(), std::mem::take(&mut self.inputs));
         let (data_path, exceptions_path) = (self.data_path.take(), self.exceptions_path.take());
@@ -187,7 +188,7 @@ impl Output {
         Ok(Output { file, folder: Some(folder), buffer: Vec::new(), written: 0, is_synced: false })
     }
 
-    /// Ends the bytes with a line break if there are any, and they have none.
+    /// Writes `bytes`, and adds a line break unless they are empty or end in one.
     fn write_line(&mut self, bytes: &[u8]) -> Result<()> {
         self.buffer.extend(bytes);
         self.buffer.extend(bytes.last().filter(|last| !b"\r\n".contains(last)).map(|_| b'\n'));

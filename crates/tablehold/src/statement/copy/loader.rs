@@ -1,8 +1,9 @@
 //! From inputs to the rows of a write.
 //!
-//! Types that are not known are guessed from the start of the first input. If a later value
-//! proves a guess wrong, and the first call's inputs are all files, they are read through for the
-//! right types and the call starts again. A pipe cannot be read twice, so there the load fails.
+//! Types that are not known are guessed from the start of the first input. If a later value proves
+//! a guess wrong, and the first call's inputs are all files, the loader reads them through to learn
+//! the right types, and the call starts again. A pipe cannot be read twice, so there the load
+//! fails.
 
 use std::collections::{HashSet, VecDeque};
 use std::fs;
@@ -27,13 +28,13 @@ use crate::statement::write::{Sink, push_batches};
 /// Small enough that a chunk stays in the cache while each column is taken from it.
 const CHUNK_BYTES: usize = 512 << 10;
 
-/// A column takes memory in every row, even if the text leaves it out. So the most rows that a chunk
-/// can have, times the columns, are bounded too.
+/// A column takes memory in every row, even if the text leaves it out. So a chunk's rows times its
+/// columns are limited too.
 const MAX_CHUNK_CELLS: usize = 128 << 20;
 
 pub(super) struct Stream<'a> {
     pub(super) input: Input<'a>,
-    /// How many came before it.
+    /// How many inputs came before this one.
     pub(super) index: usize,
     pub(super) shard: Option<ShardId>,
 }
@@ -99,7 +100,7 @@ impl Loader {
         let is_inferred = self.columns.is_none() && matches!(self.known, KnownColumns::Types(_));
         let spare = copies(&streams).filter(|_| is_inferred);
         if self.sink.plan.batch_size().is_some() {
-            // It cannot start again once it has committed.
+            // A load that commits in batches cannot start again, so it learns the types first.
             self.learn_types(spare.unwrap_or_default())?;
             self.run(streams, false, report)?;
         } else {
@@ -126,7 +127,7 @@ impl Loader {
         self.tally.numbers.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    /// Ends the load, after its calls have ended as `loaded` says. The files of a load that fails
+    /// Ends the load. `loaded` is the outcome of its calls. If the load fails, the reject files
     /// keep the records that it had rejected.
     pub(super) fn finish(mut self, loaded: Result<()>) -> Result<WriteResult> {
         if let Some(skipped) = self.sink.plan.skipped() {
@@ -218,7 +219,7 @@ impl Loader {
             }
             Ok(())
         };
-        // A bad record is the error, rather than anything that went wrong after it.
+        // Report a bad record in preference to any error that came after it.
         let fed = feed();
         let parsed = self.sink.await_slices();
         pending.drain(&mut self.tally).and(parsed).and(fed)?;
@@ -348,7 +349,7 @@ impl Pending {
         tally.add(report, &self.heading).inspect_err(|_| self.reports.clear())
     }
 
-    /// Takes those that are ready.
+    /// Adds the reports that are ready to the tally, in order.
     fn drain(&mut self, tally: &mut Tally) -> Result<()> {
         while let Some(Ok(report)) = self.reports.front().map(mpsc::Receiver::try_recv) {
             self.reports.pop_front();

@@ -39,7 +39,7 @@ impl CopyOptions {
         }
     }
 
-    /// The same, for CSV whatever the names say.
+    /// As [`new`](Self::new), but every input is read as CSV, whatever its name.
     pub fn csv() -> CopyOptions {
         CopyOptions::new().format(Format::Csv)
     }
@@ -62,8 +62,8 @@ impl CopyOptions {
         CopyOptions { rejected_data: Some(path.into()), ..self }
     }
 
-    /// Writes a line of JSON for each bad record to this file, with its `source`, `record`,
-    /// `line`, `column` and `reason`. It too is replaced, and durable.
+    /// Writes a line of JSON for each bad record to this file, with its `source`, `record`, `line`,
+    /// `column` and `reason`. The file is replaced, and is durable before the commit.
     pub fn exceptions(self, path: impl Into<PathBuf>) -> Self {
         CopyOptions { exceptions: Some(path.into()), ..self }
     }
@@ -102,8 +102,8 @@ impl CopyOptions {
         self
     }
 
-    /// How many lines of each input to skip. Even 0 turns off the check for
-    /// a title.
+    /// How many lines of each input to skip. Even 0 turns off the check for a title line above the
+    /// header.
     pub fn skip_rows(mut self, lines: u64) -> Self {
         self.read.skip_rows = Some(lines);
         self

@@ -26,7 +26,7 @@ pub(crate) fn start_copy<'a>(session: Session, sql: &str) -> Result<CopyStream<'
     if statement.seen.contains("NO COMMIT") && !session.is_open() {
         return Err(wrong("NO COMMIT needs a transaction"));
     }
-    // It has no header to take a new table's columns from.
+    // The table must exist, as the input has no header to take new columns from.
     session.read(None, |work| work.view(&table))?;
     Writer::new(Some(session), table).mode(SaveMode::Append).copy_stream(statement.options)
 }

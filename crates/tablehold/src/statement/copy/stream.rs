@@ -10,7 +10,8 @@ use super::options::CopyOptions;
 use crate::common::{Error, OnProgress, Result, WriteResult};
 use crate::statement::write::Writer;
 
-/// A load that takes its inputs over several calls. See [`Database::copy_stream`](crate::Database::copy_stream).
+/// A load that takes its inputs over several calls. See
+/// [`Database::copy_stream`](crate::Database::copy_stream).
 ///
 /// [`start`](Self::start), [`execute`](Self::execute) and [`finish`](Self::finish) each load what
 /// is queued. The rows commit, or join the transaction, at `finish`. If a call fails or the stream
@@ -177,7 +178,8 @@ impl<'a> CopyStream<'a> {
         Ok(())
     }
 
-    /// Leaves the stream failed, as it stays after an error or a panic.
+    /// Takes the loader, and marks the stream as failed until the caller puts a state back. So an
+    /// error or a panic leaves it failed.
     fn take(&mut self) -> Result<Box<Loader>> {
         self.check_open()?;
         let State::Open(loader) = mem::replace(&mut self.state, State::Failed) else {

@@ -15,10 +15,11 @@ pub(super) struct Tally {
     /// The records so far, and how many of them were rejected.
     pub(super) records: u64,
     pub(super) rejected: u64,
-    /// The numbers of those rejected since it was last emptied, if anyone is to get them.
+    /// The numbers of the records rejected since the list was last taken. `None` if nobody will ask
+    /// for them.
     pub(super) numbers: Option<Vec<u64>>,
     examples: Option<Vec<BadInput>>,
-    /// Whether it stopped at a value that does not fit an inferred type.
+    /// Whether the load stopped at a value that does not fit an inferred type.
     pub(super) guessed_wrong: bool,
     pub(super) files: RejectFiles,
     /// The columns of a table that is being overwritten, if the input takes its types from them.
@@ -58,7 +59,7 @@ impl Tally {
         Some((last.index - earlier) as usize)
     }
 
-    /// Takes in the next chunk. After an error the load is over.
+    /// Counts the next chunk's records and rejects. After an error the load is over.
     pub(super) fn add(&mut self, report: Report, heading: &Heading) -> Result<()> {
         for reject in report.rejects {
             let (record, fails) =

@@ -25,7 +25,7 @@ pub struct Changes {
     name: String,
     differ: Differ,
     end: Version,
-    /// The table's columns, and the same with `_change` and `_version`.
+    /// The table's own columns. `schema` adds `_change` and `_version` to them.
     own_schema: SchemaRef,
     schema: SchemaRef,
     /// What is left to read of the replay's last commit.
@@ -40,7 +40,7 @@ impl Snapshot {
         if since > latest.version() {
             return Err(no_such_version(since, latest.version()));
         }
-        // A replay may start before `since`.
+        // Pin every version, as tracing the columns may replay commits before `since`.
         let _all = self.store.pin_all()?;
         let (replay, pin) = pinned_at(&self.store, since)?;
         let lineage = Lineage::trace(&replay, table, latest.version(), latest.table(table))?;
@@ -79,7 +79,7 @@ impl Changes {
         self.schema.clone()
     }
 
-    /// The version that it reads up to, which is where to go on from next time.
+    /// The last version that these changes cover. Pass it as `since` next time.
     pub fn version(&self) -> Version {
         self.end
     }
@@ -109,7 +109,8 @@ impl Changes {
         }
     }
 
-    /// Reads those of the latest columns that the rows have, under their latest names.
+    /// Starts reading some rows. It reads each of the latest columns that the rows have, under its
+    /// latest name.
     fn read(&self, (table, among): Rows) -> Reading {
         let Lineage { latest, .. } = &self.differ.lineage;
         let own = self.differ.lineage.columns_in(&table).into_iter().zip(&latest.columns);

@@ -1,7 +1,8 @@
 //! Which rows each commit to one table deleted and inserted, and which version to read them from.
 //!
-//! Whoever applies the changes must end with the latest table, and must find each deleted row as it
-//! was given. That takes care where a column is dropped and a restore brings it back.
+//! Whoever applies the changes must end with the latest table, and must find each deleted row with
+//! the values that it was inserted with. That takes care where a column is dropped and a restore
+//! brings it back.
 
 use std::sync::Arc;
 
@@ -25,8 +26,8 @@ pub(super) struct Difference {
 pub(super) struct Differ {
     store: Arc<Store>,
     pub(super) lineage: Lineage,
-    /// Live rows whose table has lost one of its latest columns, each with the last version that had
-    /// it. The reader has their values in that column.
+    /// Live rows whose table has dropped one of its latest columns, each with the last version that
+    /// had the column. The consumer of the changes still has their values in that column.
     narrowed: Vec<(Table, RowIds)>,
 }
 
@@ -36,6 +37,8 @@ impl Differ {
     }
 
     /// What the next commit did, whose `changes` led from `before` to `after`.
+    ///
+    /// The caller has pinned every version from the first commit that this `Differ` was given.
     pub(super) fn next(
         &mut self,
         before: Option<&Table>,
@@ -92,8 +95,8 @@ impl Differ {
         Ok((deleted | cleared, new))
     }
 
-    /// Notes the rows that lose a latest column. Returns those that get one back whose values the
-    /// reader never had, and so must be given again.
+    /// Records the rows that lose one of the latest columns. Returns the rows that regain a column
+    /// whose values the consumer never saw, as those rows must be sent again.
     fn follow_columns(&mut self, before: &Table, after: &Table, gone: &RowIds) -> Result<RowIds> {
         let (old, new) = (self.lineage.columns_in(before), self.lineage.columns_in(after));
         let loses = old.iter().zip(&new).any(|(old, new)| old.is_some() && new.is_none());

@@ -17,8 +17,8 @@ use crate::store::{Replay, Store, Timeline};
 pub struct HistoryEntry {
     /// The version that it made.
     pub version: Version,
-    /// When. It is never before the time of an earlier version: a commit from a clock that was wrong
-    /// is dated by the commits around it.
+    /// When the commit was made. This is never before the time of an earlier version: a commit from
+    /// a clock that was wrong is dated by the commits around it.
     pub time: SystemTime,
     /// What it did to each of its tables.
     pub tables: Vec<TableChange>,
@@ -32,15 +32,17 @@ pub struct TableChange {
     pub table: String,
     /// The kind of change.
     pub operation: Operation,
-    /// How many rows it wrote. A restore counts all those that it leaves.
+    /// How many rows it wrote. A restore counts all the rows of the restored table.
     pub inserted: u64,
-    /// How many rows it removed or replaced. A restore counts all those that it finds.
+    /// How many rows it removed or replaced. A restore counts all the rows that the table had
+    /// before.
     pub deleted: u64,
     /// How many rows the table had after it.
     pub rows: u64,
 }
 
-/// A kind of change. Of several in one commit, it is the first in this order.
+/// A kind of change. A commit that makes several kinds is reported as the first of them in this
+/// list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Operation {

@@ -1,8 +1,8 @@
-//! Which column of an earlier version is which of a table's latest columns.
+//! Matching the columns of a table's earlier versions to its latest columns.
 //!
-//! An *era* runs from a table's creation or overwrite to the next, and a restore goes back to an old
-//! one. Within an era a column is known by its ID, whatever it is renamed to. Between two eras it is
-//! known by the name that it had where one gave way to the other.
+//! An *era* runs from a table's creation or overwrite to the next, and a restore goes back to an
+//! old one. Within an era a column is known by its ID, whatever it is renamed to. Between two eras
+//! it is matched by the name that it had when the table was replaced.
 
 use std::sync::Arc;
 
@@ -20,12 +20,12 @@ pub(super) struct Lineage {
     eras: HashMap<Version, Vec<Trace>>,
 }
 
-/// A latest column in another era.
+/// What one of the latest columns corresponds to in another era.
 #[derive(Clone)]
 struct Trace {
     id: Option<ColumnId>,
-    /// Its name in the nearest era that has it, for the eras beyond one that lacks it. `None` once
-    /// another column has had that name.
+    /// The column's name in the nearest era that has it. This carries the match across an era that
+    /// lacks the column. `None` once another column has had that name.
     name: Option<String>,
 }
 
@@ -51,7 +51,8 @@ impl Side {
 }
 
 impl Boundaries {
-    /// Those of the table `name`, from where `replay` stands up to the version `end`.
+    /// The overwrites and restores of the table `name`, from `replay`'s version up to `end`. The
+    /// caller has pinned those versions.
     fn find(mut replay: Replay, name: &str, end: Version) -> Result<Boundaries> {
         let mut found =
             Boundaries { seen: replay.catalog.table(name).map(Side::of), ..Boundaries::default() };
@@ -70,8 +71,8 @@ impl Boundaries {
 }
 
 impl Lineage {
-    /// That of the table `name`, over the commits from where `replay` stands up to the version `end`,
-    /// at which it is `last`. The caller has pinned every version.
+    /// Traces the columns of the table `name`, from `replay`'s version up to `end`. `last` is the
+    /// table at `end`, if it exists. The caller has pinned every version.
     pub(super) fn trace(
         replay: &Replay,
         name: &str,
@@ -94,14 +95,14 @@ impl Lineage {
         Ok(lineage)
     }
 
-    /// For each of the latest columns, the one that it is in `table`, if that has it.
+    /// For each of the latest columns, the matching column of `table`, if there is one.
     pub(super) fn columns_in<'a>(&self, table: &'a Table) -> Vec<Option<&'a Column>> {
         let columns = by_id(table.definition());
         self.eras[&table.defined()].iter().map(|trace| columns.get(&trace.id?).copied()).collect()
     }
 
-    /// Reaches every era. An overwrite says which columns go on, so a restore counts only where no
-    /// overwrite leads.
+    /// Traces the columns into every era. An overwrite shows which columns continue, so a restore
+    /// is used only for an era that no overwrite reaches.
     fn spread(&mut self, overwrites: &[Boundary], restores: &[Boundary]) {
         loop {
             let known = self.eras.len();

@@ -35,7 +35,8 @@ static KEYWORDS: LazyLock<Index> = LazyLock::new(|| index(OptionSpec::keywords, 
 static KEYS: LazyLock<Index> = LazyLock::new(|| index(OptionSpec::keys, plain));
 
 impl OptionName {
-    /// The usual flag of an option. That of a switch which is on by default turns it off.
+    /// The usual flag of an option. For a switch that is on by default, this is the flag that turns
+    /// it off.
     pub fn of_flag(spec: &'static OptionSpec) -> Option<OptionName> {
         let spelt = format!("--{}", spec.flags().first()?);
         Some(OptionName { spec, spelt, is_negated: spec.is_negatable() })

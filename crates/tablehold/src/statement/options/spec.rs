@@ -1,4 +1,4 @@
-//! What the table says of one option.
+//! One option's entry in the table of options.
 
 use super::value::{OptionKind, OptionValue, Parsed};
 use crate::common::Resources;
@@ -15,11 +15,12 @@ pub struct OptionSpec {
     pub kind: OptionKind,
     /// What stands for its value in help, such as `N`.
     pub placeholder: &'static str,
-    /// What holds if it is not given, in words. Empty if there is nothing to say.
+    /// The default, in words. Empty if there is nothing to say.
     pub default: &'static str,
-    /// One sentence with no full stop. It names no option, as each front end spells those its own way.
+    /// One sentence with no full stop. It names no option, as each front end spells those its own
+    /// way.
     pub help: &'static str,
-    /// The largest number that its flag takes, if the command is to check that it is from 1 to this.
+    /// If set, the command checks that the flag's value is from 1 to this.
     pub flag_maximum: Option<u32>,
     pub(super) alias: Option<&'static str>,
     pub(super) key: &'static str,
@@ -92,7 +93,8 @@ impl OptionSpec {
         if self.reach == Reach::OnlyStrings { Vec::new() } else { self.spellings(self.name) }
     }
 
-    /// Its keys in a map of strings, the usual one first. A key matches whatever its case, `-` and `_`.
+    /// Its keys in a map of strings, the usual one first. A key matches whatever its case, `-` and
+    /// `_`.
     pub fn keys(&self) -> Vec<String> {
         self.spellings(self.key).into_iter().chain(self.jdbc_key.map(Into::into)).collect()
     }
@@ -150,7 +152,8 @@ impl OptionSpec {
         OptionSpec { alias: Some(alias), ..self }
     }
 
-    /// Its key in a map of strings, where its name means another option.
+    /// Sets the option's key in a map of strings, for an option whose name is another option's key
+    /// there.
     pub(super) const fn key(self, key: &'static str) -> Self {
         OptionSpec { key, ..self }
     }

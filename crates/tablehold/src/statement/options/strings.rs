@@ -19,8 +19,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Sets options from strings, in order. A key is the name of a method here, in any case and with
-    /// or without its `_`. A value is the text that the command's flag takes.
+    /// Sets options from strings, in order. A key is the name of a method here, in any case and
+    /// with or without its `_`. A value is the text that the command's flag takes.
     ///
     /// The keys of Spark's JDBC writers work too:
     ///

@@ -23,7 +23,7 @@ pub enum OptionKind {
     Number,
     /// A whole number, or `all`.
     Limit,
-    /// Bytes, or such as `512MiB`.
+    /// A number of bytes, or a size such as `512MiB`.
     Size,
     /// Any text. The option's setter may allow only some.
     Text,
@@ -31,9 +31,10 @@ pub enum OptionKind {
     Condition,
     /// Column names. As text, they have commas between them.
     Names,
-    /// Texts that add up. As text, it is one of them.
+    /// A list of texts that grows each time the option is given. As text, one item.
     Texts,
-    /// Keys and values that add up. As text, `KEY=VALUE` or a JSON object.
+    /// Keys and values that accumulate each time the option is given. As text, `KEY=VALUE` or a
+    /// JSON object.
     Pairs,
     /// A file or a folder.
     Path,

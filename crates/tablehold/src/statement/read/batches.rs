@@ -23,7 +23,8 @@ impl Batches {
         self.reading.schema().clone()
     }
 
-    /// What the filter has ruled out unread. The counts of row groups grow as files are opened.
+    /// What the filter has skipped without reading. The counts of row groups grow as files are
+    /// opened.
     pub fn pruning(&self) -> Pruning {
         self.reading.pruning
     }

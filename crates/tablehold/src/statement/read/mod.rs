@@ -1,4 +1,4 @@
-//! Scans and snapshots, over the queries of the layer below.
+//! Scans and snapshots, built on the `query` layer.
 
 mod batches;
 mod scan;

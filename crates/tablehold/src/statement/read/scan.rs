@@ -1,4 +1,4 @@
-//! Saying what to scan.
+//! The builder of a scan.
 
 use std::sync::Arc;
 
@@ -21,7 +21,8 @@ pub struct Scan {
     source: Source,
     columns: Option<Vec<String>>,
     condition: Option<Expr>,
-    /// Whether it is from the ticket of a filtered scan, which has only some of the other rows.
+    /// Whether this scan comes from the ticket of a filtered scan. Its files were pruned by that
+    /// filter, so it must be given the filter again.
     needs_filter: bool,
     prunes: bool,
     shard: Option<ShardId>,
@@ -140,7 +141,7 @@ impl Scan {
         Ok(Batches { reading, rows_to_give: self.limit, _lease: lease })
     }
 
-    /// How many rows [`run`](Self::run) would give. That of a whole table or shard reads no file.
+    /// How many rows [`run`](Self::run) would give. Counting a whole table or shard reads no file.
     pub fn count(self) -> Result<u64> {
         let (Source::Table(named), None) = (&self.source, &self.condition) else {
             let batches = Scan { columns: Some(Vec::new()), ..self }.run()?;
@@ -151,8 +152,9 @@ impl Scan {
         Ok(rows.min(self.limit))
     }
 
-    /// Takes a snapshot now, and divides its rows among one to `most` scans, in order. Each has
-    /// this one's settings, its limit too, and gives the same rows however often it is run.
+    /// Takes a snapshot now, and divides its rows among one to `most` scans, in order. Each part
+    /// has this scan's settings, including its limit, and gives the same rows however often it is
+    /// run.
     ///
     /// ```
     /// # use tablehold::{Database, arrow::array::record_batch};
@@ -178,7 +180,8 @@ impl Scan {
     /// What [`Remote::scan`](crate::Remote::scan) needs to read this part of a
     /// [`split`](Self::split). Keep the part meanwhile: it keeps its files from vacuum.
     ///
-    /// The ticket has its columns and its limit. If it has a filter, the worker must set it again.
+    /// The ticket carries the scan's columns and limit. If the scan has a filter, the worker must
+    /// set it again.
     pub fn ticket(&self) -> Result<Vec<u8>> {
         match &self.source {
             Source::Split(split) => split.ticket(ScanSettings {
@@ -190,7 +193,7 @@ impl Scan {
         }
     }
 
-    /// The rows that its selection does not rule out.
+    /// Chooses the pieces that the scan's selection does not rule out.
     fn choose(&self) -> Result<(Split, Arc<Selection>)> {
         match &self.source {
             Source::Split(_) if self.shard.is_some() => {

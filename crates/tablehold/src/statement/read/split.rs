@@ -12,7 +12,8 @@ use crate::query::{Chosen, Unit};
 use crate::store::Site;
 use crate::transaction::FileLease;
 
-/// A file is worth splitting among as many parts as it has this many rows: about a row group.
+/// A file is split among parts only in stretches of about this many rows, which is about a row
+/// group.
 const ROWS_PER_PART: u64 = 128 << 10;
 
 #[derive(Clone)]
@@ -20,7 +21,8 @@ pub(super) struct Split {
     pub(super) site: Site,
     pub(super) definition: Arc<Definition>,
     pub(super) chosen: Chosen,
-    /// Empty on a remote site.
+    /// Keeps the part's files from vacuum. Empty on a remote site, where the ticket's maker holds
+    /// the pin.
     pub(super) lease: FileLease,
 }
 

@@ -23,7 +23,7 @@ pub(super) struct EarlierCommits {
     pub(super) partitions: BTreeSet<PartitionKey>,
 }
 
-/// Whether the write is to do nothing. Fails if its mode says to.
+/// Whether the write is to do nothing. Fails if the table exists and the mode is `Error`.
 pub(super) fn is_skipped(work: &mut Workspace, options: &WriteOptions) -> Result<bool> {
     let (table, now_micros) = (&options.table, work.store().now_micros());
     let is_repeat =
@@ -39,8 +39,11 @@ pub(super) fn is_skipped(work: &mut Workspace, options: &WriteOptions) -> Result
     }
 }
 
-/// Adds the staged rows to the workspace. If its table has other columns or another layout than they
-/// were staged for, they are staged again.
+/// Adds the staged rows to the workspace. If its table has other columns or another layout than
+/// they were staged for, they are staged again.
+///
+/// If the write replaces rows, the caller has pinned the workspace's snapshot, or holds the writer
+/// lock with the latest one.
 pub(super) fn apply(
     work: &mut Workspace,
     options: &WriteOptions,
@@ -82,7 +85,8 @@ pub(super) fn apply(
     let deleted = deleted + prepare_partitions(work, options, &earlier.partitions, staged)?;
     work.add(table, staged)?;
     if found.is_some() && staged.pieces.is_empty() {
-        // It adds nothing only because the table exists: otherwise it would create one.
+        // An empty write changes nothing only because the table exists, so that fact joins the read
+        // set.
         work.note_read(table, None);
     }
     if let Some(id) = &options.load_id {
@@ -123,7 +127,8 @@ fn by_condition(
     Selection::matching(condition, table)
 }
 
-/// The keys are read back from the staged rows, so they have the table's types.
+/// Selects the rows that an upsert replaces. The keys are read back from the staged rows, so they
+/// have the table's types.
 fn by_keys(
     work: &Workspace,
     names: &[String],

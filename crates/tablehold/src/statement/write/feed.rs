@@ -27,7 +27,7 @@ impl IntoBatch for &RecordBatch {
 }
 
 impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> IntoBatch for Result<RecordBatch, E> {
-    /// An error of this crate's own, as from a scan, stays what it is.
+    /// An error of this crate's own, as from a scan, is passed on unwrapped.
     fn into_batch(self) -> Result<RecordBatch> {
         self.map_err(|error| error.into().downcast().map_or_else(Error::Source, |own| *own))
     }

@@ -16,7 +16,7 @@ use crate::store::{Claim, Site, open_data_file};
 /// A write whose rows are staged by other processes, on any machine that mounts the folder, and
 /// committed here as one. See [`Writer::start_job`].
 ///
-/// Until it ends, vacuum leaves its tasks' files alone. Dropping it abandons them.
+/// Until the job ends, vacuum leaves its tasks' files alone. Dropping the job abandons those files.
 ///
 /// ```
 /// use tablehold::arrow::array::record_batch;
@@ -68,8 +68,8 @@ impl Job {
         Some(order.seal(self.plan.store().id(), self.definition.as_ref()?))
     }
 
-    /// Commits the rows of these receipts, in their order, as one write. Of a task that ran more
-    /// than once, give only one receipt: the files of the others are left to vacuum.
+    /// Commits the rows of these receipts, in their order, as one write. If a task ran more than
+    /// once, give only one of its receipts. The files of its other runs are left to vacuum.
     pub fn commit(
         self,
         receipts: impl IntoIterator<Item = impl AsRef<[u8]>>,

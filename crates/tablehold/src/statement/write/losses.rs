@@ -26,7 +26,7 @@ impl Losses {
         Losses { is_upsert, last_input: None, notices: Vec::new(), lacking: BTreeSet::new() }
     }
 
-    /// Takes in the columns of some rows that are about to be fitted to `table`.
+    /// Notes the columns of some rows that are about to be fitted to `table`.
     pub(crate) fn note_columns(&mut self, input: &SchemaRef, table: &Schema) {
         if self.last_input.replace(input.clone()).is_some_and(|last| last == *input) {
             return;
@@ -49,7 +49,7 @@ impl Losses {
         }
     }
 
-    /// Takes in which of `table`'s columns some rows have no value for, not even a null.
+    /// Notes which of `table`'s columns some rows have no value for, not even a null.
     pub(crate) fn note_lacking(&mut self, table: &Schema, is_lacking: impl Fn(&str) -> bool) {
         if self.is_upsert {
             let names = table.fields().iter().map(|field| field.name()).enumerate();

@@ -1,6 +1,6 @@
-//! Writing. Every write takes one way, down through the layers:
+//! Writing. Every write takes the same steps:
 //!
-//! 1. `plan` takes the `request` and a snapshot, and decides the definition of the table to write for.
+//! 1. `plan` takes the `request` and a snapshot, and decides the table's definition.
 //! 2. `feed`, or a copy stream, cuts the input into slices that any thread can turn into rows.
 //! 3. `sink` passes the slices to the stage layer, and commits when the isolation level says.
 //! 4. `apply` adds the staged rows to a transaction, by the save mode's rules.

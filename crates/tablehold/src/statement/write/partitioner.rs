@@ -55,13 +55,13 @@ impl fmt::Debug for Partitioner {
     }
 }
 
-/// Reads a column's name, or else such as `month(ringed)`.
+/// Parses a partition field: a column's name, or a call such as `month(ringed)`.
 pub(super) fn parse_field(text: &str, table: &Definition) -> Result<PartitionField> {
     let call = text.strip_suffix(')').and_then(|text| text.split_once('('));
     let (Err(_), Some((function, column))) = (table.column(text), call) else {
         return Ok(PartitionField::Value(table.column(text)?.id));
     };
-    // Spark has these in the plural.
+    // Spark spells these functions in the plural, such as `months`.
     let function = fold_name(function.trim());
     let period = Period::ALL.into_iter().find(|it| it.name() == function.trim_end_matches('s'));
     let period = period.ok_or_else(|| {

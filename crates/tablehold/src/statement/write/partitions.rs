@@ -14,7 +14,8 @@ use crate::common::{Error, Result};
 use crate::stage::Staged;
 use crate::transaction::Workspace;
 
-/// Fails if the options are about partitions, and the table has none or has wider ones.
+/// Fails if the options are about partitions, and the table has no partitions, or has coarser ones
+/// than the options name.
 pub(super) fn check_partitioned(options: &WriteOptions, table: &Definition) -> Result<()> {
     if table.partition_by.is_empty()
         && (options.reserves_partitions() || !options.partition_metadata.is_empty())
@@ -34,7 +35,7 @@ pub(super) fn check_partitioned(options: &WriteOptions, table: &Definition) -> R
         let separates = |wanted: PartitionField| {
             let is_date =
                 table.columns[table.position(wanted.column())].data_type == DataType::Date32;
-            // A date's day is the date.
+            // Partitioning by a date is the same as partitioning by its day.
             let wanted = match wanted {
                 PartitionField::Value(column) if is_date => {
                     PartitionField::Time(Period::Day, column)

@@ -60,7 +60,7 @@ impl Plan {
         Vec::from_iter(self.options.has_credentials.then_some(Notice::CredentialsUnused))
     }
 
-    /// An empty account of what this write loses of its input.
+    /// An empty record of what this write loses in fitting its input to the table.
     pub(super) fn losses(&self) -> Losses {
         let has_keys = matches!(self.options.replace, Some(Replace::Keys(_)));
         Losses::new(has_keys && self.existing.is_some())
@@ -80,12 +80,12 @@ impl Plan {
         }
     }
 
-    /// Those columns of a table that the input supplies.
+    /// The columns of `table` that the input supplies, which is all but the partitioner's keys.
     pub(super) fn input_columns(&self, table: SchemaRef) -> SchemaRef {
         self.options.partitioner.as_ref().map(|it| it.input_of(&table)).unwrap_or(table)
     }
 
-    /// The columns that the input supplies of the table that the write found.
+    /// The existing table's columns, less the partitioner's keys.
     pub(super) fn existing_columns(&self) -> Option<SchemaRef> {
         self.existing.as_ref().map(|table| self.input_columns(table.schema()))
     }
@@ -106,7 +106,8 @@ impl Plan {
                     .ok_or_else(|| Error::NoSuchTable(self.options.table.clone()))?;
                 names.iter().map(|name| Ok(table.column(name)?.field())).collect::<Result<_>>()?
             }
-            // A null where the table takes none is then one bad record, and not a failed load.
+            // Mark the table's not-null columns. A null in one then rejects one record, instead of
+            // failing the load.
             (_, Some(given), _) => {
                 Vec::from_iter(stored_schema(given)?.fields().iter().map(|field| {
                     let column = table.and_then(|table| table.column(field.name()).ok());
@@ -130,7 +131,7 @@ impl Plan {
             || self.options.partition_mode == Some(PartitionMode::CreateOrOverwrite)
     }
 
-    /// The table whose rows stay, if there is one.
+    /// The existing table, if this write appends to it.
     fn appends_to(&self) -> Option<&Arc<Definition>> {
         self.existing.as_ref().filter(|_| self.options.mode() == SaveMode::Append)
     }
@@ -156,7 +157,8 @@ impl Plan {
 
     /// Adds the rows to the open transaction, or commits them.
     pub(super) fn commit(&self, staged: &mut Staged) -> Result<WriteResult> {
-        // The rows to replace are best found in a fresh snapshot.
+        // A write that replaces rows starts from a fresh snapshot, as the plan's may be stale and
+        // unpinned.
         let first = self.options.replace.is_none().then(|| self.work.clone());
         // At these levels an overwrite must not remove rows that it never saw, as a retry would.
         let protects_rows = self.overwrites() && self.session.isolation().keeps_snapshot();
@@ -165,7 +167,7 @@ impl Plan {
         Ok(run_due(self.store(), self.session.change(first, on_conflict, statement)?))
     }
 
-    /// Becomes the plan of an append that follows this write's commit of `staged`.
+    /// Turns this plan into an append, for the rest of a write that has just committed `staged`.
     pub(super) fn resume(&mut self, staged: &Staged) -> Result<()> {
         (self.options.mode, self.earlier.exist) = (Some(SaveMode::Append), true);
         if self.options.reserves_partitions() {

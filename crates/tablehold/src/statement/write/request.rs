@@ -15,7 +15,7 @@ const MAX_LOAD_ID_BYTES: usize = 1024;
 /// The commit repeats the metadata for each partition.
 const MAX_METADATA_BYTES: usize = 16 << 10;
 
-/// An option that the caller did not name is `None`.
+/// The options of a write. An option that the caller did not name is `None`.
 #[derive(Debug, Default)]
 pub(crate) struct WriteOptions {
     pub(crate) table: String,
@@ -44,7 +44,7 @@ pub(crate) struct WriteOptions {
 #[derive(Debug)]
 pub(crate) enum Shards {
     None,
-    /// No columns stand for the system key.
+    /// The shard key and the number of shards. An empty key means the system key.
     By(Vec<String>, u32),
 }
 
@@ -96,7 +96,7 @@ impl WriteOptions {
         self.mode.or(self.implies_append().map(|_| SaveMode::Append)).unwrap_or_default()
     }
 
-    /// Whether its partition mode is more than an append.
+    /// Whether the partition mode creates or overwrites partitions, instead of appending to them.
     pub(super) fn reserves_partitions(&self) -> bool {
         self.partition_mode.is_some_and(|mode| mode != PartitionMode::CreateOrAppend)
     }
@@ -112,7 +112,7 @@ impl WriteOptions {
         self.replace = Some(replace);
     }
 
-    /// Fails if they make no sense, whatever the table and the input.
+    /// Fails if the options make no sense, whatever the table and the input.
     pub(super) fn validate(&self) -> Result<()> {
         Definition::validate_name(&self.table)?;
         self.resources.validate()?;
@@ -149,13 +149,14 @@ impl WriteOptions {
         if self.mode() == SaveMode::Overwrite { Vec::new() } else { self.notices(found) }
     }
 
-    /// How these options compare with the table that the write found at its commit.
+    /// The notices for each option that differs from the table that the write found at its commit.
     pub(super) fn notices(&self, found: &Definition) -> Vec<Notice> {
         let same = |given: &[String], held: Vec<&str>| {
             given.iter().map(|name| fold_name(name)).eq(held.into_iter().map(fold_name))
         };
         let is_sharded = found.sharding != Sharding::None;
-        // For each: whether it matches the table's if it was named, and whether the table has it.
+        // For each option: whether its value matches the table's (`None` if it was not named), and
+        // whether the table has it set.
         let options = [
             (
                 TableOption::PartitionBy,

@@ -13,13 +13,13 @@ use crate::stage::{Pipeline, Staged, batch_bytes};
 
 pub(crate) struct Sink {
     pub(crate) plan: Plan,
-    /// `None` until it is opened.
+    /// The table's definition and the pipeline. `None` until the sink is opened.
     open: Option<(Arc<Definition>, Pipeline)>,
     /// At isolation `None`, how many rows the pipeline has been given.
     batched_rows: usize,
     /// The index of the current input, and the shard that it names.
     stream: (usize, Option<ShardId>),
-    /// The sum of its commits so far.
+    /// The combined result of this write's commits so far.
     committed: Option<WriteResult>,
     pub(crate) notices: Vec<Notice>,
     pub(crate) losses: Losses,
@@ -56,7 +56,7 @@ impl Sink {
         committed + self.open.as_ref().map_or(0, |(_, pipeline)| pipeline.rows())
     }
 
-    /// Adds the rows that `make` returns, from about `bytes` of input. It runs on any thread.
+    /// Adds the rows that `make` returns, from about `bytes` of input. `make` runs on any thread.
     pub(crate) fn push(
         &mut self,
         bytes: usize,
@@ -88,17 +88,18 @@ impl Sink {
         Ok(())
     }
 
-    /// Waits until every slice so far has been made, and so has had its chance to fail.
+    /// Waits until every slice so far has been made and routed, and returns the first error.
     pub(crate) fn await_slices(&mut self) -> Result<()> {
         self.open.as_mut().map_or(Ok(()), |(_, pipeline)| pipeline.await_slices())
     }
 
-    /// Takes the rows so far, uncommitted.
+    /// Finishes staging the rows so far, and returns them uncommitted.
     fn stage(&mut self) -> Result<Staged> {
         self.open.take().expect("the input has opened it").1.finish()
     }
 
-    /// Ends the write, after its input has ended as `fed` says.
+    /// Ends the write. `fed` is the outcome of reading its input: the remaining rows commit only if
+    /// that is `Ok`.
     pub(crate) fn finish(mut self, fed: Result<()>) -> Result<WriteResult> {
         let ended =
             fed.and_then(|()| self.stage()).and_then(|mut staged| self.commit_staged(&mut staged));
@@ -127,10 +128,10 @@ impl Sink {
         Ok(())
     }
 
-    /// Returns the sum of all its commits.
+    /// Commits `staged`, and returns the combined result of all this write's commits.
     fn commit_staged(&self, staged: &mut Staged) -> Result<WriteResult> {
         match self.committed.clone() {
-            // It lost a race to create the table, and its mode is `Ignore`.
+            // The write lost a race to create the table, and its mode is `Ignore`.
             Some(earlier) if earlier.skipped => Ok(earlier),
             Some(earlier) => {
                 let WriteResult { version, rows, deleted, .. } = self.plan.commit(staged)?;

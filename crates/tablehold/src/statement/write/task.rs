@@ -66,7 +66,7 @@ impl Order {
             parse_choice(&self.compression, Compression::ALL).map_err(Error::invalid)?;
         let resources =
             Resources { compression, memory_bytes: self.memory_bytes, threads: self.threads };
-        // Tasks do not see each other's rows, so each starts from another of the emptiest shards.
+        // Tasks do not see each other's rows, so each starts at a different shard, emptiest first.
         let mut shards = Vec::from_iter(0..table.sharding.count() as usize);
         shards.sort_by_key(|shard| self.shard_rows.get(*shard));
         let mut ranks = vec![0; shards.len()];
@@ -81,6 +81,8 @@ impl Order {
 }
 
 /// Writes a task's rows to durable files, and gives those up to the job. Returns the receipt.
+///
+/// The process that started the job holds the pin on these files.
 pub(crate) fn stage_task(
     site: &Site,
     ticket: &[u8],

@@ -1,4 +1,4 @@
-//! Saying what to write.
+//! The builder of a write.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -47,7 +47,7 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// How many shards a table gets where nobody says.
+    /// The number of shards of a sharded table, if no number is given.
     pub const DEFAULT_SHARDS: u32 = 4;
 
     pub(crate) fn new(session: Option<Session>, table: String) -> Writer<'a> {
@@ -61,7 +61,8 @@ impl<'a> Writer<'a> {
         Writer { address: Some(address.as_ref().to_owned()), ..self }
     }
 
-    /// Accepted for programs that were written for a server, and kept nowhere. The result says so.
+    /// Accepted for programs that were written for a server, and neither used nor stored. The
+    /// result has a notice that says so.
     pub fn credentials(mut self, _user: &str, _password: &str) -> Self {
         self.options.has_credentials = true;
         self
@@ -73,15 +74,15 @@ impl<'a> Writer<'a> {
         self
     }
 
-    /// The columns of the input. By default they are those of its first batch, or for text those
-    /// of the existing table, and otherwise inferred.
+    /// The columns of the input. By default they are the first batch's columns. For text they are
+    /// the existing table's, or else they are inferred.
     pub fn schema(mut self, schema: SchemaRef) -> Self {
         self.options.schema = Some(schema);
         self
     }
 
-    /// Whether an append adds to the table the columns that only its input has. They are those of
-    /// the first batch or file, and are null in the rows that were there.
+    /// Whether an append adds to the table the columns that only its input has. The new columns
+    /// come from the first batch or file, and are null in the existing rows.
     pub fn merge_schema(mut self, merges: bool) -> Self {
         self.options.merges_schema = merges;
         self
@@ -96,8 +97,8 @@ impl<'a> Writer<'a> {
         self
     }
 
-    /// Partitions by the columns `keys`, which the input lacks and the table gets. `keys_of` gives
-    /// an array for each, from a batch of the input's columns. It runs on any thread.
+    /// Partitions by computed columns, `keys`, which are added to the table. `keys_of` takes a
+    /// batch of the input, and returns an array for each key. It runs on any thread.
     pub fn partitioner<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
         mut self,
         keys: SchemaRef,
@@ -143,7 +144,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Whether this write spreads its rows evenly over the shards of a system key, which is the
-    /// default. If not, each input goes whole to the shard of its index modulo their number.
+    /// default. If not, each input goes whole to one shard: the input's index modulo the number of
+    /// shards.
     pub fn autobalance(mut self, autobalance: bool) -> Self {
         self.options.placement = match self.options.placement {
             _ if autobalance => Placement::Balanced,
