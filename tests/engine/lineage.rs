@@ -145,3 +145,16 @@ fn columns_that_swap_their_names_keep_their_values_across_an_overwrite() {
     let ids = batches.flat_map(|it| Vec::from_iter(it["id"].as_primitive::<Int64Type>()));
     assert_eq!(Vec::from_iter(ids), [Some(10), Some(10), Some(20)]);
 }
+
+#[test]
+fn after_an_error_the_version_to_go_on_from_skips_no_change() {
+    let db = Scratch::of_files();
+    for n in 0..3 {
+        db.write("t").mode(Append).save([numbers(n..n + 1)]).unwrap();
+    }
+    let second = &db.snapshot().unwrap().table("t").unwrap().files()[1];
+    std::fs::remove_file(db.path().join(&second.path)).unwrap();
+    let mut changes = db.changes("t", Version(0)).unwrap();
+    assert_eq!(Vec::from_iter(changes.by_ref().map(|batch| batch.is_ok())), [true, false]);
+    assert_eq!(changes.version(), Version(1));
+}

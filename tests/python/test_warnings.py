@@ -90,6 +90,12 @@ def test_every_option_can_be_a_string(db):
         db.write("u", [{"n": 1}], options={"delimiter": ";"})
 
 
+def test_none_among_the_strings_is_the_default_and_not_the_text_none(db):
+    for _ in range(2):
+        db.write("t", [{"n": 1}], mode="append", options={"load_id": None, "description": None})
+    assert (db.count("t"), db.describe("t").description) == (2, "")
+
+
 def test_dicts_fill_the_map_of_a_table_at_another_address(db, tmp_path):
     other = tablehold.open(tmp_path / "other")
     other.write("t", [{"m": {1: 2}}])

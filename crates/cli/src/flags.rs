@@ -79,8 +79,8 @@ fn flag(spec: &OptionSpec) -> Option<Arg> {
 
 fn help(spec: &OptionSpec) -> String {
     let (help, default) = (spec.help, spec.default);
-    if spec.is_negatable() {
-        format!("Turn this off: {}{}", help[..1].to_lowercase(), &help[1..])
+    if let Some(help) = spec.flag_help {
+        help.to_owned()
     } else if adds_up(spec) {
         format!("{help}; can be repeated")
     } else if default.is_empty() {

@@ -45,7 +45,7 @@ pub(crate) fn settings(keywords: &Bound<'_, PyDict>) -> PyResult<Vec<Setting>> {
             }
         }
     }
-    for (key, value) in entries {
+    for (key, value) in entries.into_iter().filter(|(_, value)| !value.is_none()) {
         let name = OptionName::of_key(&key).map_err(|error| raise(keywords.py(), error))?;
         // `options` is a map of strings, so any other value stands for its text.
         let value = match Keyword(&key, &value).option_value(name.spec.kind) {

@@ -48,7 +48,15 @@ impl Log {
     pub fn open(root: &Folder, id: LogId, options: Options, access: Access) -> Result<Log> {
         let log = Log::new(root, id, options, access)?;
         // The open lock also keeps writers from opening while a read-only opener scans the log.
-        let opening = root.open(OPEN_LOCK, access.open_mode())?.lock(log.options.lock_timeout)?;
+        let lock_for_opening =
+            || root.open(OPEN_LOCK, access.open_mode())?.lock(log.lock_timeout());
+        let mut opening = lock_for_opening()?;
+        if access == Access::ReadWrite && !log.head.is_vouched_for()? && log.is_write_locked()? {
+            // Waiting for the writer lock while holding the open lock would keep readers out too.
+            drop(opening);
+            drop(log.lock_for_writing(log.lock_timeout())?);
+            opening = lock_for_opening()?;
+        }
         let is_vouched_for = log.head.is_vouched_for()?;
         match (is_vouched_for, access) {
             (false, Access::ReadOnly) => drop(log.survey()?),
@@ -63,6 +71,14 @@ impl Log {
             log.resolve_append_in_doubt()?;
         }
         Ok(log)
+    }
+
+    /// Whether someone holds the writer lock. If not, this takes it for a moment.
+    fn is_write_locked(&self) -> Result<bool> {
+        match self.lock_for_writing(Duration::ZERO) {
+            Err(Error::File(vfs::Error::Locked { .. })) => Ok(true),
+            locked => locked.map(|_| false),
+        }
     }
 
     /// Recovers an append that was left unfinished while other handles stayed open. A caller may

@@ -67,6 +67,8 @@ fn a_load_behind_a_stuck_process_names_it_and_waits_as_long_as_it_is_told() {
     let mut waiting = shell.start("load t - --mode append", "n\n2\n");
     let note = BufReader::new(waiting.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
     assert!(note.starts_with(&format!("note: waiting for {holder}")), "{note}");
+    // The load that waits is in nobody's way.
+    assert_eq!(shell.json("status --lock-timeout 0")["lock_holder"], std::process::id());
     stuck.unlock().unwrap();
     assert!(waiting.wait().unwrap().success());
     assert_eq!(shell.run("count t"), "2\n");

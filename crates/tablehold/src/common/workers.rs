@@ -80,12 +80,16 @@ impl Running {
     /// Starts `count` threads, or as many as the system allows.
     fn start(count: usize) -> Running {
         let (jobs, queue) = crossbeam_channel::unbounded::<Job>();
-        let threads = (0..count).map_while(|_| {
+        let mut threads = Vec::new();
+        for _ in 0..count {
             let queue = queue.clone();
             let work = move || queue.iter().for_each(|job| job());
-            thread::Builder::new().name("tablehold".to_owned()).spawn(work).ok()
-        });
-        Running { jobs, threads: threads.collect(), queue, process: std::process::id() }
+            match thread::Builder::new().name("tablehold".to_owned()).spawn(work) {
+                Ok(thread) => threads.push(thread),
+                Err(_) => break,
+            }
+        }
+        Running { jobs, threads, queue, process: std::process::id() }
     }
 }
 

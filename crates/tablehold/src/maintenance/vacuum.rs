@@ -174,18 +174,18 @@ impl Vacuum {
     /// The caller holds the vacuum lock, and has locked the pin of the file's writer.
     fn remove(&self, path: &str) -> Result<Option<RemovedFile>> {
         self.store.log().check_writable()?;
-        let root = self.store.root();
-        let removed =
-            root.open(path, OpenMode::Read).and_then(|file| file.size()).and_then(|bytes| {
-                if !self.is_dry_run {
-                    root.remove_file(path)?;
-                }
-                Ok(RemovedFile { path: path.to_owned(), bytes })
-            });
-        match removed {
+        match self.measure_and_remove(path) {
             Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
-            removed => Ok(Some(removed?)),
+            bytes => Ok(Some(RemovedFile { path: path.to_owned(), bytes: bytes? })),
         }
+    }
+
+    fn measure_and_remove(&self, path: &str) -> tablehold_vfs::Result<u64> {
+        let bytes = self.store.root().open(path, OpenMode::Read)?.size()?;
+        if !self.is_dry_run {
+            self.store.root().remove_file(path)?;
+        }
+        Ok(bytes)
     }
 
     /// Removes the folders that are now empty, and the temporary files of dead processes. The

@@ -95,7 +95,7 @@ fn text_by_value(bytes: &BinaryArray) -> Result<StringArray> {
         str::from_utf8(value).map_err(|error| {
             let start = error.valid_up_to().saturating_sub(EXCERPT_BYTES / 2);
             let excerpt = value[start..value.len().min(start + EXCERPT_BYTES)].escape_ascii();
-            format!("the text \"{excerpt}\" is not UTF-8; decode it, or give it the type binary")
+            format!("the text \"{excerpt}\" is not UTF-8; decode it, or cast it to binary")
         })
     };
     bytes.iter().map(|value| value.map(text).transpose()).collect()

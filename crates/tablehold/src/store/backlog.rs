@@ -75,11 +75,16 @@ pub(crate) fn first_to_merge(bucket: &Bucket) -> Option<&Piece> {
     let files =
         bucket.pieces().rev().filter_map(|piece| Some((piece, piece.content.file()?.bytes)));
     let small: Vec<_> = files.take_while(|(_, bytes)| *bytes < SMALL_FILE_BYTES).collect();
-    let mut merged_bytes = 0;
-    let merged = small.iter().enumerate().take_while(|(newer, (_, bytes))| {
-        let joins = *newer < MAX_SMALL_FILES / 4 || *bytes <= 2 * merged_bytes;
+    if small.len() < MAX_SMALL_FILES {
+        return None;
+    }
+    let (mut first, mut merged_bytes) = (None, 0);
+    for (newer_files, (piece, bytes)) in small.into_iter().enumerate() {
+        if newer_files >= MAX_SMALL_FILES / 4 && bytes > 2 * merged_bytes {
+            break;
+        }
+        first = Some(piece);
         merged_bytes += bytes;
-        joins
-    });
-    merged.last().filter(|_| small.len() >= MAX_SMALL_FILES).map(|(_, (piece, _))| *piece)
+    }
+    first
 }

@@ -38,26 +38,26 @@ struct Details {
 
 impl Store {
     /// Records the failure of maintenance that no caller asked for, and warns of it once.
-    ///
-    /// The caller has released the writer lock, as the warning runs the user's code.
     pub(crate) fn report_problem(&self, attempted: Attempted, error: &Error) {
-        let Some(name) = self.record_problem(attempted, error) else { return };
+        if !is_failure(error) {
+            return;
+        }
+        let (name, mut details) = (self.problem_name(attempted), self.details(error));
+        if self.write_problem(&name, &details).is_err() && !self.has_problem_file(&name) {
+            details.reason += "; this could not be recorded, so the status will not list it";
+        }
         let is_new = self.reported.lock().insert(name);
         if is_new {
-            self.options().warn(&Warning::Failed(attempted.problem(self.details(error).into())));
+            self.options().warn(&Warning::Failed(attempted.problem(Some(details))));
         }
     }
 
-    /// Records a failure for `status`, and returns the name of its file. It returns `None` for an
-    /// error that is no failure: the caller stopped the task, or another writer was in its way.
-    pub(crate) fn record_problem(&self, attempted: Attempted, error: &Error) -> Option<String> {
-        if matches!(error, Error::Interrupted | Error::Busy { .. }) {
-            return None;
+    /// Records the failure of maintenance whose caller gets the error.
+    pub(crate) fn record_problem(&self, attempted: Attempted, error: &Error) {
+        if is_failure(error) {
+            // The disk may refuse this too.
+            let _ = self.write_problem(&self.problem_name(attempted), &self.details(error));
         }
-        let name = self.problem_name(attempted);
-        // The disk may refuse this too. The error then reaches only this handle's user.
-        let _ = self.write_problem(&name, &self.details(error));
-        Some(name)
     }
 
     /// Warns that a checkpoint left damaged records out of the history. No later checkpoint can
@@ -65,7 +65,7 @@ impl Store {
     pub(super) fn warn_of_gap(&self, damage: &Error) {
         let mut details = self.details(damage);
         details.reason += "; the latest version is saved, and the history lacks some commits";
-        self.options().warn(&Warning::Failed(Attempted::Checkpoint.problem(details.into())));
+        self.options().warn(&Warning::Failed(Attempted::Checkpoint.problem(Some(details))));
     }
 
     /// The problems that are not mended yet.
@@ -122,6 +122,10 @@ impl Store {
         Ok(self.control().list()?.into_iter().filter(|name| name.ends_with(SUFFIX)).collect())
     }
 
+    fn has_problem_file(&self, name: &str) -> bool {
+        self.control().open(name, OpenMode::Read).is_ok()
+    }
+
     fn details(&self, error: &Error) -> Details {
         Details { reason: error.to_string(), time_micros: self.now_micros() }
     }
@@ -170,4 +174,9 @@ fn unfinished_tasks(catalog: &Catalog) -> Vec<Attempted<'_>> {
         }
     }
     tasks
+}
+
+/// It is no failure if the caller stopped the task, or if another writer was in its way.
+fn is_failure(error: &Error) -> bool {
+    !matches!(error, Error::Interrupted | Error::Busy { .. })
 }

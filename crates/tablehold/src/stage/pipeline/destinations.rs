@@ -194,13 +194,12 @@ impl Destinations {
         }
         let (each, odd) =
             (run.rows.len() / self.rotation.len(), run.rows.len() % self.rotation.len());
-        let mut end = run.rows.start;
-        let shares = self.rotation.iter().take(run.rows.len()).enumerate().map(|(turn, shard)| {
-            let start = end;
-            end += (each + usize::from(turn < odd)) as u32;
-            (*shard, start..end)
-        });
-        let shares = shares.collect();
+        let (mut shares, mut start) = (Vec::new(), run.rows.start);
+        for (turn, shard) in self.rotation.iter().take(run.rows.len()).enumerate() {
+            let end = start + (each + usize::from(turn < odd)) as u32;
+            shares.push((*shard, start..end));
+            start = end;
+        }
         self.rotation.rotate_left(odd);
         shares
     }

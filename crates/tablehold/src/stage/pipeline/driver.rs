@@ -106,12 +106,13 @@ impl Pipeline {
     }
 
     fn pack(&mut self) -> Result<Vec<(Place, Content)>> {
-        let pieces = self.destinations.all().map(|id| {
+        let mut pieces = Vec::new();
+        for id in self.destinations.all() {
             let batches = part::load(self.destinations.take_rows(id).0)?;
             let rows = PackedRows::pack(&batches, &self.definition.columns)?;
-            Ok((self.destinations.place(id).clone(), Content::Inline(rows)))
-        });
-        pieces.collect()
+            pieces.push((self.destinations.place(id).clone(), Content::Inline(rows)));
+        }
+        Ok(pieces)
     }
 
     fn write_rest(&mut self) -> Result<Box<Output>> {

@@ -143,6 +143,7 @@ impl Intake {
     }
 
     fn next_joined(&mut self) -> Result<Option<(Routed, Shard)>> {
-        self.joining.pop_front().map(|(shard, task)| Ok((task.wait()?, shard))).transpose()
+        let Some((shard, task)) = self.joining.pop_front() else { return Ok(None) };
+        Ok(Some((task.wait()?, shard)))
     }
 }

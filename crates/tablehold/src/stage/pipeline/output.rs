@@ -103,10 +103,10 @@ impl Output {
             self.close(id, file)?;
         }
         self.await_syncs(0)?;
-        let sync = |folder: tablehold_vfs::Folder| move || folder.sync();
-        let folders = self.claim.folders().into_iter();
-        let tasks: Vec<_> =
-            folders.map(|it| self.syncers.spawn(SYNC_WEIGHT_BYTES, sync(it))).collect();
+        let mut tasks = Vec::new();
+        for folder in self.claim.folders() {
+            tasks.push(self.syncers.spawn(SYNC_WEIGHT_BYTES, move || folder.sync()));
+        }
         tasks.into_iter().try_for_each(Task::wait)?;
 
         // A stable sort: each destination's files stay in the order of their rows.

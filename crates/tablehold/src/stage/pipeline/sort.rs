@@ -94,10 +94,15 @@ impl Sorter {
     }
 
     fn add_run(&mut self, fill: impl FnOnce(&Sorter, &mut Take) -> Result<()>) -> Result<()> {
-        let spill =
-            self.spill.take().map_or_else(|| Spill::create(self.store.root(), &self.schema), Ok)?;
-        let (spill, mut run) = (self.spill.insert(spill).clone(), VecDeque::new());
-        fill(self, &mut |rows| spill.write(&[rows], None, 0).map(|block| run.push_back(block)))?;
+        let spill = match &self.spill {
+            Some(spill) => spill.clone(),
+            None => self.spill.insert(Spill::create(self.store.root(), &self.schema)?).clone(),
+        };
+        let mut run = VecDeque::new();
+        fill(self, &mut |rows| {
+            run.push_back(spill.write(&[rows], None, 0)?);
+            Ok(())
+        })?;
         self.runs.push_back(run);
         Ok(())
     }

@@ -94,7 +94,10 @@ impl RejectFiles {
             let exception = Exception { source, record, line: *line, column, reason };
             output.write_line(&serde_json::to_vec(&exception).expect("it is plain data"))?;
         }
-        self.data_file(heading)?.map_or(Ok(()), |output| output.write_line(&reject.bytes))
+        if let Some(output) = self.data_file(heading)? {
+            output.write_line(&reject.bytes)?;
+        }
+        Ok(())
     }
 
     /// Gives the rejected-data file this header, if no reject has given it one.
@@ -211,7 +214,9 @@ impl Output {
                 Err(error) if error.is_unsyncable() && !error.is_denied() => return Ok(()),
                 synced => synced?,
             }
-            self.folder.take().map_or(Ok(()), |folder| folder.sync())?;
+            if let Some(folder) = self.folder.take() {
+                folder.sync()?;
+            }
         }
         Ok(())
     }

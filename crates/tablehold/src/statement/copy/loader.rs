@@ -282,14 +282,19 @@ impl Loader {
 
     /// Opens the sink, unless it is open.
     fn open(&mut self) -> Result<SchemaRef> {
+        if let Some(target) = &self.target {
+            return Ok(target.clone());
+        }
         let given = self.sink.plan.options.schema.clone();
         let columns = self.columns.as_ref().map(Columns::schema).or(given.as_ref());
-        let target = self.target.take().map_or_else(|| self.sink.open(columns), Ok)?;
-        Ok(self.target.insert(target).clone())
+        Ok(self.target.insert(self.sink.open(columns)?).clone())
     }
 
     fn columns_of_text(&mut self, reader: &mut TextReader) -> Result<&mut Columns> {
-        let columns = self.columns.take().map_or_else(|| Columns::new(&self.known, reader), Ok)?;
+        let columns = match self.columns.take() {
+            Some(columns) => columns,
+            None => Columns::new(&self.known, reader)?,
+        };
         Ok(self.columns.insert(columns))
     }
 

@@ -25,6 +25,8 @@ pub struct Changes {
     name: String,
     differ: Differ,
     end: Version,
+    /// The last version whose rows have all been given.
+    delivered: Version,
     /// The table's own columns. `schema` adds `_change` and `_version` to them.
     own_schema: SchemaRef,
     schema: SchemaRef,
@@ -65,6 +67,7 @@ impl Snapshot {
             name: fold_name(table),
             differ: Differ::new(self.store.clone(), lineage),
             end: latest.version(),
+            delivered: since,
             schema: Schema::new(all.collect::<Vec<_>>()).into(),
             own_schema: Schema::new(own).into(),
             readings: VecDeque::new(),
@@ -80,6 +83,9 @@ impl Changes {
     }
 
     /// The last version that these changes cover. Pass it as `since` next time.
+    ///
+    /// After an error it is the last version whose rows were all given. Some rows of the next may
+    /// have been given too.
     pub fn version(&self) -> Version {
         self.end
     }
@@ -93,10 +99,11 @@ impl Changes {
                     None => drop(self.readings.pop_front()),
                 }
             }
-            let before = self.replay.catalog.table(&self.name).cloned();
             if self.replay.catalog.version() >= self.end {
                 return Ok(None);
             }
+            self.delivered = self.replay.catalog.version();
+            let before = self.replay.catalog.table(&self.name).cloned();
             let Some(commit) = self.replay.step()? else { return Ok(None) };
             if let Some(own) = commit.tables.iter().find(|it| fold_name(&it.table) == self.name) {
                 let after = self.replay.catalog.table(&self.name);
@@ -151,7 +158,7 @@ impl Iterator for Changes {
         let next = self.next_batch();
         if next.is_err() {
             self.readings.clear();
-            self.end = self.end.min(self.replay.catalog.version());
+            self.end = self.delivered;
         }
         next.transpose()
     }

@@ -47,7 +47,10 @@ impl Differ {
     ) -> Result<Difference> {
         let Some((before, after)) = before.zip(after).filter(|it| it.0.defined() == it.1.defined())
         else {
-            let deleted = before.map_or(Ok(Vec::new()), |before| self.take_all(before))?;
+            let deleted = match before {
+                Some(before) => self.take_all(before)?,
+                None => Vec::new(),
+            };
             return Ok(Difference {
                 deleted,
                 inserted: Vec::from_iter(after.map(|it| (it.clone(), None))),

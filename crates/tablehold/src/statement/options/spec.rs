@@ -20,6 +20,8 @@ pub struct OptionSpec {
     /// One sentence with no full stop. It names no option, as each front end spells those its own
     /// way.
     pub help: &'static str,
+    /// The help of its flag, if that differs because the flag turns the option off.
+    pub flag_help: Option<&'static str>,
     /// If set, the command checks that the flag's value is from 1 to this.
     pub flag_maximum: Option<u32>,
     pub(super) alias: Option<&'static str>,
@@ -122,6 +124,7 @@ impl OptionSpec {
             placeholder,
             default: "",
             help: "",
+            flag_help: None,
             flag_maximum: None,
             alias: None,
             key: name,
@@ -141,6 +144,10 @@ impl OptionSpec {
 
     pub(super) const fn placeholder(self, placeholder: &'static str) -> Self {
         OptionSpec { placeholder, ..self }
+    }
+
+    pub(super) const fn flag_help(self, help: &'static str) -> Self {
+        OptionSpec { flag_help: Some(help), ..self }
     }
 
     pub(super) const fn flag_maximum(self, maximum: u32) -> Self {

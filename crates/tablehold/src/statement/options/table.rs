@@ -56,7 +56,8 @@ const WRITING: &[OptionSpec] = &[
             "Spread each input's rows over the shards of a system key, instead of sending it \
              whole to one",
         )
-        .default("true"),
+        .default("true")
+        .flag_help("Send each file whole to its own shard of a system key"),
     write("shard", Number, |it, value| Ok(it.shard(ShardId(value.number()?))))
         .help("Send all the rows to this shard of a system key, counted from 0")
         .key("to_shard"),
@@ -129,7 +130,8 @@ const READING: &[OptionSpec] = &[
             "Take the first row as the names of the columns, instead of matching fields by \
              position",
         )
-        .default("true"),
+        .default("true")
+        .flag_help("The first row is data; fields match columns by position"),
     copy("skip_rows", Number, |it, value| Ok(it.skip_rows(value.number()?)))
         .help("Skip this many lines before the header"),
     copy("null", Texts, |it, value| Ok(value.texts()?.into_iter().fold(it, CopyOptions::null)))

@@ -37,13 +37,17 @@ impl Iterator for Batches {
         if self.rows_to_give == 0 {
             return None;
         }
-        let next = self.reading.next()?;
-        let allowed = std::mem::take(&mut self.rows_to_give);
-        Some(next.map(|found| {
-            let rows = allowed.min(found.rows.num_rows() as u64);
-            self.rows_to_give = allowed - rows;
-            found.rows.slice(0, rows as usize)
-        }))
+        match self.reading.next()? {
+            Ok(found) => {
+                let rows = self.rows_to_give.min(found.rows.num_rows() as u64);
+                self.rows_to_give -= rows;
+                Some(Ok(found.rows.slice(0, rows as usize)))
+            }
+            Err(error) => {
+                self.rows_to_give = 0;
+                Some(Err(error))
+            }
+        }
     }
 }
 

@@ -90,7 +90,10 @@ impl Sink {
 
     /// Waits until every slice so far has been made and routed, and returns the first error.
     pub(crate) fn await_slices(&mut self) -> Result<()> {
-        self.open.as_mut().map_or(Ok(()), |(_, pipeline)| pipeline.await_slices())
+        match &mut self.open {
+            Some((_, pipeline)) => pipeline.await_slices(),
+            None => Ok(()),
+        }
     }
 
     /// Finishes staging the rows so far, and returns them uncommitted.
