@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-# scripts/check-api installs it.
+# `install-checker` puts it there.
 CHECKER = Path(__file__).parents[2] / "target/tools/bin/cargo-semver-checks"
 
 PUBLIC = ["tablehold", "tablehold_datafusion", "tablehold_sim"]

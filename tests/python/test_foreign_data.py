@@ -49,7 +49,7 @@ def test_a_file_or_a_partitioner_with_such_text_is_refused(db, tmp_path):
 
 def test_a_name_that_is_not_utf8_is_refused(db):
     # PyArrow itself refuses to export such a name at the top level.
-    rows = pa.table({"s": pa.array([None], pa.struct([pa.field(b"\xe9", "i8")]))})
+    rows = pa.table({"s": pa.nulls(1, pa.struct([pa.field(b"\xe9", "i8")]))})
     with pytest.raises(tablehold.InvalidError, match="non-utf8"):
         db.write("t", rows)
     with pytest.raises(tablehold.InvalidError, match="schema"):

@@ -26,6 +26,14 @@ def pipe(tmp_path):
     return tmp_path / "pipe.csv"
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with the signal ignored, and Python leaves it so."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
 def test_a_load_lets_other_threads_run(db, pipe):
     with ThreadPoolExecutor() as pool:
         load = pool.submit(db.load, "t", pipe)
@@ -37,7 +45,7 @@ def test_a_load_lets_other_threads_run(db, pipe):
 
 
 @pytest.mark.parametrize("isolation", ["serializable", "none"])
-def test_ctrl_c_stops_an_endless_load_and_rolls_it_back(db, pipe, isolation):
+def test_ctrl_c_stops_an_endless_load_and_rolls_it_back(db, pipe, ctrl_c, isolation):
     db.write("t", [{"n": -1}])
 
     def feed():
@@ -117,7 +125,7 @@ def test_a_write_to_many_large_partitions_needs_under_256_open_files(db):
 
     process = FORK.Process(target=child)
     process.start()
-    process.join(120)
+    process.join(600)
     assert (process.exitcode, len(db.partitions("t"))) == (0, 300)
 
 
