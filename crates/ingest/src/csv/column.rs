@@ -141,14 +141,33 @@ impl Column<'_> {
                 let end = values.len() + field.len();
                 values.extend_from_slice(padded);
                 values.truncate(end);
-            } else if dialect.is_null(&bytes[field.clone()]) {
-                self.field.is_nullable().then(|| nulls.set(row))?;
             } else {
-                dialect.grammar.append_content(&bytes[field], &mut values).ok()?;
+                self.append_string(row, field, &mut values, &mut nulls)?;
             }
             *end = values.len() as i32;
         }
         StringArray::try_new(OffsetBuffer::new(offsets.into()), values.into(), nulls.finish()).ok()
+    }
+
+    /// Appends a string that is long, quoted or possibly null. `None` if the field is bad. This is
+    /// not inlined, so that the loop over short strings keeps its state in registers.
+    #[inline(never)]
+    fn append_string(
+        &self,
+        row: usize,
+        field: Range<usize>,
+        values: &mut Vec<u8>,
+        nulls: &mut NullRows,
+    ) -> Option<()> {
+        let (raw, dialect) = (&self.records.chunk.bytes[field], self.records.dialect);
+        if !dialect.is_null(raw) {
+            return dialect.grammar.append_content(raw, values).ok();
+        }
+        if !self.field.is_nullable() {
+            return None;
+        }
+        nulls.set(row);
+        Some(())
     }
 
     fn byte_strings(
