@@ -186,6 +186,21 @@ fn a_cast_is_made_only_if_no_value_changes() {
 }
 
 #[test]
+fn a_decimal_holds_as_many_digits_as_its_precision_and_no_more() {
+    for precision in [1, 2, 9, 18, 19, 38] {
+        let db = Scratch::new();
+        let rows = |values| batch([("x", decimals(values, precision, 0))]);
+        let append = |values| db.write("t").mode(SaveMode::Append).save([rows(values)]);
+        let largest = 10_i128.pow(precision.into()) - 1;
+        append([-largest, largest]).unwrap();
+        for excess in [largest + 1, -largest - 1, i128::MAX, i128::MIN] {
+            assert_fails(append([0, excess]), &["\"x\"", "precision"]);
+        }
+        assert_eq!(read(db.scan("t")), rows([-largest, largest]));
+    }
+}
+
+#[test]
 fn a_sliced_list_is_judged_by_its_own_items() {
     let db = Scratch::new();
     let narrow = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]);

@@ -66,7 +66,9 @@ fn check(array: ArrayRef) -> Result<ArrayRef> {
     {
         return Ok(Arc::new(text_by_value(&text.clone().into())?));
     }
-    if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
+    if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>()
+        && !fits_precision(decimals)
+    {
         // Arrow does not enforce a precision, and Parquet would cut the excess off.
         decimals.validate_decimal_precision(decimals.precision()).map_err(|it| it.to_string())?;
     }
@@ -76,6 +78,13 @@ fn check(array: ArrayRef) -> Result<ArrayRef> {
         return Err("it holds a time that is not from 00:00 to before 24:00".to_owned());
     }
     Ok(array)
+}
+
+/// Whether every value fits the precision, even those that a null hides. This is quicker than
+/// Arrow's check, which makes a call for each value.
+fn fits_precision(decimals: &Decimal128Array) -> bool {
+    let largest = decimals.values().iter().map(|it| it.unsigned_abs()).max().unwrap_or(0);
+    10_u128.checked_pow(decimals.precision().into()).is_some_and(|limit| largest < limit)
 }
 
 /// Whether every value is UTF-8, even those that a null hides.
