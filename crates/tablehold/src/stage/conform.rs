@@ -16,7 +16,7 @@ use tablehold_expr::{ROW_ID, fold_name, list_names};
 use tablehold_ingest::{BadInput, spell};
 
 use super::marks::InputMark;
-use super::values::{self, cast_strictly, needs_check};
+use super::values::{self, cast_strictly, is_storable};
 use crate::common::{Error, Result};
 
 /// Returns the rows with the columns of `schema`, and refuses values that a table could not give
@@ -24,8 +24,11 @@ use crate::common::{Error, Result};
 /// [`check_buffers`](super::buffers::check_buffers).
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let given = batch.schema_ref().fields();
-    let is_plain = |it: &FieldRef| !it.data_type().is_nested() && !needs_check(it.data_type());
-    if batch.schema_ref() == schema && given.iter().all(is_plain) {
+    let is_ready = |(field, column): (&FieldRef, &ArrayRef)| {
+        let nulls_fit = field.is_nullable() || column.null_count() == 0;
+        nulls_fit && !field.data_type().is_nested() && is_storable(column)
+    };
+    if batch.schema_ref() == schema && given.iter().zip(batch.columns()).all(is_ready) {
         return Ok(batch.clone());
     }
     let columns = by_name(given, batch.columns(), batch.num_rows(), schema.fields(), None)?;

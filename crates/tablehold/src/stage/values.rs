@@ -16,7 +16,7 @@ use arrow_array::{
 use arrow_buffer::OffsetBuffer;
 use arrow_cast::display::array_value_to_string;
 use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, TimeUnit};
 use tablehold_expr::{Syntax, stored_type, type_name};
 
 type Result<T> = std::result::Result<T, String>;
@@ -54,30 +54,36 @@ pub(super) fn convert(array: &ArrayRef, to: &DataType, is_untyped: bool) -> Resu
     check(converted)
 }
 
-/// Whether a column of this stored type can hold a value that [`convert`] refuses.
-pub(super) fn needs_check(stored: &DataType) -> bool {
-    matches!(stored, DataType::Utf8 | DataType::Decimal128(..) | DataType::Time64(_))
+/// Whether a table could give back every value of an array of a flat stored type, even the strings
+/// and decimals that a null hides. If not, [`convert`] looks closer.
+pub(super) fn is_storable(array: &ArrayRef) -> bool {
+    match array.data_type() {
+        DataType::Utf8 => is_utf8(array.as_string()),
+        DataType::Decimal128(..) => fits_precision(array.as_primitive()),
+        DataType::Time64(TimeUnit::Microsecond) => {
+            let times = array.as_primitive::<Time64MicrosecondType>();
+            times.iter().flatten().all(|time| (0..MICROSECONDS_IN_DAY).contains(&time))
+        }
+        _ => true,
+    }
 }
 
 /// Refuses the values that Arrow can hold, and that a table could not give back.
 fn check(array: ArrayRef) -> Result<ArrayRef> {
-    if let Some(text) = array.as_string_opt::<i32>()
-        && !is_utf8(text)
-    {
-        return Ok(Arc::new(text_by_value(&text.clone().into())?));
+    match array.data_type() {
+        _ if is_storable(&array) => Ok(array),
+        DataType::Utf8 => Ok(Arc::new(text_by_value(&array.as_string::<i32>().clone().into())?)),
+        DataType::Decimal128(precision, _) => {
+            // Arrow does not enforce a precision, and Parquet would cut the excess off.
+            let decimals = array.as_primitive::<Decimal128Type>();
+            decimals.validate_decimal_precision(*precision).map_err(|it| it.to_string())?;
+            Ok(array)
+        }
+        DataType::Time64(_) => {
+            Err("it holds a time that is not from 00:00 to before 24:00".to_owned())
+        }
+        _ => Ok(array),
     }
-    if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>()
-        && !fits_precision(decimals)
-    {
-        // Arrow does not enforce a precision, and Parquet would cut the excess off.
-        decimals.validate_decimal_precision(decimals.precision()).map_err(|it| it.to_string())?;
-    }
-    if let Some(times) = array.as_primitive_opt::<Time64MicrosecondType>()
-        && times.iter().flatten().any(|time| !(0..MICROSECONDS_IN_DAY).contains(&time))
-    {
-        return Err("it holds a time that is not from 00:00 to before 24:00".to_owned());
-    }
-    Ok(array)
 }
 
 /// Whether every value fits the precision, even those that a null hides. This is quicker than
