@@ -67,7 +67,6 @@ impl Catalog {
     /// Moves to the next version. After an error the catalog is half changed: discard it.
     pub fn apply(&mut self, commit: &Commit) -> Result<(), Invalid> {
         self.version = Version(self.version.0.saturating_add(1));
-
         self.time_micros = self.time_micros.max(commit.time_micros);
         for TableChanges { table, changes } in &commit.tables {
             let name = folded(table);

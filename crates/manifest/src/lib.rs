@@ -48,6 +48,7 @@ pub use piece::{
     Content, DataFile, PackedRows, PackedStatistics, PartitionKey, Piece, Place, folders_above,
 };
 pub use table::Table;
+pub use wire::UnstampedRecord;
 
 /// Why a record cannot be decoded or applied.
 #[derive(Debug, thiserror::Error)]

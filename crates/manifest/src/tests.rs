@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use arrow_array::builder::{ListBuilder, StringBuilder};
-use arrow_array::{Date32Array, RecordBatch};
+use arrow_array::{ArrayRef, BinaryArray, BooleanArray, Date32Array, RecordBatch, StringArray};
 use arrow_schema::DataType;
 use tablehold_expr::{ColumnStatistics, Scalar, list_of};
 
@@ -170,6 +170,49 @@ fn inline_rows_unpack_to_the_columns_asked_for_and_refuse_other_columns() {
     assert_eq!(unpack(columns).unwrap(), inline_rows().columns()[1..]);
     assert!(unpack(&columns[1..]).is_err());
     assert!(PackedRows::pack(&[inline_rows()], &columns[1..]).is_err());
+}
+
+#[test]
+fn damaged_flat_rows_pass_their_check_only_if_they_unpack() {
+    let arrays: [ArrayRef; _] = [
+        Arc::new(StringArray::from(vec![Some("café"), None, Some("")])),
+        Arc::new(BooleanArray::from(vec![None, Some(true), Some(false)])),
+        Arc::new(Date32Array::from(vec![Some(-1), Some(7), None])),
+        Arc::new(BinaryArray::from(vec![Some(&b"\xff"[..]), Some(b"a"), None])),
+    ];
+    let ids = [1, 2, 3, 4].map(ColumnId);
+    let columns = Vec::from_iter(ids.iter().zip(&arrays).map(|(id, array)| Column {
+        id: *id,
+        name: format!("c{}", id.0),
+        data_type: array.data_type().clone(),
+        nullable: true,
+    }));
+    let names = columns.iter().map(|column| &column.name);
+    let batch = RecordBatch::try_from_iter(names.zip(arrays)).unwrap();
+    let sound = PackedRows::pack(&[batch], &columns).unwrap();
+
+    let mut refused = 0;
+    for at in 0..sound.bytes.len() {
+        let (before, after) = (&sound.bytes[..at], &sound.bytes[at + 1..]);
+        let changed = (0..=u8::MAX).map(|byte| [before, &[byte], after].concat());
+        for bytes in changed.chain([before.to_vec()]) {
+            let damaged = PackedRows { rows: sound.rows, bytes: bytes.into() };
+            let unpacks = PackedRows::unpack([&damaged].into_iter(), &columns, &ids).is_ok();
+            assert_eq!(damaged.check(&columns).is_ok(), unpacks, "{:?}", damaged.bytes);
+            refused += usize::from(!unpacks);
+        }
+    }
+    assert!(refused > 1000, "{refused}");
+}
+
+#[test]
+fn a_stamped_record_is_the_record_of_its_commit() {
+    let tables = commit_of(vec![Change::Create(owls()), Change::Add(place(1), inline())]).tables;
+    for time_micros in [i64::MIN, -1, 0, 125, 126, 1_800_000_000_000_000, i64::MAX] {
+        let expected = Commit { time_micros, tables: tables.clone() };
+        let (record, commit) = UnstampedRecord::new(&tables).unwrap().stamp(time_micros);
+        assert_eq!((record, commit), (expected.encode(), expected));
+    }
 }
 
 #[test]

@@ -112,28 +112,62 @@ impl TryFrom<WireChange<'_>> for Change {
     }
 }
 
+fn to_wire(tables: &[TableChanges]) -> List<WireTable<'_>> {
+    List::of(tables, |TableChanges { table, changes }| WireTable {
+        table,
+        changes: List::of(changes, WireChange::from),
+    })
+}
+
+fn from_wire(tables: List<WireTable>) -> Result<Vec<TableChanges>, Invalid> {
+    tables.map(|WireTable { table, changes }| {
+        let changes: Result<_, Invalid> = changes.map(Change::try_from);
+        Ok(TableChanges { table: table.to_owned(), changes: changes? })
+    })
+}
+
 impl Commit {
     /// The bytes of the log record.
     pub fn encode(&self) -> Vec<u8> {
-        let tables = List::of(&self.tables, |TableChanges { table, changes }| WireTable {
-            table,
-            changes: List::of(changes, WireChange::from),
-        });
-        encode(&WireCommit { time_micros: self.time_micros, tables })
+        encode(&WireCommit { time_micros: self.time_micros, tables: to_wire(&self.tables) })
     }
 
     /// Reads a log record.
     pub fn decode(record: &[u8]) -> Result<Commit, Invalid> {
         let WireCommit { time_micros, tables } = decode(record)?;
-        let tables: Result<_, Invalid> = tables.map(|WireTable { table, changes }| {
-            let changes: Result<_, Invalid> = changes.map(Change::try_from);
-            Ok(TableChanges { table: table.to_owned(), changes: changes? })
-        });
-        Ok(Commit { time_micros, tables: tables? })
+        Ok(Commit { time_micros, tables: from_wire(tables)? })
     }
 
     /// Reads only the time of a log record, which is its first field.
     pub fn decode_time(record: &[u8]) -> Result<i64, Invalid> {
         decode_start(record).map(|(time_micros, _)| time_micros)
+    }
+}
+
+/// A log record that is known to decode, and lacks only its time. A writer can make one before it
+/// takes the writer lock.
+pub struct UnstampedRecord {
+    bytes: Vec<u8>,
+    /// What `bytes` decode to.
+    tables: Vec<TableChanges>,
+}
+
+impl UnstampedRecord {
+    /// Encodes the changes of a commit. Fails if they do not decode again.
+    pub fn new(tables: &[TableChanges]) -> Result<UnstampedRecord, Invalid> {
+        let bytes = encode(&to_wire(tables));
+        Ok(UnstampedRecord { tables: from_wire(decode(&bytes)?)?, bytes })
+    }
+
+    /// Whether it changes no table.
+    pub fn is_empty(&self) -> bool {
+        self.tables.is_empty()
+    }
+
+    /// Adds the time. Returns the bytes of the record, and the commit that they decode to.
+    pub fn stamp(self, time_micros: i64) -> (Vec<u8>, Commit) {
+        let mut record = encode(&time_micros);
+        record.extend(self.bytes);
+        (record, Commit { time_micros, tables: self.tables })
     }
 }

@@ -15,3 +15,4 @@ mod schema;
 mod values;
 
 pub(crate) use checkpoint::{Saved, decode_saved, encode_saved};
+pub use commit::UnstampedRecord;

@@ -33,11 +33,19 @@ impl PackedRows {
 
     /// Fails unless the rows decode as `columns`.
     pub fn check(&self, columns: &[Column]) -> Result<(), Invalid> {
-        // Only strings and nested types need decoding. For the other types, any bytes of the right
-        // length are valid, so those columns are skipped.
-        let may_fail = |it: &&Column| it.data_type.is_nested() || it.data_type == DataType::Utf8;
-        let wanted: Vec<_> = columns.iter().filter(may_fail).map(|column| column.id).collect();
+        if self.is_flat_and_valid(columns) {
+            return Ok(());
+        }
+        let wanted: Vec<_> = columns.iter().map(|column| column.id).collect();
         decode_rows(std::iter::once(self), columns, &wanted).map(drop)
+    }
+
+    /// Whether the rows are valid and have no nested column. This builds no arrays, which would
+    /// slow a one-row commit.
+    fn is_flat_and_valid(&self, columns: &[Column]) -> bool {
+        let mut rest = &*self.bytes;
+        let mut skip_row = || columns.iter().try_for_each(|it| skip_flat(&it.data_type, &mut rest));
+        (0..self.rows).all(|_| skip_row().is_some()) && rest.is_empty()
     }
 
     /// Re-encodes the rows from the columns `old` to the columns `new`.
@@ -113,6 +121,19 @@ fn decode_rows<'a>(
     let find = |id: &ColumnId| arrays.iter().find(|it| it.0 == *id).map(|it| it.1.clone());
     let found: Option<_> = wanted.iter().map(find).collect();
     found.ok_or_else(|| Invalid::because("inline rows lack a column"))
+}
+
+/// Skips one value at the front of `input`. Returns `None` if it is nested, cut short, or a string
+/// that is not UTF-8. Any other bytes are a valid value.
+fn skip_flat(data_type: &DataType, input: &mut &[u8]) -> Option<()> {
+    let length = match (Shape::of(data_type), take_number(input)?) {
+        (Shape::Items | Shape::Fields, _) => return None,
+        (Shape::Bool, _) | (_, 0) => 0,
+        (Shape::Fixed(width), _) => width,
+        (Shape::Bytes, number) => number - 1,
+    };
+    let bytes = input.split_off(..length)?;
+    (*data_type != DataType::Utf8 || str::from_utf8(bytes).is_ok()).then_some(())
 }
 
 /// Copies the values of the columns that remain, and writes a null for each new column.

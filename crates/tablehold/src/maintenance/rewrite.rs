@@ -115,7 +115,7 @@ impl<'a> Rewriting<'a> {
                 Vec::from_iter(rewrites.iter().map(|it| Change::Rewrite(it.clone().into())));
             let mut tables = vec![TableChanges { table: name.clone(), changes }];
             tables.retain(|table| !table.changes.is_empty());
-            Ok(Proposal { tables, claims: self.claims.clone() })
+            Proposal::new(&tables, self.claims.clone())
         })?;
         self.store.forget_mended_problems();
         let yielded = self.written.len() - rewrites.len();

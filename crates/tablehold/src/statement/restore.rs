@@ -32,7 +32,7 @@ pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Resu
             source.restoration(latest.table(table), catch_up(latest)?, store.now_micros());
         let tables = vec![TableChanges { table: source.definition().name.clone(), changes }];
         // The pin keeps the source's files, and no file is new.
-        Ok(Proposal { tables, claims: Claims::default() })
+        Proposal::new(&tables, Claims::default())
     })?;
     Ok(WriteResult { version, ..WriteResult::of(source.rows(), 0) })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tablehold_manifest::{Catalog, Commit, Version};
+use tablehold_manifest::{Catalog, Version};
 use tablehold_wal::{self as wal, Appender, Checkpointed, Follower, Leader, State, Turn};
 
 use super::claim::Claim;
@@ -149,19 +149,17 @@ impl<'a> Group<'a> {
         Member { decided, has_record: self.records.len() > before }
     }
 
-    /// Encodes a commit and applies it to the group's catalog, under the group's writer lock.
-    fn record(&mut self, Proposal { tables, claims }: Proposal) -> Result<Version> {
-        if tables.is_empty() {
+    /// Stamps a commit and applies it to the group's catalog, under the group's writer lock.
+    fn record(&mut self, Proposal { record, claims }: Proposal) -> Result<Version> {
+        if record.is_empty() {
             return Ok(self.catalog.version());
         }
-        let record = Commit { time_micros: self.store.now_micros(), tables }.encode();
+        let (record, commit) = record.stamp(self.store.now_micros());
         if record.len() > MAX_COMMIT_BYTES {
             let limit = MAX_COMMIT_BYTES >> 20;
             return Err(Error::Invalid(format!("the commit is past the limit of {limit} MiB")));
         }
-        // The commit is applied from its own bytes, so no record that fails to replay reaches the
-        // log.
-        let commit = Commit::decode(&record)?;
+        // The commit was decoded from the record, so no record that fails to replay reaches the log.
         if let Err(invalid) = self.catalog.apply(&commit) {
             self.restore_catalog();
             return Err(invalid.into());

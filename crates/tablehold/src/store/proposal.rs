@@ -1,16 +1,22 @@
 //! What a committer proposes to the store, and the outcomes of an attempt to commit.
 
-use tablehold_manifest::{Catalog, TableChanges, Version};
+use tablehold_manifest::{Catalog, TableChanges, UnstampedRecord, Version};
 
 use super::claim::Claims;
 use crate::common::Result;
 
 /// Changes to the latest catalog. With no changes, no version is made.
 pub(crate) struct Proposal {
-    pub(crate) tables: Vec<TableChanges>,
-    /// The claims on the new files that the changes name. Those files and their folder entries are
-    /// durable.
-    pub(crate) claims: Claims,
+    pub(super) record: UnstampedRecord,
+    pub(super) claims: Claims,
+}
+
+impl Proposal {
+    /// `claims` are on the new files that the changes name. Those files and their folder entries
+    /// are durable.
+    pub(crate) fn new(tables: &[TableChanges], claims: Claims) -> Result<Proposal> {
+        Ok(Proposal { record: UnstampedRecord::new(tables)?, claims })
+    }
 }
 
 /// What a committer decides, once it sees the latest catalog.

@@ -63,7 +63,7 @@ impl Workspace {
         }
         let mut redone = None;
         let version =
-            store.commit_locked(|latest| Ok(redone.insert(redo(work, latest)?).proposal()))?;
+            store.commit_locked(|latest| redone.insert(redo(work, latest)?).proposal())?;
         Ok(redone.expect("it made the proposal").committed_as(version))
     }
 
@@ -75,7 +75,7 @@ impl Workspace {
         // A group's leader decides for one member at a time, so do as much as possible before
         // joining the group.
         let (work, ready) = if self.is_blind() {
-            (self.clone(), Some(self.proposal()))
+            (self.clone(), Some(self.proposal()?))
         } else {
             match self.clone().validate(&self.store.latest()?)? {
                 Validated::Holds(work) => (work, None),
@@ -97,13 +97,13 @@ impl Workspace {
             return Ok(Decision::Withdraw);
         }
         Ok(match self.validate(latest)? {
-            Validated::Holds(work) => Decision::Commit(work.proposal()),
+            Validated::Holds(work) => Decision::Commit(work.proposal()?),
             Validated::MustRestage => Decision::Withdraw,
         })
     }
 
-    fn proposal(&self) -> Proposal {
-        Proposal { tables: self.changes(), claims: self.claims.clone() }
+    fn proposal(&self) -> Result<Proposal> {
+        Proposal::new(&self.changes(), self.claims.clone())
     }
 
     fn committed_as(self, version: Version) -> Committed<Version> {
