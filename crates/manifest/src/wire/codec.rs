@@ -12,11 +12,7 @@ use bincode::{BorrowDecode, Encode};
 use crate::Invalid;
 
 pub(super) fn encode(value: &impl Encode) -> Vec<u8> {
-    // A small commit fits without a reallocation.
-    let mut bytes = Vec::with_capacity(128);
-    bincode::encode_into_std_write(value, &mut bytes, standard())
-        .expect("wire types always encode");
-    bytes
+    bincode::encode_to_vec(value, standard()).expect("wire types always encode")
 }
 
 pub(super) fn decode<'a, T: BorrowDecode<'a, ()>>(record: &'a [u8]) -> Result<T, Invalid> {

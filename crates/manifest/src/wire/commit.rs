@@ -166,8 +166,7 @@ impl UnstampedRecord {
 
     /// Adds the time. Returns the bytes of the record, and the commit that they decode to.
     pub fn stamp(self, time_micros: i64) -> (Vec<u8>, Commit) {
-        let mut record = encode(&time_micros);
-        record.extend(self.bytes);
+        let record = [encode(&time_micros), self.bytes].concat();
         (record, Commit { time_micros, tables: self.tables })
     }
 }
