@@ -36,7 +36,10 @@ impl PackedRows {
         if self.is_flat_and_valid(columns) {
             return Ok(());
         }
-        let wanted: Vec<_> = columns.iter().map(|column| column.id).collect();
+        // Only strings and nested types need decoding. For the other types, any bytes of the right
+        // length are valid, so those columns are skipped.
+        let may_fail = |it: &&Column| it.data_type.is_nested() || it.data_type == DataType::Utf8;
+        let wanted: Vec<_> = columns.iter().filter(may_fail).map(|column| column.id).collect();
         decode_rows(std::iter::once(self), columns, &wanted).map(drop)
     }
 
