@@ -94,6 +94,17 @@ impl Folder {
         Ok(File { raw, path, system: self.system.clone(), on_long_wait: self.on_long_wait.clone() })
     }
 
+    /// Creates a file and removes its name, so that the system frees it when it is closed or its
+    /// process dies. A crash in between leaves a file `spill-*.tmp`, which anyone may remove.
+    pub fn spill_file(&self) -> Result<File> {
+        let name = format!("spill-{:032x}.tmp", self.unique()?);
+        let file = self.open(&name, OpenMode::CreateNew)?;
+        match self.remove_file(&name) {
+            Err(error) if !error.is(ErrorKind::NotFound) => Err(error),
+            _ => Ok(file),
+        }
+    }
+
     /// The names in this folder, sorted.
     pub fn list(&self) -> Result<Vec<String>> {
         let mut names = self.system.list(&self.path).map_err(failed("list", &self.path))?;

@@ -75,7 +75,7 @@ impl FileSystem for RealDisk {
     }
 
     fn process_id(&self) -> u32 {
-        std::process::id()
+        syscalls::process_id()
     }
 }
 

@@ -6,8 +6,28 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::LockKind;
+
+/// This process's ID. A small commit asks for it a dozen times, so it is kept until the next
+/// `fork`.
+pub(crate) fn process_id() -> u32 {
+    static KEPT: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn forget() {
+        KEPT.store(0, Ordering::Relaxed);
+    }
+
+    if let id @ 1.. = KEPT.load(Ordering::Acquire) {
+        return id;
+    }
+    let id = std::process::id();
+    // SAFETY: the handler only stores to an atomic, which is safe in the child of a `fork`.
+    if unsafe { libc::pthread_atfork(None, None, Some(forget)) } == 0 {
+        KEPT.store(id, Ordering::Release);
+    }
+    id
+}
 
 /// Locks a non-empty range of the open file, or unlocks it if `kind` is `None`. Returns `false` if
 /// another open file holds a conflicting lock.

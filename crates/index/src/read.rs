@@ -1,0 +1,141 @@
+//! Reading a file, through its checksums.
+
+use tablehold_vfs::{File, Result};
+
+use crate::block::{BLOCK_BYTES, BLOCK_ENTRIES};
+use crate::layout::scale;
+use crate::{Block, Entry, Layout};
+
+/// The version of the file's layout, and of the caller's hashes.
+pub(crate) const VERSION: u64 = 1;
+
+const TRAILER_WORDS: usize = 8;
+
+/// A bound on what a damaged trailer can make a reader allocate.
+const MAX_TAIL_BYTES: u64 = 1 << 30;
+
+/// An open file.
+#[derive(Debug)]
+pub struct IndexFile {
+    /// The file.
+    pub file: File,
+    /// Its layout.
+    pub layout: Layout,
+}
+
+/// Reads and checks the layout and the label of the file that should have the ID `id`.
+pub fn read_label(file: &File, id: u128) -> Result<(Layout, Vec<u8>)> {
+    let size = file.size()?;
+    let start = size.saturating_sub(8 * TRAILER_WORDS as u64);
+    let damaged = || file.damaged(start, "its trailer fails its checksum");
+    let trailer = file.read_vec(start, 8 * TRAILER_WORDS)?;
+    let [version, low, high, entries, filter_blocks, homes, entry_blocks, checksum] =
+        std::array::from_fn(|at| u64::from_le_bytes(trailer.as_chunks().0[at]));
+    let layout = Layout { id, entries, filter_blocks, homes, entry_blocks };
+
+    let is_sound = version == VERSION
+        && u128::from(high) << 64 | u128::from(low) == id
+        && filter_blocks > 0
+        && (1..=entry_blocks).contains(&homes);
+    let is_in_range = |label: &u64| (start.saturating_sub(MAX_TAIL_BYTES)..=start).contains(label);
+    let label =
+        layout.blocks_bytes().filter(|it| is_sound && is_in_range(it)).ok_or_else(damaged)?;
+    let mut tail = file.read_vec(label, (size - 8 - label) as usize)?;
+    if u64::from(crc32fast::hash(&tail)) != checksum {
+        return Err(damaged());
+    }
+    tail.truncate((start - label) as usize);
+    Ok((layout, tail))
+}
+
+impl Layout {
+    /// Gives `found` the value of each entry that has this hash. `block` fetches a block by its
+    /// number, perhaps from a cache.
+    pub fn find<E>(
+        &self,
+        hash: u64,
+        mut block: impl FnMut(u64) -> Result<Block, E>,
+        mut found: impl FnMut(u64),
+    ) -> Result<(), E> {
+        let (number, word, bits) = self.filter_bits(hash);
+        if block(number)?.words().get(word).is_none_or(|word| word & bits != bits) {
+            return Ok(());
+        }
+        for number in self.home(hash)..self.entry_range().end {
+            let block = block(number)?;
+            let pairs = block.pairs();
+            // Hashes are spread evenly, so a guess lands near the entry. A binary search would
+            // touch more cache lines.
+            let mut at = scale(hash.wrapping_mul(self.homes), pairs.len() as u64) as usize;
+            while at > 0 && pairs[at - 1][0] >= hash {
+                at -= 1;
+            }
+            for [other, value] in &pairs[at..] {
+                if *other > hash {
+                    return Ok(());
+                } else if *other == hash {
+                    found(*value);
+                }
+            }
+            if pairs.len() < BLOCK_ENTRIES {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl IndexFile {
+    /// Reads one block.
+    pub fn block(&self, number: u64) -> Result<Block> {
+        Block::read(&self.file, self.layout.id, number)
+    }
+
+    /// Every entry, in order. The caller stops at the first error.
+    pub fn entries(&self) -> impl Iterator<Item = Result<Entry>> {
+        self.layout.entry_range().flat_map(|number| {
+            let (block, error) = match self.block(number) {
+                Ok(block) => (Some(block), None),
+                Err(error) => (None, Some(Err(error))),
+            };
+            block.into_iter().flat_map(Block::into_entries).map(Ok).chain(error)
+        })
+    }
+
+    /// Checks every byte, and that a look-up finds each entry. It gives each entry to `visit`.
+    pub fn verify(&self, mut visit: impl FnMut(Entry)) -> Result<()> {
+        let layout = &self.layout;
+        for number in 0..layout.filter_blocks {
+            self.block(number)?;
+        }
+        let (mut filter, mut count, mut last_hash) = ((0, self.block(0)?), 0, 0);
+        // The earliest home whose look-ups go on as far as the current block.
+        let mut reached_from = layout.filter_blocks;
+        for number in layout.entry_range() {
+            let block = self.block(number)?;
+            let is_full = block.pairs().len() == BLOCK_ENTRIES;
+            for entry in block.into_entries() {
+                let (wanted, word, bits) = layout.filter_bits(entry.hash);
+                if filter.0 != wanted {
+                    filter = (wanted, self.block(wanted)?);
+                }
+                let is_found = entry.hash >= last_hash
+                    && (reached_from..=number).contains(&layout.home(entry.hash))
+                    && filter.1.words().get(word).is_some_and(|word| word & bits == bits);
+                if !is_found {
+                    let offset = number * BLOCK_BYTES as u64;
+                    return Err(self.file.damaged(offset, "an entry is out of place"));
+                }
+                (count, last_hash) = (count + 1, entry.hash);
+                visit(entry);
+            }
+            if !is_full {
+                reached_from = number + 1;
+            }
+        }
+        if count != layout.entries {
+            return Err(self.file.damaged(0, "its count of entries is wrong"));
+        }
+        Ok(())
+    }
+}
