@@ -15,7 +15,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each layer of the crate `tablehold` may use only those before it.
-LAYERS = ["common", "store", "query", "stage", "transaction", "maintenance", "statement", "door"]
+LAYERS = [
+    "common",
+    "store",
+    "index",
+    "query",
+    "stage",
+    "transaction",
+    "maintenance",
+    "statement",
+    "door",
+]
 
 Module = tuple[str, ...]
 

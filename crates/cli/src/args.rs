@@ -28,6 +28,15 @@ pub(crate) struct Where {
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
     #[arg(value_parser = str::parse::<Expr>)]
     condition: Option<Expr>,
+    #[command(flatten)]
+    params: Params,
+}
+
+#[derive(Args)]
+pub(crate) struct Params {
+    /// The value of :NAME in SQL, which stays a value whatever it holds; can be repeated
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parse_pair)]
+    pub(crate) values: Vec<(String, String)>,
 }
 
 #[derive(Args)]
@@ -44,9 +53,15 @@ pub(crate) struct When {
 impl Where {
     pub(crate) fn apply(&self, scan: tablehold::Scan) -> tablehold::Scan {
         match &self.condition {
-            Some(condition) => scan.filter(condition.clone()),
+            Some(condition) => scan.filter(self.params.apply(condition)),
             None => scan,
         }
+    }
+}
+
+impl Params {
+    pub(crate) fn apply(&self, sql: &Expr) -> Expr {
+        sql.clone().params(self.values.iter().cloned())
     }
 }
 

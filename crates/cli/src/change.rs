@@ -6,7 +6,7 @@ use serde_json::json;
 use tablehold::arrow::schema::SchemaRef;
 use tablehold::{Database, Expr, FilterError, WriteResult};
 
-use crate::args::{OneTable, names, parse_pair};
+use crate::args::{OneTable, Params, names, parse_pair};
 use crate::failure::Result;
 use crate::terminal::{self, report_commit};
 
@@ -18,6 +18,8 @@ pub(crate) struct Delete {
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
     #[arg(value_parser = str::parse::<Expr>)]
     condition: Expr,
+    #[command(flatten)]
+    params: Params,
 }
 
 #[derive(Args)]
@@ -52,25 +54,35 @@ pub(crate) struct Alter {
     /// Add columns, such as 'weight float64, note string', which start out null; can be repeated
     #[arg(long, visible_alias = "add-column", group = "change", value_name = "COLUMNS", value_parser = tablehold::parse_schema)]
     add: Vec<SchemaRef>,
+    /// Make these columns the primary key, if no row breaks it; '' removes the key
+    #[arg(long, group = "change", value_name = "A,B")]
+    primary_key: Option<String>,
+    /// Sort new files by these columns, and old ones at the next compaction; '' removes the order
+    #[arg(long, group = "change", value_name = "A,B")]
+    sort_by: Option<String>,
 }
 
 #[derive(Clone)]
 struct Assignments(Vec<(String, Expr)>);
 
-pub(crate) fn delete(db: &Database, Delete { of, condition }: Delete) -> Result {
-    let result = db.delete(&of.table, condition)?;
+pub(crate) fn delete(db: &Database, Delete { of, condition, params }: Delete) -> Result {
+    let result = db.delete(&of.table, params.apply(&condition))?;
     report(&of, &result, result.deleted, |rows, table| format!("Deleted {rows} from {table}"))
 }
 
 pub(crate) fn update(
     db: &Database,
-    Update { rows: Delete { of, condition }, set }: Update,
+    Update { rows: Delete { of, condition, params }, set }: Update,
 ) -> Result {
-    let result = db.update(&of.table, set.into_iter().flat_map(|set| set.0), condition)?;
+    let set = set.iter().flat_map(|set| &set.0).map(|(name, value)| (name, params.apply(value)));
+    let result = db.update(&of.table, set, params.apply(&condition))?;
     report(&of, &result, result.rows, |rows, table| format!("Updated {rows} in {table}"))
 }
 
-pub(crate) fn alter(db: &Database, Alter { of, drop, rename, add }: Alter) -> Result {
+pub(crate) fn alter(
+    db: &Database,
+    Alter { of, drop, rename, add, primary_key, sort_by }: Alter,
+) -> Result {
     let mut alter = drop
         .iter()
         .flat_map(|list| names(list))
@@ -86,7 +98,16 @@ pub(crate) fn alter(db: &Database, Alter { of, drop, rename, add }: Alter) -> Re
         }
         alter = alter.add_column(field.name(), field.data_type().clone());
     }
-    report(&of, &alter.run()?, 0, |_, table| format!("Changed the columns of {table}"))
+    if primary_key.is_none() && sort_by.is_none() {
+        return report(&of, &alter.run()?, 0, |_, table| format!("Changed the columns of {table}"));
+    }
+    if let Some(list) = primary_key {
+        alter = alter.primary_key(names(&list));
+    }
+    if let Some(list) = sort_by {
+        alter = alter.sort_by(names(&list));
+    }
+    report(&of, &alter.run()?, 0, |_, table| format!("Changed {table}"))
 }
 
 pub(crate) fn drop_table(db: &Database, of: &OneTable) -> Result {

@@ -1,5 +1,6 @@
 //! The flags that come from the library's table of options.
 
+use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
@@ -7,25 +8,18 @@ use tablehold::front_end::{
     OPTION_GROUPS, OptionKind, OptionName, OptionSpec, OptionValue, Setting, all_options,
 };
 
-/// The flags of `load`.
-pub(crate) type LoadFlags = Flags<true>;
-
-/// The flags that `compact` shares with `load`.
-pub(crate) type ResourceFlags = Flags<false>;
-
 /// The settings that the given flags stand for. The library checks their values.
-pub(crate) struct Flags<const HAS_ALL: bool>(pub(crate) Vec<Setting>);
+pub(crate) struct Flags<S>(pub(crate) Vec<Setting>, PhantomData<S>);
 
-impl<const HAS_ALL: bool> Flags<HAS_ALL> {
-    fn has(spec: &OptionSpec) -> bool {
-        HAS_ALL || spec.is_for_compactions()
-    }
+/// A command, by which options of the table it takes.
+pub(crate) trait Scope {
+    fn has(spec: &OptionSpec) -> bool;
 }
 
-impl<const HAS_ALL: bool> Args for Flags<HAS_ALL> {
+impl<S: Scope> Args for Flags<S> {
     fn augment_args(mut command: Command) -> Command {
         for group in OPTION_GROUPS {
-            let flags = group.options.iter().filter(|spec| Self::has(spec)).filter_map(flag);
+            let flags = group.options.iter().filter(|spec| S::has(spec)).filter_map(flag);
             command = command.args(flags.map(|flag| flag.help_heading(group.heading)));
         }
         command
@@ -36,10 +30,10 @@ impl<const HAS_ALL: bool> Args for Flags<HAS_ALL> {
     }
 }
 
-impl<const HAS_ALL: bool> FromArgMatches for Flags<HAS_ALL> {
+impl<S: Scope> FromArgMatches for Flags<S> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut settings = Vec::new();
-        for spec in all_options().filter(|spec| Self::has(spec)) {
+        for spec in all_options().filter(|spec| S::has(spec)) {
             let Some(name) = OptionName::of_flag(spec) else { continue };
             for text in matches.get_raw(spec.name).into_iter().flatten() {
                 // Only a path can be invalid UTF-8 here: the parser has refused any other such
@@ -50,7 +44,7 @@ impl<const HAS_ALL: bool> FromArgMatches for Flags<HAS_ALL> {
                 }));
             }
         }
-        Ok(Flags(settings))
+        Ok(Flags(settings, PhantomData))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -7,12 +7,12 @@ use std::{fs, io};
 use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
-use tablehold::front_end::{Request, Setting};
-use tablehold::{Database, Input, Notice, SaveMode, WriteResult};
+use tablehold::front_end::{OptionSpec, Request, Setting};
+use tablehold::{CopyOptions, Database, Input, Notice, SaveMode, WriteResult, Writer};
 
-use crate::args::parse_pair;
+use crate::args::{Params, parse_pair};
 use crate::failure::{Result, WrongCall};
-use crate::flags::LoadFlags;
+use crate::flags::{Flags, Scope};
 use crate::opening::{Opening, open_and_report};
 use crate::terminal::{self, report_commit};
 
@@ -31,7 +31,9 @@ pub(crate) struct Load {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    flags: LoadFlags,
+    params: Params,
+    #[command(flatten)]
+    flags: Flags<Load>,
 }
 
 #[derive(Args)]
@@ -46,27 +48,24 @@ pub(crate) struct Copy {
     json: bool,
 }
 
+impl Scope for Load {
+    fn has(_: &OptionSpec) -> bool {
+        true
+    }
+}
+
 impl Load {
     pub(crate) fn run(self, opening: &Opening) -> Result {
         // Check the options on a write that never runs, so that a wrong call creates no database.
         let mut settings = self.settings().map_err(WrongCall)?;
         let asked = Request::load(tablehold::write(&self.table), &settings).map_err(WrongCall)?;
         asked.writer.validate().map_err(WrongCall)?;
-        self.check_standard_input(&asked)?;
+        check_standard_input(&self.files, &asked)?;
 
         let db = self.open(opening, asked.address().unwrap_or(&opening.db))?;
         settings.retain(|setting| setting.name.spec.name != "address");
         let Request { writer, copy, .. } = Request::load(db.write(&self.table), &settings)?;
-        let inputs: Vec<_> = self.files.iter().map(|path| input(path)).collect();
-        let bar = progress_bar(inputs.iter().map(Input::size_bytes).sum())?;
-        let writer = writer.on_progress(move |progress| {
-            let rejected = (progress.rejected > 0)
-                .then(|| format!(", {} rejected", HumanCount(progress.rejected)));
-            bar.set_message(terminal::rows(progress.rows) + &rejected.unwrap_or_default());
-            bar.set_position(progress.bytes);
-        });
-        let result = writer.load(inputs, copy)?;
-
+        let result = load_files(writer.params(self.params.values), copy, &self.files)?;
         let table = terminal::escape(asked.table());
         let detail = match (result.skipped, asked.mode()) {
             (false, _) => format!(" into {table}"),
@@ -95,24 +94,6 @@ impl Load {
             db => Ok(db?),
         }
     }
-
-    /// The library keeps rejects from being written over an input file, but it cannot know the file
-    /// behind standard input.
-    fn check_standard_input(&self, request: &Request) -> Result {
-        let identity = |path: &Path| {
-            fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()))
-        };
-        let input =
-            identity("/dev/stdin".as_ref()).filter(|_| self.files.iter().any(|path| path == "-"));
-        match request.reject_files().find(|path| input.is_some() && identity(path) == input) {
-            Some(path) => Err(format!(
-                "the load also uses {}, so its rejects need another file",
-                path.display()
-            )
-            .into()),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Copy {
@@ -124,22 +105,47 @@ impl Copy {
     }
 }
 
+/// Runs a load or a merge, with a progress bar.
+pub(crate) fn load_files(
+    writer: Writer,
+    copy: CopyOptions,
+    files: &[PathBuf],
+) -> Result<WriteResult> {
+    let inputs: Vec<_> = files.iter().map(|path| input(path)).collect();
+    let bar = progress_bar(inputs.iter().map(Input::size_bytes).sum())?;
+    let writer = writer.on_progress(move |progress| {
+        let rejected = (progress.rejected > 0)
+            .then(|| format!(", {} rejected", HumanCount(progress.rejected)));
+        bar.set_message(terminal::rows(progress.rows) + &rejected.unwrap_or_default());
+        bar.set_position(progress.bytes);
+    });
+    Ok(writer.load(inputs, copy)?)
+}
+
+/// The library keeps rejects from being written over an input file, but it cannot know the file
+/// behind standard input.
+pub(crate) fn check_standard_input(files: &[PathBuf], request: &Request) -> Result {
+    let identity = |path: &Path| {
+        fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()))
+    };
+    let input = identity("/dev/stdin".as_ref()).filter(|_| files.iter().any(|path| path == "-"));
+    match request.reject_files().find(|path| input.is_some() && identity(path) == input) {
+        Some(path) => {
+            Err(format!("the load also uses {}, so its rejects need another file", path.display())
+                .into())
+        }
+        None => Ok(()),
+    }
+}
+
 fn input(path: &Path) -> Input<'static> {
     if path == "-" { Input::reader("standard input", io::stdin()) } else { Input::file(path) }
 }
 
 /// `detail` says where the rows went, or why the load was skipped.
 fn report(result: &WriteResult, as_json: bool, detail: String) -> Result {
-    let WriteResult { version, rows, rejected, deleted, skipped, ref notices, .. } = *result;
-    notices.iter().for_each(|notice| terminal::tell("note", notice));
-    let explained = notices.iter().filter(|it| matches!(it, Notice::Rejected(_))).count() as u64;
-    if (1..rejected).contains(&explained) {
-        let more = HumanCount(rejected - explained);
-        terminal::tell(
-            "note",
-            format!("rejected {more} more; --exceptions FILE explains them all"),
-        );
-    }
+    let WriteResult { version, rows, rejected, deleted, skipped, .. } = *result;
+    tell_notices(result);
     if as_json {
         return report_commit(
             json!({"version": version.0, "rows": rows, "rejected": rejected, "skipped": skipped}),
@@ -167,4 +173,16 @@ fn progress_bar(total_bytes: Option<u64>) -> Result<ProgressBar> {
     Ok(bar
         .with_style(ProgressStyle::with_template(template)?)
         .with_finish(ProgressFinish::AndClear))
+}
+
+pub(crate) fn tell_notices(WriteResult { rejected, notices, .. }: &WriteResult) {
+    notices.iter().for_each(|notice| terminal::tell("note", notice));
+    let explained = notices.iter().filter(|it| matches!(it, Notice::Rejected(_))).count() as u64;
+    if (1..*rejected).contains(&explained) {
+        let more = HumanCount(rejected - explained);
+        terminal::tell(
+            "note",
+            format!("rejected {more} more; --exceptions FILE explains them all"),
+        );
+    }
 }

@@ -3,11 +3,14 @@
 mod args;
 mod audit;
 mod change;
+mod create;
 mod failure;
 mod flags;
+mod get;
 mod inspect;
 mod load;
 mod maintenance;
+mod merge;
 mod opening;
 mod output;
 mod past;
@@ -49,10 +52,16 @@ The exit status is 0 on success, 1 on failure and 2 on a wrong call.";
 
 #[derive(Subcommand)]
 enum Command {
+    /// Create an empty table, and the database if need be
+    Create(Box<create::Create>),
     /// Load CSV, JSON Lines, Parquet or Arrow files into a table, all or nothing
     Load(Box<load::Load>),
     /// Load delimited text as a COPY statement describes it
     Copy(load::Copy),
+    /// Insert, update and delete rows by key, from files that may have only some columns
+    Merge(Box<merge::Merge>),
+    /// Print the row that has a primary key
+    Get(get::Get),
     /// Print or export a table's rows
     Scan(scan::Scan),
     /// Print the number of rows in a table
@@ -67,7 +76,7 @@ enum Command {
     Delete(change::Delete),
     /// Set columns in the rows that match a filter
     Update(change::Update),
-    /// Add, rename and drop columns
+    /// Add, rename and drop columns, or set the primary key or the sort order
     Alter(change::Alter),
     /// Remove a table
     Drop(OneTable),
@@ -111,6 +120,9 @@ fn main() -> ExitCode {
 
 fn run(Cli { opening, command }: Cli) -> Result {
     match command {
+        Command::Create(create) => create.run(&opening),
+        Command::Merge(merge) => merge.run(&opening.open()?),
+        Command::Get(get) => get.run(&opening.open()?),
         Command::Load(load) => load.run(&opening),
         Command::Copy(copy) => copy.run(&opening.open()?),
         Command::Scan(scan) => scan.run(&opening.open()?),

@@ -6,12 +6,12 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::Args;
 use serde_json::{Value, json};
-use tablehold::front_end::{Request, set_compaction};
+use tablehold::front_end::{OptionSpec, Request, set_compaction};
 use tablehold::{Compacted, Database};
 
 use crate::args::{Json, OneTable, names};
 use crate::failure::{Result, WrongCall};
-use crate::flags::ResourceFlags;
+use crate::flags::{Flags, Scope};
 use crate::opening::Opening;
 use crate::terminal::{escape, files, print, report_commit, rows};
 
@@ -25,7 +25,7 @@ pub(crate) struct Compact {
     #[command(flatten)]
     output: Json,
     #[command(flatten)]
-    resources: ResourceFlags,
+    resources: Flags<Compact>,
 }
 
 #[derive(Args)]
@@ -47,6 +47,12 @@ pub(crate) struct Backup {
     destination: PathBuf,
     #[command(flatten)]
     output: Json,
+}
+
+impl Scope for Compact {
+    fn has(spec: &OptionSpec) -> bool {
+        spec.is_for_compactions()
+    }
 }
 
 pub(crate) fn compact(

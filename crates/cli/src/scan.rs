@@ -65,6 +65,12 @@ impl Scan {
 }
 
 fn explain(pruning: Pruning) -> String {
+    if pruning.files_by_key > 0 {
+        return format!(
+            "of {} files, skipped {} by primary key",
+            pruning.files, pruning.files_by_key
+        );
+    }
     format!(
         "of {} files, skipped {} by partition, {} by shard and {} by statistics; of {} row groups in \
         the files opened, skipped {}",

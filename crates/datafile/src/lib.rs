@@ -8,6 +8,9 @@
 //! | "PAR1" | chunk | chunk | ... | footer: metadata, its length, "PAR1" |
 //! ```
 //!
+//! A file with small pages also has a [`PageTable`] after each row group, with one CRC-32 for each
+//! page. The footer has the checksum of each table.
+//!
 //! No byte reaches a decoder before its checksum has passed.
 //!
 //! Encoding a [`RowGroup`] is pure computation, and any number of threads can share an
@@ -30,7 +33,7 @@ mod write;
 pub use compress::Compression;
 pub use encode::{Encoder, RowGroup};
 pub use export::ParquetExport;
-pub use read::FileReader;
+pub use read::{FileReader, Footer, PageTable};
 pub use write::{FileWriter, Written};
 
 /// The length and footer checksum that a file is verified against. The caller stores them outside

@@ -34,6 +34,8 @@ pub struct FileWriter {
     written: u64,
     groups: Vec<RowGroupMetaData>,
     checksums: Vec<u32>,
+    /// The length and the checksum of each row group's page table.
+    page_tables: Vec<u32>,
 }
 
 /// A file that is complete and synced. Its name is not durable until its folder is synced.
@@ -58,6 +60,7 @@ impl FileWriter {
             written: 0,
             groups: Vec::new(),
             checksums: Vec::new(),
+            page_tables: Vec::new(),
         }
     }
 
@@ -72,7 +75,7 @@ impl FileWriter {
     }
 
     /// Adds a row group made by this file's encoder.
-    pub fn append(&mut self, group: RowGroup) -> Result<(), WriteError> {
+    pub fn append(&mut self, mut group: RowGroup) -> Result<(), WriteError> {
         if group.rows == 0 {
             return Ok(());
         }
@@ -85,6 +88,11 @@ impl FileWriter {
             group.chunks.into_iter().map(|chunk| moved(with_type_ordered_bounds(chunk)?, start));
         self.groups.push(metadata.set_column_metadata(chunks.collect::<Result<_, _>>()?).build()?);
         self.checksums.extend(group.checksums);
+        if !group.page_table.is_empty() {
+            let table: Vec<_> = group.page_table.iter().flat_map(|it| it.to_le_bytes()).collect();
+            self.page_tables.extend([table.len() as u32, crc32fast::hash(&table)]);
+            group.bytes.extend(table);
+        }
 
         if self.buffer.len() + group.bytes.len() <= BUFFER_BYTES {
             self.buffer.extend(&group.bytes);
@@ -98,9 +106,13 @@ impl FileWriter {
     /// Writes the footer and syncs the file.
     pub fn finish(mut self) -> Result<Written, WriteError> {
         let rows = self.groups.iter().map(RowGroupMetaData::num_rows).sum();
-        let (created_by, entries) = (CREATED_BY.to_owned(), [checksums::to_entry(&self.checksums)]);
+        let mut entries = vec![checksums::to_entry(checksums::CHUNKS, &self.checksums)];
+        if !self.page_tables.is_empty() {
+            entries.push(checksums::to_entry(checksums::PAGE_TABLES, &self.page_tables));
+        }
         let schema = self.parquet_schema.clone();
-        let file = FileMetaData::new(1, rows, Some(created_by), Some(entries.into()), schema, None);
+        let file =
+            FileMetaData::new(1, rows, Some(CREATED_BY.to_owned()), Some(entries), schema, None);
         let metadata = ParquetMetaData::new(file, take(&mut self.groups));
 
         let (footer_start, mut buffer) = (self.buffer.len(), take(&mut self.buffer));

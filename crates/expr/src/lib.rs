@@ -5,6 +5,7 @@
 
 mod civil;
 mod filter;
+mod key;
 mod names;
 mod period;
 mod scalar;
@@ -16,6 +17,7 @@ mod types;
 pub use filter::{
     Expr, Filter, FilterError, Formula, col, exactly, in_sql_order, lit, parse_assignments,
 };
+pub use key::Key;
 pub use names::{ROW_ID, fold_name, folded, list_names};
 pub use period::Period;
 pub use scalar::{Scalar, array_of};

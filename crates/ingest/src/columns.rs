@@ -6,6 +6,7 @@ use tablehold_expr::{ROW_ID, fold_name, stored_type};
 
 use crate::csv::{CsvGuesses, CsvParser, CsvSampler, CsvSchema};
 use crate::json::{JsonParser, JsonSampler, JsonSchema, Object};
+use crate::rejects::Extras;
 use crate::source::TextKind;
 use crate::{BadInput, Chunk, Report, Result, TextReader};
 
@@ -40,7 +41,10 @@ pub struct Guesses(Either<CsvGuesses, Object>);
 
 /// Parses the chunks of one input. Threads can share it.
 #[derive(Debug)]
-pub struct Parser(Either<CsvParser, JsonParser>);
+pub struct Parser {
+    inner: Either<CsvParser, JsonParser>,
+    marks_omissions: bool,
+}
 
 #[derive(Debug)]
 enum Either<C, J> {
@@ -125,7 +129,7 @@ impl Columns {
     /// wrong guess, so that the caller can find a better type and start again.
     pub fn parser(&self, reader: &mut TextReader, may_widen: bool) -> Result<Parser> {
         let TextReader { kind, notices, .. } = reader;
-        Ok(Parser(match (&self.0, &*kind) {
+        let inner = match (&self.0, &*kind) {
             (Inference::Csv(own), TextKind::Csv(csv)) => {
                 Either::Csv(own.parser(csv, may_widen, notices)?)
             }
@@ -136,7 +140,8 @@ impl Columns {
                 Either::Json(own.parser(json, may_widen))
             }
             (_, TextKind::Json(json)) => Either::Json(JsonParser::exactly(self.schema(), json)),
-        }))
+        };
+        Ok(Parser { inner, marks_omissions: false })
     }
 }
 
@@ -151,11 +156,45 @@ impl Sampler {
 }
 
 impl Parser {
+    /// Makes a null in any of these columns a fault of its record.
+    pub fn requiring(mut self, names: &[String]) -> Parser {
+        let (schema, positions) = match &mut self.inner {
+            Either::Csv(csv) => (&mut csv.schema, Some(&csv.positions)),
+            Either::Json(json) => (&mut json.schema, None),
+        };
+        let fields = schema.fields().iter().enumerate().map(|(at, field)| {
+            let is_required = names.iter().any(|name| fold_name(name) == fold_name(field.name()))
+                && positions.is_none_or(|positions| positions[at].is_some());
+            Field::clone(field).with_nullable(field.is_nullable() && !is_required)
+        });
+        if !names.is_empty() {
+            *schema = Schema::new(Vec::from_iter(fields)).into();
+        }
+        self
+    }
+
+    /// Whether the rows get an [`omission_mark`](crate::omission_mark) for each column that some
+    /// record leaves out.
+    pub fn marking_omissions(self, marks_omissions: bool) -> Parser {
+        Parser { marks_omissions, ..self }
+    }
+
     /// The rows of a chunk's good records, and a report that covers all its records.
     pub fn parse(&self, chunk: &Chunk) -> (RecordBatch, Report) {
-        match &self.0 {
-            Either::Csv(csv) => csv.parse(chunk),
-            Either::Json(json) => json.parse(chunk),
+        self.parse_refusing(chunk, &[])
+    }
+
+    /// As [`parse`](Self::parse), but it also rejects some of the rows that `parse` gives.
+    /// `refused` has the index of each, in order, and the reason.
+    pub fn parse_refusing(
+        &self,
+        chunk: &Chunk,
+        refused: &[(usize, String)],
+    ) -> (RecordBatch, Report) {
+        let extras = Extras { marks_omissions: self.marks_omissions, refused };
+        match &self.inner {
+            Either::Csv(csv) => csv.parse(chunk, extras),
+            Either::Json(json) => json.parse(chunk, extras),
         }
     }
 }

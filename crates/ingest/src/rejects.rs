@@ -95,6 +95,14 @@ impl Fault {
     }
 }
 
+/// What a parser does beyond reading a chunk's values.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extras<'a> {
+    pub(crate) marks_omissions: bool,
+    /// See [`Faults::refuse`].
+    pub(crate) refused: &'a [(usize, String)],
+}
+
 /// The faults of one chunk.
 #[derive(Default)]
 pub(crate) struct Faults {
@@ -115,6 +123,23 @@ impl Faults {
     #[cold]
     pub(crate) fn in_record(&mut self, rows_before: usize, record: Range<usize>, fault: Fault) {
         self.of_others.push((rows_before, record, fault));
+    }
+
+    /// Adds the faults that the caller found. Each comes with its index among the rows that have no
+    /// other fault, in order. `start_of` gives the offset of a row's record.
+    pub(crate) fn refuse(
+        &mut self,
+        refused: &[(usize, String)],
+        start_of: impl Fn(usize) -> usize,
+    ) {
+        let bad = Vec::from_iter(self.of_rows.keys().copied());
+        let mut skipped = 0;
+        for (index, reason) in refused {
+            while bad.get(skipped).is_some_and(|row| *row <= index + skipped) {
+                skipped += 1;
+            }
+            self.in_row(index + skipped, Fault::new(start_of(index + skipped), None, reason));
+        }
     }
 
     /// Takes the bad rows out of `rows`. `record_of` gives a row's bytes, less its line break.

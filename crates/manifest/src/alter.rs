@@ -1,8 +1,8 @@
-//! Adding, renaming and dropping columns. Files refer to columns by ID, so no file is rewritten.
+//! Changing a table's columns and properties. Files refer to columns by ID, so none is rewritten.
 
 use arrow_schema::DataType;
 
-use crate::{Column, ColumnId, Definition, Invalid};
+use crate::{Column, ColumnId, Definition, Invalid, Properties};
 
 impl Definition {
     /// Adds a column at the end. `data_type` must be a stored type. The column is null in existing
@@ -25,7 +25,7 @@ impl Definition {
         Ok(())
     }
 
-    /// Removes a column that the layout does not use. Its ID is never given again.
+    /// Removes a column that no layout or property uses. Its ID is never given again.
     pub fn drop_column(&mut self, name: &str) -> Result<(), Invalid> {
         let id = self.column(name)?.id;
         if self.partition_by.iter().any(|it| it.column() == id) || self.sharding.key().contains(&id)
@@ -34,16 +34,50 @@ impl Definition {
                 "cannot drop {name:?}: the table is partitioned or sharded by it"
             )));
         }
+        if self.properties.primary_key.contains(&id) || self.properties.sort_by.contains(&id) {
+            return Err(Invalid(format!(
+                "cannot drop {name:?}: it is in the table's primary key or sort order"
+            )));
+        }
         self.columns.retain(|column| column.id != id);
         self.naming = self.naming.wrapping_add(1);
         Ok(())
     }
 
-    /// Whether adding, renaming and dropping columns could have turned `old` into this definition.
+    /// Makes these columns the primary key, and not null. The caller checks the rows. With no
+    /// names, it removes the key, and its columns stay not null.
+    pub fn set_primary_key(&mut self, names: &[String]) -> Result<(), Invalid> {
+        let primary_key = self.column_ids(names)?;
+        for column in self.columns.iter_mut().filter(|column| primary_key.contains(&column.id)) {
+            column.nullable = false;
+        }
+        self.set_properties(Properties { primary_key, ..self.properties.clone() });
+        Ok(())
+    }
+
+    /// Makes these columns the sort order of new files.
+    pub fn set_sort_by(&mut self, names: &[String]) -> Result<(), Invalid> {
+        let sort_by = self.column_ids(names)?;
+        self.set_properties(Properties { sort_by, ..self.properties.clone() });
+        Ok(())
+    }
+
+    /// The IDs of the columns with these names.
+    pub fn column_ids(&self, names: &[String]) -> Result<Vec<ColumnId>, Invalid> {
+        names.iter().map(|name| Ok(self.column(name)?.id)).collect()
+    }
+
+    fn set_properties(&mut self, properties: Properties) {
+        if self.properties != properties {
+            (self.properties, self.naming) = (properties, self.naming.wrapping_add(1));
+        }
+    }
+
+    /// Whether the methods above could have turned `old` into this definition.
     pub(crate) fn descends_from(&self, old: &Definition) -> bool {
         let continues = |new: &Column| match old.columns.iter().find(|it| it.id == new.id) {
-            Some(old) => (&old.data_type, old.nullable) == (&new.data_type, new.nullable),
-            None => new.id >= old.next_column_id && new.nullable,
+            Some(old) => old.data_type == new.data_type && (old.nullable || !new.nullable),
+            None => new.id >= old.next_column_id,
         };
         (&self.name, &self.partition_by, &self.sharding)
             == (&old.name, &old.partition_by, &old.sharding)

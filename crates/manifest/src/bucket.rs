@@ -15,6 +15,8 @@ pub struct Bucket {
     inline_bytes: u64,
     /// The last ID of the first inline piece, so that a flush need not step over older files.
     first_inline: Option<RowId>,
+    /// The XOR of its pieces' digests.
+    pub(crate) files_digest: u128,
 }
 
 impl Bucket {
@@ -83,6 +85,7 @@ impl Bucket {
         self.stored_rows =
             stored_rows.ok_or_else(|| Invalid::because("there are too many rows"))?;
         self.inline_bytes += piece.content.inline_bytes();
+        self.files_digest ^= piece.digest();
         if piece.content.file().is_none() {
             self.first_inline = Some(self.first_inline.map_or(piece.last, |it| it.min(piece.last)));
         }
@@ -121,6 +124,7 @@ impl Bucket {
             let piece = piece.ok_or_else(|| Invalid::because("a removed piece is unknown"))?;
             self.stored_rows -= piece.content.rows();
             self.inline_bytes -= piece.content.inline_bytes();
+            self.files_digest ^= piece.digest();
         }
         // A flush removes nearly all the pieces, and then copying the rest is quicker.
         if lasts.len() * 2 > self.pieces.size() as u64 {
@@ -144,12 +148,15 @@ impl Bucket {
         let (mut lasts, mut retired) = (RowIds::new(), RowIds::new());
         for piece in self.pieces_from(RowId(lowest)).take_while(|it| it.first.0 <= highest) {
             let is_unbroken = piece.last.0 - piece.first.0 < piece.content.rows();
-            if piece.content.file().is_some() && is_unbroken && self.deleted.covers(piece.ids()) {
+            let may_be_dead = is_unbroken && self.deleted.count() >= piece.content.rows();
+            if piece.content.file().is_some() && may_be_dead && self.deleted.covers(piece.ids()) {
                 lasts.insert(piece.last.0);
                 retired |= span(piece.ids());
             }
         }
-        self.remove(&lasts, &retired)?;
-        Ok(!lasts.is_empty())
+        if lasts.is_empty() {
+            return Ok(false);
+        }
+        self.remove(&lasts, &retired).map(|()| true)
     }
 }

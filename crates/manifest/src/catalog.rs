@@ -3,10 +3,11 @@
 use std::iter;
 use std::sync::Arc;
 
-use crate::FIRST_PROVISIONAL_ID;
+use crate::{Column, FIRST_PROVISIONAL_ID, owner_of};
 use rpds::RedBlackTreeMapSync as Map;
 use tablehold_expr::{fold_name, folded};
 
+use crate::hidden::SEPARATOR;
 use crate::loads::LoadTime;
 use crate::table::Marks;
 use crate::wire::{self, Saved};
@@ -54,7 +55,14 @@ impl Catalog {
         self.tables.get(&*folded(name))
     }
 
-    /// The tables, in the order of their names.
+    /// The hidden tables that the table with this name owns.
+    pub fn tombstones_of(&self, name: &str) -> impl Iterator<Item = &Table> {
+        let first = format!("{}{SEPARATOR}", folded(name));
+        let later = self.tables.range(first.clone()..);
+        later.take_while(move |(name, _)| name.starts_with(&first)).map(|(_, table)| table)
+    }
+
+    /// The tables, hidden ones included, in the order of their names.
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
         self.tables.values()
     }
@@ -82,17 +90,21 @@ impl Catalog {
             Change::Restore(restoration) => {
                 self.replace(name, &restoration.definition, Some(restoration))
             }
+            // The same commit may have dropped or replaced its owner.
+            Change::Drop if owner_of(name).is_some() && !self.tables.contains_key(name) => Ok(()),
             Change::Drop => {
-                self.dropped_ids = self
-                    .take(name)
-                    .ok_or_else(|| unknown(name))?
-                    .next_row_id()
-                    .max(self.dropped_ids);
+                let dropped = self.take(name).ok_or_else(|| unknown(name))?;
+                self.dropped_ids = self.dropped_ids.max(dropped.next_row_id());
+                self.drop_tombstones(name, |_| true);
                 Ok(())
             }
-            Change::Alter(definition) => definition
-                .validate()
-                .and_then(|()| self.edit(name, |table| table.alter(definition))),
+            Change::Alter(definition) => {
+                definition.validate()?;
+                let is_dropped =
+                    |it: &Column| definition.columns.iter().all(|kept| kept.id != it.id);
+                self.drop_tombstones(name, |hidden| hidden.columns.iter().any(is_dropped));
+                self.edit(name, |table| table.alter(definition))
+            }
             Change::Insert(place, piece) => {
                 self.edit(name, |table| table.insert(place, [piece.clone()]))
             }
@@ -217,6 +229,7 @@ impl Catalog {
     ) -> Result<(), Invalid> {
         definition.validate()?;
         Invalid::unless(fold_name(&definition.name) == name, "a table has two names")?;
+        self.drop_tombstones(name, |_| true);
         let (old, now) = (self.take(name), self.version);
         let mut next_row_id = old.as_ref().map(Table::next_row_id).unwrap_or_default();
         let old_born = old.as_ref().map(Table::born);
@@ -233,6 +246,14 @@ impl Catalog {
         table.loads = old.map(|old| old.loads).unwrap_or_default();
         self.tables.insert_mut(name.to_owned(), table);
         Ok(())
+    }
+
+    fn drop_tombstones(&mut self, owner: &str, is_chosen: impl Fn(&Definition) -> bool) {
+        let chosen = self.tombstones_of(owner).filter(|hidden| is_chosen(hidden.definition()));
+        for hidden in Vec::from_iter(chosen.cloned()) {
+            self.dropped_ids = self.dropped_ids.max(hidden.next_row_id());
+            self.take(&fold_name(&hidden.definition.name));
+        }
     }
 
     fn take(&mut self, name: &str) -> Option<Table> {

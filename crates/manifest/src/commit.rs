@@ -42,7 +42,7 @@ pub enum Change {
     Clear(PartitionKey),
     /// Merges metadata into a partition's metadata, if the partition has rows.
     Describe(PartitionKey, Metadata),
-    /// Changes the table's columns, and keeps its rows.
+    /// Changes the table's columns or properties, and keeps its rows.
     Alter(Arc<Definition>),
     /// Creates an empty table, as `Create` does. The changes that follow fill it with the rows of
     /// an earlier version.
@@ -74,6 +74,17 @@ pub struct Rewrite {
     pub retired: RowIds,
     /// The new files, which hold the other rows of the removed pieces.
     pub added: Vec<Piece>,
+}
+
+impl Change {
+    /// The definition that it gives its table, if it gives one.
+    pub fn definition(&self) -> Option<&Arc<Definition>> {
+        match self {
+            Change::Create(definition) | Change::Alter(definition) => Some(definition),
+            Change::Restore(restoration) => Some(&restoration.definition),
+            _ => None,
+        }
+    }
 }
 
 impl Commit {

@@ -29,6 +29,8 @@ pub enum Conflict {
     /// The other commit gave the table columns that this transaction's rows do not fit. The string
     /// says why.
     RowsDoNotFit(String),
+    /// The other commit added a row with this primary key, which this transaction adds too.
+    KeyTaken(String),
 }
 
 /// The conflict if the table was created, dropped or replaced between `before` and `after`.
@@ -58,6 +60,7 @@ impl fmt::Display for Conflict {
             Conflict::RowGone(row) => write!(f, "row {row}, which it changes, was changed first"),
             Conflict::ReadRowGone(row) => write!(f, "row {row}, which it read, was changed"),
             Conflict::NewRow(row) => write!(f, "row {row}, which it would have met, was added"),
+            Conflict::KeyTaken(key) => write!(f, "a row with the key {key} was added first"),
             Conflict::LoadId(id) => write!(f, "the load {id:?} was committed first"),
             Conflict::RowsDoNotFit(reason) => {
                 write!(f, "the table was replaced by one that the rows do not fit: {reason}")

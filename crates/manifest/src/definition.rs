@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::ShardId;
+use crate::{Properties, ShardId, owner_of};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tablehold_expr::{
     MAX_COLUMNS, Period, ROW_ID, Scalar, fold_name, list_names, stored_type, type_name,
@@ -33,9 +33,12 @@ pub struct Definition {
     pub public_row_id: bool,
     /// The next column ID to assign. It is above the ID of every column that the table has had.
     pub next_column_id: ColumnId,
-    /// How many times a column has been renamed or dropped. A file that was written at another
-    /// count has outdated column names.
+    /// How many times a column has been renamed or dropped, or a property changed. A file that was
+    /// written at another count is outdated: it has old column names, or another order or page
+    /// size.
     pub naming: u32,
+    /// The primary key and the sort order.
+    pub properties: Properties,
 }
 
 /// One column.
@@ -195,12 +198,17 @@ impl Definition {
         self.sharding.key().iter().map(|id| self.name_of(*id)).collect()
     }
 
-    /// The name of a column that is in the partition key or the shard key.
+    /// The names of columns that the layout or a property names.
+    pub fn names_of(&self, ids: &[ColumnId]) -> Vec<String> {
+        ids.iter().map(|id| self.name_of(*id).to_owned()).collect()
+    }
+
+    /// The name of a column that the layout or a property names.
     pub fn name_of(&self, id: ColumnId) -> &str {
         &self.columns[self.position(id)].name
     }
 
-    /// The index in `columns` of a column that is in the partition key or the shard key.
+    /// The index in `columns` of a column that the layout or a property names.
     ///
     /// # Panics
     /// If the definition does not pass [`validate`](Self::validate).
@@ -215,7 +223,8 @@ impl Definition {
         std::ptr::eq(self, other)
             || (&self.name, &self.columns, self.next_column_id, self.naming)
                 == (&other.name, &other.columns, other.next_column_id, other.naming)
-                && (&self.partition_by, &self.sharding) == (&other.partition_by, &other.sharding)
+                && (&self.partition_by, &self.sharding, &self.properties)
+                    == (&other.partition_by, &other.sharding, &other.properties)
     }
 
     /// Checks a table's name.
@@ -228,8 +237,9 @@ impl Definition {
 
     /// Checks all that the engine assumes of a definition. The messages are for users.
     pub fn validate(&self) -> Result<(), Invalid> {
-        Definition::validate_name(&self.name)?;
+        Definition::validate_name(owner_of(&self.name).unwrap_or(&self.name))?;
         self.validate_columns()?;
+        self.validate_properties()?;
         let shards = self.sharding.count();
         if !(1..=MAX_SHARDS).contains(&shards) {
             return Err(Invalid(format!("a table has 1 to {MAX_SHARDS} shards, not {shards}")));
@@ -245,6 +255,15 @@ impl Definition {
                 && !data_type.is_unsigned_integer()
                 && !matches!(data_type, DataType::Time64(_))
         })
+    }
+
+    fn validate_properties(&self) -> Result<(), Invalid> {
+        let Properties { primary_key, sort_by } = &self.properties;
+        for (verb, columns) in [("key the table", primary_key), ("sort", sort_by)] {
+            let fields: Vec<_> = columns.iter().copied().map(PartitionField::Value).collect();
+            self.validate_key(verb, &fields, |_, data_type| !data_type.is_nested())?;
+        }
+        Invalid::unless(self.key_columns().all(|it| !it.nullable), "a key's column allows nulls")
     }
 
     fn validate_columns(&self) -> Result<(), Invalid> {
@@ -281,7 +300,7 @@ impl Definition {
             let Some(Column { name, data_type, .. }) =
                 self.columns.iter().find(|c| c.id == field.column())
             else {
-                return Err(Invalid(format!("the {verb} key names an unknown column")));
+                return Err(Invalid(format!("cannot {verb} by an unknown column")));
             };
             if key[..index].contains(field) {
                 return Err(Invalid(format!("cannot {verb} by {name:?} twice")));

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use roaring::RoaringTreemap;
 use rpds::RedBlackTreeMapSync as Map;
 
+use crate::RowId;
+
 /// The IDs in one chunk differ only in this many low bits, so a chunk takes at most 8 KiB.
 const CHUNK_BITS: u32 = 16;
 
@@ -36,6 +38,11 @@ impl Deleted {
     /// The number of deleted IDs.
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    /// Whether this row is deleted.
+    pub fn contains(&self, id: RowId) -> bool {
+        self.chunks.get(&(id.0 >> CHUNK_BITS)).is_some_and(|chunk| chunk.0.contains(id.0))
     }
 
     /// The deleted IDs in `range`.

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 
-use crate::FIRST_PROVISIONAL_ID;
 use crate::metadata::merge;
 use crate::partition::PartitionEdits;
 use crate::{
     Catalog, Change, Conflict, Content, Definition, Deleted, Invalid, Metadata, PartitionKey,
     Place, RowIds, SaveMode, Table,
 };
+use crate::{FIRST_PROVISIONAL_ID, RowId};
 use crate::{column_conflict, table_conflict};
 
 /// A transaction's pending changes to one table. Cloning a draft is cheap, so a statement is undone
@@ -99,6 +99,23 @@ impl Draft {
         self.deleted.iter().map(|(place, ids)| (place, ids.all()))
     }
 
+    /// The base, if the transaction sees its rows under the base's own definition. The
+    /// [`view`](Self::view) is then that table, less the rows that the draft
+    /// [`hides`](Self::hides), and [`own`](Self::own).
+    pub fn unaltered_base(&self) -> Option<&Table> {
+        self.base.as_ref().filter(|_| self.origin == Origin::Kept && !self.is_altered)
+    }
+
+    /// Whether the transaction has deleted a row of the base, or cleared its partition.
+    pub fn hides(&self, place: &Place, id: RowId) -> bool {
+        self.clears(&place.partition) || self.deleted.get(place).is_some_and(|it| it.contains(id))
+    }
+
+    /// Whether the commit removes whatever this partition holds by then.
+    pub fn clears(&self, partition: &PartitionKey) -> bool {
+        self.partitions.clears(partition)
+    }
+
     /// Whether committing the draft would change nothing.
     pub fn is_idle(&self) -> bool {
         let adds_none = self.own.as_ref().is_none_or(|own| own.buckets().len() == 0);
@@ -160,8 +177,8 @@ impl Draft {
         *self = Draft { base: self.base.take(), origin, ..Draft::new(None) };
     }
 
-    /// Switches to `definition`, which must be valid. It must be the result of adding, renaming and
-    /// dropping columns of the definition that the transaction sees.
+    /// Switches to `definition`, which must be valid. It must be the result of changing the columns
+    /// or the properties of the definition that the transaction sees.
     pub fn alter(&mut self, definition: &Arc<Definition>) -> Result<(), Invalid> {
         let own = self.own_mut()?;
         if own.definition() != definition {
@@ -297,8 +314,8 @@ impl Draft {
     }
 
     /// Whether the draft only appends, and `latest` still has its table with the same definition.
-    /// If so, the draft has no conflict, and its [`changes`](Self::changes) are the same for either
-    /// version.
+    /// If so, and the table has no key, the draft has no conflict. Its [`changes`](Self::changes)
+    /// are the same for either version.
     pub fn is_unmoved_by(&self, latest: &Catalog) -> bool {
         let (Origin::Kept, Some(base), Some(own)) = (self.origin, &self.base, &self.own) else {
             return false;

@@ -19,18 +19,26 @@ mod catalog;
 mod choice;
 mod commit;
 mod conflict;
+mod constraints;
 mod definition;
 mod deleted;
 mod draft;
+mod feature;
+mod hidden;
 mod ids;
+mod inline;
+mod inline_rows;
+mod key;
 mod loads;
 mod metadata;
 mod mode;
 mod partition;
 mod piece;
+mod properties;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tombstones;
 mod wire;
 
 pub use bucket::Bucket;
@@ -41,14 +49,19 @@ pub use conflict::{Conflict, column_conflict, table_conflict};
 pub use definition::{Column, Definition, PartitionField, Sharding, schema_of};
 pub use deleted::{Deleted, RowIds, span};
 pub use draft::{Draft, Verdict};
+pub use feature::Feature;
+pub use hidden::owner_of;
 pub use ids::{ColumnId, FIRST_PROVISIONAL_ID, RowId, ShardId, Version};
+pub use inline_rows::InlineRow;
+pub use key::{KeyBytes, KeyList};
 pub use metadata::Metadata;
 pub use mode::{PartitionMode, SaveMode};
 pub use piece::{
     Content, DataFile, PackedRows, PackedStatistics, PartitionKey, Piece, Place, folders_above,
 };
+pub use properties::Properties;
 pub use table::Table;
-pub use wire::UnstampedRecord;
+pub use wire::{PackedRow, UnstampedRecord};
 
 /// Why a record cannot be decoded or applied.
 #[derive(Debug, thiserror::Error)]

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tablehold_expr::Scalar;
+use twox_hash::XxHash3_128;
 
 use crate::{RowId, ShardId};
 
@@ -66,7 +67,22 @@ pub struct DataFile {
     pub statistics: PackedStatistics,
 }
 
+impl DataFile {
+    /// A number that stands for the file: no other file, in any database, has its path.
+    pub fn id(&self) -> u128 {
+        XxHash3_128::oneshot(self.path.as_bytes())
+    }
+}
+
 impl Piece {
+    /// What the piece adds to its table's [`files_digest`](crate::Table::files_digest).
+    pub(crate) fn digest(&self) -> u128 {
+        let digest = |file: &Arc<DataFile>| {
+            XxHash3_128::oneshot_with_seed(self.first.0, file.path.as_bytes())
+        };
+        self.content.file().map_or(0, digest)
+    }
+
     /// The range that contains the IDs of the piece's rows.
     pub fn ids(&self) -> RangeInclusive<u64> {
         self.first.0..=self.last.0

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rpds::RedBlackTreeMapSync as Map;
 
+use crate::inline::InlineKeys;
 use crate::loads::Loads;
 use crate::metadata::merge;
 use crate::{
@@ -19,9 +20,11 @@ pub struct Table {
     pub(crate) loads: Loads,
     /// The metadata of partitions. Only a partition that has rows can have an entry.
     pub(crate) metadata: Map<PartitionKey, Metadata>,
+    pub(crate) inline_keys: InlineKeys,
     buckets: Map<Place, Bucket>,
     shard_rows: Vec<u64>,
     inline_bytes: u64,
+    files_digest: u128,
 }
 
 /// The versions and the row ID counter that let validation compare two versions of a table without
@@ -47,6 +50,8 @@ impl Table {
             metadata: Map::new_sync(),
             buckets: Map::new_sync(),
             inline_bytes: 0,
+            inline_keys: InlineKeys::default(),
+            files_digest: 0,
         }
     }
 
@@ -103,6 +108,17 @@ impl Table {
         self.inline_bytes
     }
 
+    /// A number that two tables share only if they have the same files, with the same row IDs. It
+    /// lets what is derived from the files be found again in constant time.
+    pub fn files_digest(&self) -> u128 {
+        self.files_digest
+    }
+
+    /// Whether any of its pieces is a file.
+    pub fn has_files(&self) -> bool {
+        self.files_digest != 0
+    }
+
     /// The places that have rows, in order.
     pub fn buckets(&self) -> impl ExactSizeIterator<Item = (&Place, &Bucket)> {
         self.buckets.iter()
@@ -111,6 +127,11 @@ impl Table {
     /// The rows of one place, if it has any.
     pub fn bucket(&self, place: &Place) -> Option<&Bucket> {
         self.buckets.get(place)
+    }
+
+    /// Whether a row that one of the table's pieces stores has not been deleted.
+    pub fn is_live(&self, place: &Place, id: RowId) -> bool {
+        self.bucket(place).is_some_and(|bucket| !bucket.deleted().contains(id))
     }
 
     /// The buckets of one partition, each with its place.
@@ -158,7 +179,18 @@ impl Table {
         pieces: impl IntoIterator<Item = Piece>,
     ) -> Result<(), Invalid> {
         let end = self.marks.next_row_id;
-        self.edit(place, |bucket| insert(bucket, pieces, end))
+        if !self.definition.has_key() {
+            return self.edit(place, |bucket| insert(bucket, pieces, end));
+        }
+        let pieces = Vec::from_iter(pieces);
+        self.edit(place, |bucket| insert(bucket, pieces.iter().cloned(), end))?;
+        let is_live = |place: &Place, id| {
+            self.buckets.get(place).is_some_and(|it| !it.deleted().contains(id))
+        };
+        for piece in &pieces {
+            self.inline_keys.add(&self.definition, place, piece, is_live)?;
+        }
+        Ok(())
     }
 
     /// Deletes live rows. Returns whether that purged rows, by removing a file or the whole bucket.
@@ -214,16 +246,24 @@ impl Table {
         changes
     }
 
-    /// Switches to `definition`, which must be valid. It must be the result of adding, renaming and
-    /// dropping columns of the current definition.
+    /// The same rows under another definition, which must be valid. It must be the result of
+    /// changing the columns or the properties of the current one.
+    pub fn altered(&self, definition: &Arc<Definition>) -> Result<Table, Invalid> {
+        let mut table = self.clone();
+        table.alter(definition).map(|()| table)
+    }
+
     pub(crate) fn alter(&mut self, definition: &Arc<Definition>) -> Result<(), Invalid> {
         let old = std::mem::replace(&mut self.definition, definition.clone());
         Invalid::unless(definition.descends_from(&old), "a table's columns cannot change so")?;
+        // The map must not be rebuilt while only some buckets have the new columns.
+        self.inline_keys = InlineKeys::default();
         if !old.columns.iter().map(|it| it.id).eq(definition.columns.iter().map(|it| it.id)) {
             for (place, _) in self.buckets.clone().iter().filter(|(_, it)| it.inline_bytes() > 0) {
                 self.edit(place, |bucket| bucket.repack(&old.columns, &definition.columns))?;
             }
         }
+        self.inline_keys = InlineKeys::of(&self.definition, &self.buckets)?;
         Ok(())
     }
 
@@ -268,6 +308,7 @@ impl Table {
         let others = self.rows();
         let bucket = self.buckets.get_mut(place).expect("it was just made sure of");
         let (rows, inline_bytes) = (bucket.rows(), bucket.inline_bytes());
+        self.files_digest ^= bucket.files_digest;
         let outcome = change(bucket)?;
         Invalid::unless(bucket.adds_up(), "more rows are deleted than there are")?;
         let total = (others - rows).checked_add(bucket.rows());
@@ -279,11 +320,15 @@ impl Table {
         self.inline_bytes -= inline_bytes;
         if bucket.rows() > 0 {
             self.inline_bytes += bucket.inline_bytes();
+            self.files_digest ^= bucket.files_digest;
         } else {
             self.buckets.remove_mut(place);
             if self.partition_rows(&place.partition) == 0 {
                 self.metadata.remove_mut(&place.partition);
             }
+        }
+        if self.inline_keys.is_stale(self.inline_bytes) {
+            self.inline_keys = InlineKeys::of(&self.definition, &self.buckets)?;
         }
         Ok(outcome)
     }

@@ -26,6 +26,7 @@ pub(crate) fn owls() -> Arc<Definition> {
         public_row_id: false,
         next_column_id: ColumnId(3),
         naming: 0,
+        properties: Default::default(),
     })
 }
 

@@ -9,7 +9,7 @@ pub(crate) struct Door {
 }
 
 /// The fields of `tablehold.WriteResult`.
-pub(crate) type Written = (u64, u64, u64, u64, bool, Vec<String>);
+pub(crate) type Written = (u64, u64, u64, u64, bool, Vec<String>, u64);
 
 /// Calls the method that a database and a transaction both have.
 macro_rules! either {
@@ -23,8 +23,16 @@ macro_rules! either {
 pub(crate) use either;
 
 pub(crate) fn written(result: WriteResult) -> Written {
-    let WriteResult { version, rows, rejected, deleted, skipped, notices, .. } = result;
-    (version.0, rows, rejected, deleted, skipped, notices.iter().map(ToString::to_string).collect())
+    let WriteResult { version, rows, rejected, deleted, skipped, notices, updated, .. } = result;
+    (
+        version.0,
+        rows,
+        rejected,
+        deleted,
+        skipped,
+        notices.iter().map(ToString::to_string).collect(),
+        updated,
+    )
 }
 
 impl Door {

@@ -7,6 +7,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tablehold::Error;
 
+use crate::scalar::from_scalar;
+
 pub(crate) fn invalid(py: Python<'_>, reason: impl ToString) -> PyErr {
     raise(py, Error::Invalid(reason.to_string()))
 }
@@ -55,6 +57,19 @@ fn exception(py: Python<'_>, error: Error) -> PyResult<PyErr> {
             facts.set_item("column", bad.column)?;
             facts.set_item("reason", bad.reason)?;
             "BadInputError"
+        }
+        Error::DuplicateKey { table, key, .. } => {
+            let values = PyDict::new(py);
+            for (name, value) in key {
+                // A date that Python cannot hold stays text.
+                match from_scalar(py, &value) {
+                    Ok(value) => values.set_item(name, value)?,
+                    Err(_) => values.set_item(name, value.to_string())?,
+                }
+            }
+            facts.set_item("table", table)?;
+            facts.set_item("key", values)?;
+            "DuplicateKeyError"
         }
         Error::Source(source) => match source.downcast::<PyErr>() {
             Ok(own) => return Ok(*own),

@@ -13,7 +13,7 @@ use crate::errors::invalid;
 use crate::options::write_request;
 use crate::read::Scan;
 use crate::session::Session;
-use crate::source::Rows;
+use crate::source::{Reading, Rows};
 
 #[pyclass(frozen, module = "tablehold._native")]
 pub(crate) struct Job {
@@ -58,7 +58,7 @@ pub(crate) fn stage(
     task: usize,
     data: &Bound<'_, PyAny>,
 ) -> PyResult<Vec<u8>> {
-    let rows = Rows::new(data, &|| None)?;
+    let rows = Rows::new(data, Reading::PLAIN)?;
     call(py, || open_options().remote(path)?.stage(ticket, task, rows))
 }
 

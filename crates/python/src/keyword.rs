@@ -7,12 +7,15 @@ use pyo3::types::{PyMapping, PyString};
 use pyo3_arrow::PySchema;
 use tablehold::arrow::schema::SchemaRef;
 use tablehold::front_end::{OptionKind, OptionValue};
-use tablehold::{Expr, parse_choice};
+use tablehold::{Expr, Scalar, parse_choice};
 
 use crate::errors::{import_arrow, invalid, raise};
+use crate::scalar::to_scalar;
 
 /// A keyword and its value.
 pub(crate) struct Keyword<'a, 'py>(pub(crate) &'a str, pub(crate) &'a Bound<'py, PyAny>);
+
+pub(crate) type Params = Vec<(String, Scalar)>;
 
 /// The keys of a dict as text, with its values.
 type Items<'py> = Vec<(String, Bound<'py, PyAny>)>;
@@ -57,13 +60,35 @@ impl<'py> Keyword<'_, 'py> {
             .map_err(|valid| self.refuse(&valid.to_string()))
     }
 
+    pub(crate) fn text(&self) -> PyResult<String> {
+        self.get("text")
+    }
+
     pub(crate) fn names(&self) -> PyResult<Vec<String>> {
         let Some(text) = self.as_text() else { return self.list() };
         Ok(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned).collect())
     }
 
-    pub(crate) fn sql(&self) -> PyResult<Expr> {
-        self.get::<String>("SQL, as text")?.parse().map_err(|error| invalid(self.1.py(), error))
+    pub(crate) fn sql(&self, params: &Params) -> PyResult<Expr> {
+        let sql: Expr = self
+            .get::<String>("SQL, as text")?
+            .parse()
+            .map_err(|error| invalid(self.1.py(), error))?;
+        Ok(sql.params(params.iter().cloned()))
+    }
+
+    /// The values of SQL's parameters. A name may have its colon.
+    pub(crate) fn params(&self) -> PyResult<Params> {
+        if self.1.is_none() {
+            return Ok(Params::new());
+        }
+        let param = |(name, value): (String, Bound<'_, PyAny>)| {
+            let value = to_scalar(&value)?.map_err(|reason| {
+                invalid(self.1.py(), format!("in the parameter {name}, {reason}"))
+            })?;
+            Ok((name.trim_start_matches(':').to_owned(), value))
+        };
+        self.items()?.into_iter().map(param).collect()
     }
 
     pub(crate) fn number<T: TryFrom<u64>>(&self) -> PyResult<T> {

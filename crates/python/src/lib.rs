@@ -4,19 +4,23 @@
 //! | Module | Job |
 //! |---|---|
 //! | `call`, `errors` | Running the engine without the GIL, Ctrl-C, and exceptions |
-//! | `door`, `session`, `copy`, `read`, `maintenance`, `job` | The engine's calls |
+//! | `door`, `session`, `copy`, `read`, `keyed`, `batches`, `maintenance`, `job` | The engine's calls |
 //! | `keyword`, `options` | Keyword arguments, and the library's options |
-//! | `source`, `values` | Python's data to Arrow and bytes, and back |
+//! | `source`, `values`, `scalar` | Python's data to Arrow and bytes, and back |
 
+mod batches;
 mod call;
 mod copy;
 mod door;
 mod errors;
+mod flat;
 mod job;
+mod keyed;
 mod keyword;
 mod maintenance;
 mod options;
 mod read;
+mod scalar;
 mod session;
 mod source;
 mod values;
@@ -28,9 +32,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::batches::Batches;
+    #[pymodule_export]
     use crate::copy::CopyStream;
     #[pymodule_export]
     use crate::job::{Job, remote_scan, stage};
+    #[pymodule_export]
+    use crate::keyed::Found;
     #[pymodule_export]
     use crate::maintenance::{
         backup, compact, flush, history, publish, restore, salvage, status, vacuum, verify,
@@ -38,7 +46,7 @@ mod _native {
     #[pymodule_export]
     use crate::options::{parse_schema, write_keys};
     #[pymodule_export]
-    use crate::read::{Batches, Scan, Snapshot, Table};
+    use crate::read::{Scan, Snapshot, Table};
     #[pymodule_export]
     use crate::session::Session;
 

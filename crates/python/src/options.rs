@@ -1,21 +1,22 @@
 //! The keywords of writes and loads, which come from the library's table of options.
 
 use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use pyo3_arrow::{PyRecordBatch, PySchema};
-use tablehold::Writer;
 use tablehold::arrow::array::RecordBatch;
 use tablehold::front_end::{OptionName, OptionSpec, OptionValue, Request, Setting, all_options};
+use tablehold::{MergeOptions, WhenMatched, WhenMissing, WhenNew, Writer};
 
 use crate::errors::raise;
-use crate::keyword::Keyword;
+use crate::keyword::{Keyword, Params};
 
 pub(crate) fn write_request<'a>(
     writer: Writer<'a>,
     keywords: &Bound<'_, PyDict>,
 ) -> PyResult<Request<'a>> {
-    let (writer, settings) = (with_partitioner(writer, keywords)?, settings(keywords)?);
+    let (writer, settings) = (with_own_keywords(writer, keywords)?, settings(keywords)?);
     Request::write(writer, &settings).map_err(|error| raise(keywords.py(), error))
 }
 
@@ -23,7 +24,7 @@ pub(crate) fn load_request<'a>(
     writer: Writer<'a>,
     keywords: &Bound<'_, PyDict>,
 ) -> PyResult<Request<'a>> {
-    let (writer, settings) = (with_partitioner(writer, keywords)?, settings(keywords)?);
+    let (writer, settings) = (with_own_keywords(writer, keywords)?, settings(keywords)?);
     Request::load(writer, &settings).map_err(|error| raise(keywords.py(), error))
 }
 
@@ -39,7 +40,7 @@ pub(crate) fn settings(keywords: &Bound<'_, PyDict>) -> PyResult<Vec<Setting>> {
                 settings.push(name.set_to(value));
             }
             ("options", None) => entries = given.items()?,
-            ("partitioner", None) => {}
+            ("partitioner" | "params" | "merge", None) => {}
             (other, None) => {
                 return Err(PyTypeError::new_err(format!("there is no keyword {other:?}")));
             }
@@ -69,10 +70,45 @@ pub(crate) fn parse_schema(schema: &Bound<'_, PyAny>) -> PyResult<PySchema> {
     Keyword("schema", schema).schema().map(PySchema::new)
 }
 
+/// Applies the keywords that are not in the library's table.
+fn with_own_keywords<'a>(
+    mut writer: Writer<'a>,
+    keywords: &Bound<'_, PyDict>,
+) -> PyResult<Writer<'a>> {
+    let py = keywords.py();
+    if let Some(params) = keywords.get_item(intern!(py, "params"))? {
+        writer = writer.params(Keyword("params", &params).params()?);
+    }
+    if let Some(merge) = keywords.get_item(intern!(py, "merge"))? {
+        writer = writer.merge(merge_options(&merge)?);
+    }
+    with_partitioner(writer, keywords)
+}
+
+/// `Statements.merge` has put its own keywords in a dict.
+fn merge_options(keywords: &Bound<'_, PyAny>) -> PyResult<MergeOptions> {
+    let mut options = MergeOptions::new();
+    for (name, value) in
+        Keyword("merge", keywords).items()?.into_iter().filter(|it| !it.1.is_none())
+    {
+        let given = Keyword(&name, &value);
+        options = match &*name {
+            "on" => options.on(given.names()?),
+            "sequence_by" => options.sequence_by(given.text()?),
+            "delete_when" => options.delete_when(given.sql(&Params::new())?),
+            "when_matched" => options.when_matched(given.choice(WhenMatched::ALL)?),
+            "when_new" => options.when_new(given.choice(WhenNew::ALL)?),
+            "when_missing" => options.when_missing(given.choice(WhenMissing::ALL)?),
+            other => return Err(PyTypeError::new_err(format!("there is no keyword {other:?}"))),
+        };
+    }
+    Ok(options)
+}
+
 /// `_keywords.py` has made the keyword `partitioner` a schema, and a function from a batch to a
 /// batch of those columns.
 fn with_partitioner<'a>(writer: Writer<'a>, keywords: &Bound<'_, PyDict>) -> PyResult<Writer<'a>> {
-    let given = keywords.get_item(pyo3::intern!(keywords.py(), "partitioner"))?;
+    let given = keywords.get_item(intern!(keywords.py(), "partitioner"))?;
     let Some(given) = given.filter(|it| !it.is_none()) else { return Ok(writer) };
     let (keys, function): (PySchema, Py<PyAny>) = given.extract()?;
     Ok(writer.partitioner(keys.into_inner(), move |rows: &RecordBatch| {

@@ -1,16 +1,14 @@
-//! Snapshots, what they say of tables, and rows on their way out.
+//! Snapshots, what they say of tables, and scans.
 
-use parking_lot::Mutex;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
-use pyo3_arrow::{PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
-use tablehold::arrow::array::{RecordBatch, RecordBatchIterator};
-use tablehold::arrow::schema::{ArrowError, SchemaRef};
-use tablehold::{Result, ShardId, TableInfo, Version, type_name};
+use pyo3::types::{PyBytes, PyDict};
+use tablehold::{ShardId, TableInfo, Version, type_name};
 
+use crate::batches::Batches;
 use crate::call::call;
+use crate::keyed::{Found, to_dict, to_key, to_keys};
 use crate::keyword::Keyword;
-use crate::values::{from_batch, from_scalar};
+use crate::scalar::from_scalar;
 
 #[pyclass(frozen, module = "tablehold._native")]
 pub(crate) struct Snapshot(pub(crate) tablehold::Snapshot);
@@ -32,6 +30,20 @@ impl Snapshot {
     fn changes(&self, py: Python<'_>, table: &str, since: u64) -> PyResult<Batches> {
         let changes = call(py, || self.0.changes(table, Version(since)))?;
         Ok(Batches::new(changes.schema(), changes))
+    }
+
+    fn get<'py>(
+        &self,
+        table: &str,
+        key: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let (py, key) = (key.py(), to_key(key)?);
+        to_dict(py, call(py, || self.0.get(table, key))?)
+    }
+
+    fn get_many(&self, table: &str, keys: &Bound<'_, PyAny>) -> PyResult<Found> {
+        let (py, keys) = (keys.py(), to_keys(keys)?);
+        call(py, || self.0.get_batch(table, keys).map(Found))
     }
 
     fn scan(&self, table: &str) -> Scan {
@@ -69,6 +81,10 @@ impl Table {
         (facts, columns.collect(), files.collect())
     }
 
+    fn properties(&self) -> (Vec<String>, Vec<String>) {
+        (self.0.primary_key(), self.0.sort_by())
+    }
+
     fn partitions<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let names = self.0.partition_by();
         let partitions = self.0.partitions().into_iter().map(|it| {
@@ -96,13 +112,15 @@ impl Scan {
         shard: Option<&Bound<'_, PyAny>>,
         limit: Option<&Bound<'_, PyAny>>,
         threads: Option<&Bound<'_, PyAny>>,
+        params: &Bound<'_, PyAny>,
     ) -> PyResult<Scan> {
         let mut scan = self.0.clone();
         if let Some(columns) = columns {
             scan = scan.columns(Keyword("columns", columns).names()?);
         }
         if let Some(condition) = condition {
-            scan = scan.filter(Keyword("where", condition).sql()?);
+            scan =
+                scan.filter(Keyword("where", condition).sql(&Keyword("params", params).params()?)?);
         }
         if let Some(shard) = shard {
             scan = scan.shard(ShardId(Keyword("shard", shard).number()?));
@@ -130,60 +148,5 @@ impl Scan {
 
     fn run(&self, py: Python<'_>) -> PyResult<Batches> {
         call(py, || self.0.clone().run().map(|batches| Batches::new(batches.schema(), batches)))
-    }
-}
-
-type Source = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-
-/// A running scan. Python lends it to one thread at a time, so the mutex is never locked. The mutex
-/// only makes the type `Sync`.
-#[pyclass(module = "tablehold._native")]
-pub(crate) struct Batches {
-    schema: SchemaRef,
-    source: Mutex<Source>,
-}
-
-impl Batches {
-    fn new(
-        schema: SchemaRef,
-        source: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
-    ) -> Batches {
-        Batches { schema, source: Mutex::new(Box::new(source)) }
-    }
-
-    fn next(&mut self, py: Python<'_>) -> PyResult<Option<RecordBatch>> {
-        let source = self.source.get_mut();
-        call(py, || source.next().transpose())
-    }
-}
-
-#[pymethods]
-impl Batches {
-    fn schema(&self) -> PySchema {
-        PySchema::new(self.schema.clone())
-    }
-
-    fn next_batch(&mut self, py: Python<'_>) -> PyResult<Option<PyRecordBatch>> {
-        Ok(self.next(py)?.map(PyRecordBatch::new))
-    }
-
-    fn next_rows<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
-        self.next(py)?.map(|batch| from_batch(py, batch)).transpose()
-    }
-
-    fn read_all(&mut self, py: Python<'_>) -> PyResult<PyTable> {
-        let source = self.source.get_mut();
-        PyTable::try_new(call(py, || source.collect())?, self.schema.clone())
-    }
-
-    /// Exports the remaining batches to another library. Only the text of an error can cross that
-    /// interface.
-    fn export(&mut self) -> PyRecordBatchReader {
-        let source = std::mem::replace(self.source.get_mut(), Box::new(std::iter::empty()));
-        let as_c_string = |error: tablehold::Error| error.to_string().replace('\0', "\\0");
-        let source = source.map(move |batch| {
-            batch.map_err(|it| ArrowError::ExternalError(as_c_string(it).into()))
-        });
-        PyRecordBatchReader::new(Box::new(RecordBatchIterator::new(source, self.schema.clone())))
     }
 }

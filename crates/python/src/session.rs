@@ -1,5 +1,6 @@
 //! A database or a transaction, and the statements that both take.
 
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -14,11 +15,13 @@ use crate::call::{call, open_options};
 use crate::copy::CopyStream;
 use crate::door::{Door, Written, either, written};
 use crate::errors::invalid;
+use crate::flat::{flat_batch, flatten};
+use crate::keyed::{Found, to_dict, to_key, to_keys};
 use crate::keyword::Keyword;
 use crate::options::{load_request, write_request};
 use crate::read::{Scan, Snapshot, Table};
-use crate::source::{File, Rows};
-use crate::values::to_scalar;
+use crate::scalar::to_scalar;
+use crate::source::{File, Reading, Rows};
 
 /// A database or a transaction. Its mutex is locked only while the GIL is held, so a forked child
 /// never finds it locked.
@@ -45,6 +48,12 @@ impl Session {
         door.ok_or_else(|| invalid(py, ended))
     }
 
+    fn take_door(&self, py: Python<'_>) -> PyResult<Arc<Door>> {
+        let door = self.door(py)?;
+        *self.door.lock() = None;
+        Ok(door)
+    }
+
     pub(crate) fn call<T: Send>(
         &self,
         py: Python<'_>,
@@ -64,8 +73,13 @@ impl Session {
         create: bool,
         read_only: bool,
         lock_timeout: Duration,
+        cache_bytes: Option<Bound<'_, PyAny>>,
     ) -> PyResult<Session> {
-        let options = open_options().create(create).read_only(read_only).lock_timeout(lock_timeout);
+        let mut options =
+            open_options().create(create).read_only(read_only).lock_timeout(lock_timeout);
+        if let Some(bytes) = cache_bytes {
+            options = options.cache_bytes(Keyword("cache_bytes", &bytes).number()?);
+        }
         Ok(Session::of(call(py, || options.open(path))?, None))
     }
 
@@ -84,13 +98,18 @@ impl Session {
 
     /// The transaction ends whether or not this succeeds.
     fn commit(&self, py: Python<'_>) -> PyResult<u64> {
-        let door = self.door(py)?;
-        *self.door.lock() = None;
-        let unfinished =
-            "a copy stream or a statement is unfinished, so the transaction is rolled back";
-        call(py, || match Arc::into_inner(door).and_then(|door| door.transaction) {
-            Some(transaction) => Ok(transaction.commit()?.0),
-            None => Err(Error::Invalid(unfinished.to_owned())),
+        let door = self.take_door(py)?;
+        call(py, || Ok(commit(door)?.0))
+    }
+
+    /// As `commit`, for `transact`. After a conflict it pauses and returns false, unless there have
+    /// been too many.
+    fn commit_or_pause(&self, py: Python<'_>, conflicts: u32) -> PyResult<bool> {
+        let door = self.take_door(py)?;
+        let db = door.db.clone();
+        call(py, || match commit(door) {
+            Ok(_) => Ok(true),
+            Err(error) => db.pause_or_fail(error, conflicts).map(|()| false),
         })
     }
 
@@ -109,6 +128,10 @@ impl Session {
     ) -> PyResult<Written> {
         let door = self.door(py)?;
         let request = write_request(door.write(table), keywords)?;
+        if let Some(rows) = flatten(data)? {
+            let batch = iter::once_with(|| flat_batch(&rows));
+            return call(py, || request.writer.save_flat(&rows, batch).map(written));
+        }
         let (schema, table) = (request.schema().cloned(), request.table().to_owned());
         let address = request.address().map(PathBuf::from);
         let keeps_columns = request.mode() != SaveMode::Overwrite;
@@ -118,8 +141,39 @@ impl Session {
             (None, None) => door.columns(&table),
             (None, Some(address)) => Python::attach(|py| py.detach(|| columns_at(address, &table))),
         };
-        let rows = Rows::new(data, &hint)?;
+        let marks_omissions = keywords.contains(pyo3::intern!(py, "merge"))?;
+        let rows = Rows::new(data, Reading { hint: &hint, marks_omissions })?;
         call(py, || request.writer.save(rows).map(written))
+    }
+
+    fn create(
+        &self,
+        table: &str,
+        if_not_exists: bool,
+        keywords: &Bound<'_, PyDict>,
+    ) -> PyResult<Written> {
+        let door = self.door(keywords.py())?;
+        let create = write_request(door.write(table), keywords)?.into_create();
+        call(keywords.py(), || create.if_not_exists(if_not_exists).run().map(written))
+    }
+
+    fn get<'py>(
+        &self,
+        table: &str,
+        key: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let (py, key) = (key.py(), to_key(key)?);
+        to_dict(py, self.call(py, |door| either!(door, get(table, key)))?)
+    }
+
+    fn get_many(&self, table: &str, keys: &Bound<'_, PyAny>) -> PyResult<Found> {
+        let (py, keys) = (keys.py(), to_keys(keys)?);
+        self.call(py, |door| either!(door, get_batch(table, keys)).map(Found))
+    }
+
+    fn delete_keys(&self, table: &str, keys: &Bound<'_, PyAny>) -> PyResult<Written> {
+        let (py, keys) = (keys.py(), to_keys(keys)?);
+        self.call(py, |door| either!(door, delete_keys(table, keys)).map(written))
     }
 
     fn load(
@@ -183,8 +237,10 @@ impl Session {
         py: Python<'_>,
         table: &str,
         condition: &Bound<'_, PyAny>,
+        params: &Bound<'_, PyAny>,
     ) -> PyResult<Written> {
-        let condition = Keyword("where", condition).sql()?;
+        let params = Keyword("params", params).params()?;
+        let condition = Keyword("where", condition).sql(&params)?;
         self.call(py, |door| either!(door, delete(table, condition)).map(written))
     }
 
@@ -194,10 +250,12 @@ impl Session {
         table: &str,
         set: Vec<(String, Bound<'_, PyAny>)>,
         condition: &Bound<'_, PyAny>,
+        params: &Bound<'_, PyAny>,
     ) -> PyResult<Written> {
-        let set = set.iter().map(|(name, value)| Ok((name, Keyword("set", value).sql()?)));
+        let params = Keyword("params", params).params()?;
+        let set = set.iter().map(|(name, value)| Ok((name, Keyword("set", value).sql(&params)?)));
         let set = set.collect::<PyResult<Vec<(_, Expr)>>>()?;
-        let condition = Keyword("where", condition).sql()?;
+        let condition = Keyword("where", condition).sql(&params)?;
         self.call(py, |door| either!(door, update(table, set, condition)).map(written))
     }
 
@@ -208,6 +266,7 @@ impl Session {
         drop: &Bound<'_, PyAny>,
         rename: Vec<(String, String)>,
         add: Option<&Bound<'_, PyAny>>,
+        properties: [Option<Bound<'_, PyAny>>; 2],
     ) -> PyResult<Written> {
         let door = self.door(py)?;
         let mut alter = either!(door, alter(table));
@@ -224,6 +283,13 @@ impl Session {
                 ));
             }
             alter = alter.add_column(field.name(), field.data_type().clone());
+        }
+        let [primary_key, sort_by] = properties;
+        if let Some(columns) = primary_key {
+            alter = alter.primary_key(Keyword("primary_key", &columns).names()?);
+        }
+        if let Some(columns) = sort_by {
+            alter = alter.sort_by(Keyword("sort_by", &columns).names()?);
         }
         call(py, || alter.run().map(written))
     }
@@ -242,6 +308,15 @@ impl Session {
         let values = values.iter().map(|(name, value)| Ok((name, scalar(value)?)));
         let values = values.collect::<PyResult<Vec<_>>>()?;
         self.call(py, |door| either!(door, drop_partitions(table, values)).map(written))
+    }
+}
+
+fn commit(door: Arc<Door>) -> tablehold::Result<Version> {
+    let unfinished =
+        "a copy stream or a statement is unfinished, so the transaction is rolled back";
+    match Arc::into_inner(door).and_then(|door| door.transaction) {
+        Some(transaction) => transaction.commit(),
+        None => Err(Error::Invalid(unfinished.to_owned())),
     }
 }
 

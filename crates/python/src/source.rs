@@ -12,13 +12,25 @@ use tablehold::arrow::schema::FieldRef;
 use tablehold::{BadInput, Error, Input, Result};
 
 use crate::errors::{import_arrow, raise};
-use crate::values::{Hint, to_batch};
+use crate::values::{Hint, mark_omissions, to_batch};
 
 /// The batches of a list of dicts, or of an iterator over such lists and Arrow streams.
 pub(crate) struct Rows<'a> {
     parts: Option<Py<PyIterator>>,
     current: Option<Part>,
-    hint: Hint<'a>,
+    reading: Reading<'a>,
+}
+
+/// How to read dicts.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'a> {
+    pub(crate) hint: Hint<'a>,
+    /// Whether to tell a key that a dict lacks from a None, as a merge does.
+    pub(crate) marks_omissions: bool,
+}
+
+impl Reading<'_> {
+    pub(crate) const PLAIN: Reading<'static> = Reading { hint: &|| None, marks_omissions: false };
 }
 
 enum Part {
@@ -29,26 +41,31 @@ enum Part {
 }
 
 impl<'a> Rows<'a> {
-    pub(crate) fn new(data: &Bound<'_, PyAny>, hint: Hint<'a>) -> PyResult<Rows<'a>> {
+    pub(crate) fn new(data: &Bound<'_, PyAny>, reading: Reading<'a>) -> PyResult<Rows<'a>> {
         Ok(match data.cast::<PyList>() {
-            Ok(list) if list.is_empty() => Rows { parts: None, current: None, hint },
-            Ok(list) => Rows { parts: None, current: Some(Part::new(list, hint)?), hint },
-            Err(_) => Rows { parts: Some(data.try_iter()?.unbind()), current: None, hint },
+            Ok(list) if list.is_empty() => Rows { parts: None, current: None, reading },
+            Ok(list) => Rows { parts: None, current: Some(Part::new(list, reading)?), reading },
+            Err(_) => Rows { parts: Some(data.try_iter()?.unbind()), current: None, reading },
         })
     }
 
     fn next_part(&self) -> Option<PyResult<Part>> {
         let parts = self.parts.as_ref()?;
         Python::attach(|py| {
-            Some(parts.bind(py).clone().next()?.and_then(|it| Part::new(&it, self.hint)))
+            Some(parts.bind(py).clone().next()?.and_then(|it| Part::new(&it, self.reading)))
         })
     }
 }
 
 impl Part {
-    fn new(part: &Bound<'_, PyAny>, hint: Hint) -> PyResult<Part> {
+    fn new(part: &Bound<'_, PyAny>, reading: Reading) -> PyResult<Part> {
         if let Ok(dicts) = part.cast::<PyList>() {
-            return to_batch(dicts, hint).map(Part::Batch);
+            let batch = to_batch(dicts, reading.hint)?;
+            return Ok(Part::Batch(if reading.marks_omissions {
+                mark_omissions(batch, dicts)?
+            } else {
+                batch
+            }));
         }
         let stream =
             import_arrow(part.py(), || part.extract::<PyRecordBatchReader>()?.into_reader())?;

@@ -30,6 +30,8 @@ mod common;
 
 mod store;
 
+mod index;
+
 mod query;
 
 mod stage;
@@ -45,7 +47,7 @@ mod door;
 pub use tablehold_datafile::Compression;
 #[doc(hidden)]
 pub use tablehold_datafile::ParquetExport;
-pub use tablehold_expr::{Expr, FilterError, Scalar, col, lit, parse_assignments, type_name};
+pub use tablehold_expr::{Expr, FilterError, Key, Scalar, col, lit, parse_assignments, type_name};
 pub use tablehold_ingest::{BadInput, Format, Input};
 pub use tablehold_manifest::{
     ChoiceError, Conflict, PartitionMode, RowId, SaveMode, ShardId, Version, parse_choice,
@@ -62,19 +64,21 @@ pub use crate::maintenance::{
 };
 pub use crate::query::{FileInfo, PartitionInfo, Pruning, TableInfo};
 pub use crate::statement::{
-    Alter, Batches, Changes, CopyOptions, CopyStream, HistoryEntry, IntoBatch, Job, Operation,
-    Scan, Snapshot, TableChange, Writer,
+    Alter, Batches, Changes, CopyOptions, CopyStream, Create, FromRow, HistoryEntry, IntoBatch,
+    Job, Keys, MergeOptions, Operation, Row, Scan, Snapshot, Structs, TableChange, WhenMatched,
+    WhenMissing, WhenNew, Writer,
 };
 
 /// For this project's own front ends. It can change in any release.
 #[doc(hidden)]
 pub mod front_end {
+    pub use tablehold_ingest::omission_mark;
     pub use tablehold_ingest::spell::Spelling;
 
     pub use crate::stage::InputMark;
     pub use crate::statement::{
-        OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue, Request,
-        Setting, all_options, set_compaction,
+        FlatRows, OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue,
+        Request, Setting, all_options, set_compaction,
     };
 }
 
@@ -112,6 +116,6 @@ pub fn parse_schema(text: &str) -> Result<arrow_schema::SchemaRef> {
 const _: () = {
     const fn shared<T: Send + Sync>() {}
     const fn sent<T: Send>() {}
-    shared::<(Database, Transaction, Snapshot, Scan, Job, Remote, OpenOptions, Expr, Error)>();
-    sent::<(Writer, CopyStream, Input, Batches, Changes, Alter, Compact, Vacuum)>();
+    shared::<(Database, Transaction, Snapshot, Scan, Job, Remote, OpenOptions, Expr, Error, Row)>();
+    sent::<(Writer, CopyStream, Input, Batches, Changes, Alter, Compact, Vacuum, Create)>();
 };

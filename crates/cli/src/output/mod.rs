@@ -6,5 +6,6 @@ mod json;
 mod rows;
 mod target;
 
+pub(crate) use self::rows::OneBatch;
 pub(crate) use json::scalar_json;
 pub(crate) use target::Target;

@@ -4,7 +4,7 @@ use tablehold::arrow::array::RecordBatch;
 use tablehold::arrow::schema::SchemaRef;
 use tablehold::{Batches, Changes};
 
-/// A scan, or a table's changes.
+/// A scan, a table's changes, or the rows of some keys.
 pub(crate) trait Rows: Iterator<Item = tablehold::Result<RecordBatch>> {
     fn schema(&self) -> SchemaRef;
 }
@@ -18,5 +18,28 @@ impl Rows for Batches {
 impl Rows for Changes {
     fn schema(&self) -> SchemaRef {
         self.schema()
+    }
+}
+
+/// Rows that are in memory.
+pub(crate) struct OneBatch(SchemaRef, Option<RecordBatch>);
+
+impl OneBatch {
+    pub(crate) fn new(rows: RecordBatch) -> OneBatch {
+        OneBatch(rows.schema(), Some(rows))
+    }
+}
+
+impl Iterator for OneBatch {
+    type Item = tablehold::Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.1.take().map(Ok)
+    }
+}
+
+impl Rows for OneBatch {
+    fn schema(&self) -> SchemaRef {
+        self.0.clone()
     }
 }

@@ -26,11 +26,18 @@ pub(super) const MAX_PAGE_ROWS: usize = 64 << 10;
 /// The target size of a page: small enough to be still in the CPU's cache when it is compressed.
 const PAGE_BYTES: usize = 256 << 10;
 
+/// The largest dictionary, and the largest of a chunk with small pages. Reading one small page
+/// means decoding its dictionary too.
+const DICTIONARY_BYTES: usize = 1 << 20;
+const SMALL_DICTIONARY_BYTES: usize = 2 << 10;
+
 pub(super) struct Chunk<'a> {
     pub(super) leaf: ColumnDescPtr,
     /// Which rows are not null. `None` if no row is null.
     valid: Option<BooleanBuffer>,
     compression: Compression,
+    /// The rows in each page, if the pages are small.
+    small_page_rows: Option<usize>,
     group: &'a mut RowGroup,
     /// The dictionary's values in `PLAIN` encoding, and their number.
     dictionary: Option<(Vec<u8>, usize)>,
@@ -42,6 +49,7 @@ impl<'a> Chunk<'a> {
         leaf: ColumnDescPtr,
         arrays: &[&ArrayRef],
         compression: Compression,
+        small_page_rows: Option<usize>,
         group: &'a mut RowGroup,
     ) -> Chunk<'a> {
         let mut valid = NullBufferBuilder::new(group.rows);
@@ -52,7 +60,19 @@ impl<'a> Chunk<'a> {
             }
         }
         let valid = valid.finish().map(|nulls| nulls.into_inner());
-        Chunk { leaf, valid, compression, group, dictionary: None, uncompressed_bytes: 0 }
+        Chunk {
+            leaf,
+            valid,
+            compression,
+            small_page_rows,
+            group,
+            dictionary: None,
+            uncompressed_bytes: 0,
+        }
+    }
+
+    pub(super) fn max_dictionary_bytes(&self) -> usize {
+        if self.small_page_rows.is_some() { SMALL_DICTIONARY_BYTES } else { DICTIONARY_BYTES }
     }
 
     /// The statistics of this chunk, given its lowest and its highest value.
@@ -87,8 +107,9 @@ impl<'a> Chunk<'a> {
     ) -> Result<()> {
         let (rows, start) = (self.group.rows, self.group.bytes.len());
         let pages = bytes.div_ceil(PAGE_BYTES).max(rows.div_ceil(MAX_PAGE_ROWS));
-        let page_rows = rows.div_ceil(pages);
-        let (mut page, mut values, mut data_start) = (Vec::new(), 0..0, start);
+        let page_rows = self.small_page_rows.unwrap_or(rows.div_ceil(pages));
+        let (pages, mut page_starts) = (rows.div_ceil(page_rows), Vec::new());
+        let (mut page, mut values) = (Vec::new(), 0..0);
         for first in (0..rows).step_by(page_rows) {
             let page_rows = page_rows.min(rows - first);
             page.clear();
@@ -96,8 +117,8 @@ impl<'a> Chunk<'a> {
             fill(values.clone(), &mut page);
             if first == 0 {
                 self.begin(&page, pages)?;
-                data_start = self.group.bytes.len();
             }
+            page_starts.push(self.group.bytes.len());
             self.write_page(&page, |buf| Page::DataPage {
                 buf,
                 num_values: page_rows as u32,
@@ -108,6 +129,10 @@ impl<'a> Chunk<'a> {
             })?;
         }
 
+        if self.small_page_rows.is_some() {
+            self.group.list_pages(start, page_rows, &page_starts);
+        }
+        let data_start = page_starts[0];
         let has_dictionary = data_start > start;
         let encodings = [encoding, Encoding::RLE].into_iter();
         let metadata = ColumnChunkMetaData::builder(self.leaf)

@@ -14,12 +14,17 @@ use super::row_group::RowGroup;
 use super::{general, numbers, strings};
 use crate::{Compression, WriteError};
 
+/// About how much memory the values of a small page take. Reading one row decodes this much of each
+/// column, and a scan pays a little for each page.
+const SMALL_PAGE_BYTES: usize = 8 << 10;
+
 /// Encodes row groups of one schema.
 pub struct Encoder {
     /// The Arrow schema, with each column's ID as its Parquet field ID.
     pub(crate) schema: SchemaRef,
     pub(crate) parquet_schema: SchemaDescPtr,
     compression: Compression,
+    has_small_pages: bool,
 }
 
 impl Encoder {
@@ -34,7 +39,12 @@ impl Encoder {
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let parquet_schema = ArrowSchemaConverter::new().convert(&schema)?.into();
-        Ok(Encoder { parquet_schema, schema, compression })
+        Ok(Encoder { parquet_schema, schema, compression, has_small_pages: false })
+    }
+
+    /// Whether to write small pages and a [`PageTable`](crate::PageTable), for reading single rows.
+    pub fn small_pages(self, has_small_pages: bool) -> Encoder {
+        Encoder { has_small_pages, ..self }
     }
 
     /// Encodes `batches`, which have this encoder's columns, as one row group. It takes one
@@ -48,6 +58,7 @@ impl Encoder {
         for (column, field) in self.schema.fields().iter().enumerate() {
             let arrays: Vec<&ArrayRef> = batches.iter().map(|batch| batch.column(column)).collect();
             let leaf = self.parquet_schema.column(group.chunks.len());
+            let page_rows = self.has_small_pages.then(|| small_page_rows(&arrays, rows));
             let encode = match (field.data_type(), leaf.physical_type()) {
                 (DataType::Utf8 | DataType::Binary, _) => strings::encode,
                 (flat, Type::INT32 | Type::INT64 | Type::FLOAT | Type::DOUBLE)
@@ -56,12 +67,19 @@ impl Encoder {
                     numbers::encode
                 }
                 _ => {
-                    general::encode(field, &arrays, self.compression, &mut group)?;
+                    general::encode(field, &arrays, self.compression, page_rows, &mut group)?;
                     continue;
                 }
             };
-            encode(&arrays, Chunk::new(leaf, &arrays, self.compression, &mut group))?;
+            encode(&arrays, Chunk::new(leaf, &arrays, self.compression, page_rows, &mut group))?;
         }
         Ok(group)
     }
+}
+
+/// How many of a column's `rows` rows fill a small page.
+fn small_page_rows(arrays: &[&ArrayRef], rows: usize) -> usize {
+    let bytes = |array: &&ArrayRef| array.to_data().get_slice_memory_size().unwrap_or(usize::MAX);
+    let bytes = arrays.iter().map(bytes).fold(rows, usize::saturating_add);
+    (SMALL_PAGE_BYTES * rows / bytes).clamp(1, rows)
 }

@@ -29,7 +29,8 @@ pub(super) fn encode(arrays: &[&ArrayRef], chunk: Chunk) -> Result<()> {
     let direct_bits = values.len() * delta_bits.unwrap_or(8 * width);
     let pays =
         |code_bits: &usize| values.len() * code_bits + ((8 * width) << code_bits) < direct_bits;
-    let limit = (1..=MAX_DISTINCT.ilog2() as usize).rfind(pays).map(|code_bits| 1 << code_bits);
+    let most_distinct = MAX_DISTINCT.min(chunk.max_dictionary_bytes() / width);
+    let limit = (1..=most_distinct.ilog2() as usize).rfind(pays).map(|code_bits| 1 << code_bits);
 
     if let Some(coded) = range.zip(limit).and_then(|(range, limit)| code(&values, range, limit)) {
         let mut plain = Vec::new();

@@ -13,8 +13,6 @@ use super::bounds;
 use super::chunk::Chunk;
 use super::dictionary::{Coded, Dictionary, look_up};
 
-const MAX_DICTIONARY_BYTES: usize = 1 << 20;
-
 /// A value shorter than this is looked up in the dictionary by a key of three `u64`s.
 const KEY_BYTES: usize = 24;
 
@@ -48,7 +46,7 @@ pub(super) fn encode(arrays: &[&ArrayRef], chunk: Chunk) -> Result<()> {
         // No reader could take the chunk.
         return Err(ParquetError::General("a row group has over 2 GiB in one column".to_owned()));
     }
-    if let Some(coded) = code(&runs, count, bytes) {
+    if let Some(coded) = code(&runs, count, bytes, chunk.max_dictionary_bytes()) {
         let mut plain = Vec::new();
         coded.distinct.iter().for_each(|value| write_plain(value, &mut plain));
         let statistics = bounds::of_strings(&chunk, coded.distinct.iter().copied());
@@ -83,9 +81,14 @@ fn runs_of<'a>(arrays: &[&'a ArrayRef]) -> Vec<Run<'a>> {
     runs
 }
 
-fn code<'a>(runs: &[Run<'a>], count: usize, bytes: usize) -> Option<Coded<&'a [u8]>> {
+fn code<'a>(
+    runs: &[Run<'a>],
+    count: usize,
+    bytes: usize,
+    max_bytes: usize,
+) -> Option<Coded<&'a [u8]>> {
     let average = bytes / std::num::NonZero::new(count)?;
-    let mut dictionary = Dictionary::new(count, MAX_DICTIONARY_BYTES / (4 + average));
+    let mut dictionary = Dictionary::new(count, max_bytes / (4 + average));
     let (mut short, mut long) = (HashMap::default(), HashMap::default());
     let mut codes = Vec::with_capacity(count);
     for run in runs {

@@ -17,7 +17,7 @@ use tablehold_expr::parse_schema;
 use tablehold_vfs::{Folder, OpenMode, RealDisk};
 
 use super::{Encoder, RowGroup, general};
-use crate::{Compression, FileReader, FileWriter};
+use crate::{Compression, FileReader, FileWriter, Footer};
 
 const TYPES: &str = "a int8, b int16, c int32, d int64, e uint8, f uint16, g uint32, h uint64, \
     i float32, j float64, k decimal(9,2), l decimal(18,0), m decimal(30,4), n date, o time, \
@@ -99,12 +99,65 @@ fn round_trip(array: &ArrayRef, compression: Compression) -> ColumnChunkMetaData
     chunk
 }
 
+/// Writes an array in small pages, and checks that each page reads back alone, and that `parquet`
+/// reads the whole file.
+fn round_trip_by_page(array: &ArrayRef, compression: Compression) -> usize {
+    let field = Field::new("c", array.data_type().clone(), array.null_count() > 0);
+    let encoder = Encoder::new([(1, field)], compression).unwrap().small_pages(true);
+    let batch = RecordBatch::try_new(encoder.schema.clone(), vec![array.clone()]).unwrap();
+    let dir = tempfile::tempdir().unwrap();
+    let open = |mode| Folder::new(Arc::new(RealDisk), dir.path()).open("f", mode).unwrap();
+    let mut writer = FileWriter::new(open(OpenMode::CreateNew), &encoder);
+    let (cut, rows) = (array.len() / 3, array.len());
+    writer.append(encoder.encode(&[batch.slice(0, cut)]).unwrap()).unwrap();
+    writer.append(encoder.encode(&[batch.slice(cut, rows - cut)]).unwrap()).unwrap();
+    let (seal, file) = (writer.finish().unwrap().seal, open(OpenMode::Read));
+
+    let (footer, mut row, mut pages) = (Footer::read(&file, seal).unwrap(), 0, 0);
+    while let Some((group, within)) = footer.locate(row as u64) {
+        let table = footer.page_table(&file, group).unwrap();
+        let page = footer.read_page(&file, &table, 0, table.locate(0, within).0).unwrap();
+        assert!(page == array.slice(row, page.len()), "row {row} of {}", array.data_type());
+        (row, pages) = (row + page.len(), pages + 1);
+    }
+    assert_eq!(row, rows);
+
+    let bytes = Bytes::from(std::fs::read(dir.path().join("f")).unwrap());
+    let reader = ParquetRecordBatchReaderBuilder::try_new(bytes).unwrap().build().unwrap();
+    let read = concat_batches(&encoder.schema, &Vec::from_iter(reader.map(Result::unwrap)));
+    assert!(read.unwrap().column(0) == array);
+    pages
+}
+
+#[test]
+fn a_small_page_of_any_type_reads_back_alone() {
+    let mut random = Rng::with_seed(0);
+    for (turn, field) in parse_schema(TYPES).unwrap().fields().iter().cycle().take(80).enumerate() {
+        let rows = random.choice([1, 2, 700, 12_000]).unwrap();
+        let array = array(&mut random, field.data_type(), rows);
+        round_trip_by_page(&array, Compression::ALL[turn / 20]);
+    }
+}
+
+#[test]
+fn the_leaves_of_a_nested_column_share_small_pages() {
+    let mut random = Rng::with_seed(0);
+    let offsets = arrow_buffer::OffsetBuffer::from_lengths((0..5000).map(|row| row % 7));
+    let items = array(&mut random, &DataType::Int64, offsets[5000] as usize);
+    let list =
+        ListArray::new(Field::new("item", DataType::Int64, true).into(), offsets, items, None);
+    let columns =
+        [("list", Arc::new(list) as ArrayRef), ("text", array(&mut random, &DataType::Utf8, 5000))];
+    let both: ArrayRef = Arc::new(StructArray::from(RecordBatch::try_from_iter(columns).unwrap()));
+    assert!(round_trip_by_page(&both, Compression::Snappy) > 15);
+}
+
 /// Checks that the bounds equal those that `parquet` finds. Truncated bounds need only enclose
 /// every value.
 fn check_statistics(array: &ArrayRef, chunk: &ColumnChunkMetaData) {
     let field = Arc::new(Field::new("c", array.data_type().clone(), true));
     let mut theirs = RowGroup::default();
-    general::encode(&field, &[array], Compression::None, &mut theirs).unwrap();
+    general::encode(&field, &[array], Compression::None, None, &mut theirs).unwrap();
     let (ours, theirs) = (chunk.statistics().unwrap(), theirs.chunks[0].statistics().unwrap());
     assert_eq!(ours.null_count_opt(), Some(array.null_count() as u64));
     assert_eq!(ours.nan_count_opt().unwrap_or(0), theirs.nan_count_opt().unwrap_or(0));

@@ -1,7 +1,9 @@
 //! Reading a file, through its checksums.
 
 mod chunks;
+mod footer;
 mod hybrid;
+mod pages;
 mod strings;
 
 use std::collections::BTreeSet;
@@ -13,92 +15,55 @@ use arrow_schema::{DataType, SchemaRef};
 use bytes::Bytes;
 use foldhash::HashMap;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
-};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::serialized_reader::SerializedPageReader;
 use tablehold_expr::ColumnStatistics;
 use tablehold_vfs::{File, Result};
 
 use self::chunks::CheckedChunks;
-use crate::{MAGIC, Seal, checksums, statistics};
+pub use self::footer::Footer;
+pub use self::pages::PageTable;
+use crate::{MAGIC, Seal, statistics};
 
 /// The rows in each batch that a read returns.
 const BATCH_ROWS: usize = 32 << 10;
 
-/// The size of the footer's last two fields: the metadata's length and the closing magic.
-const TRAILER_BYTES: usize = 8;
-
 /// An open file whose footer has been checked. Threads can share it.
 pub struct FileReader {
     file: File,
-    seal: Seal,
-    metadata: ArrowReaderMetadata,
-    /// One for each column chunk, in the order of the file.
-    checksums: Vec<u32>,
-    /// The position of each column, by its ID.
-    positions: HashMap<u32, usize>,
-    /// The index of each column's first leaf. A nested column may have several leaves, and a row
-    /// group has one chunk for each leaf.
-    first_leaves: Vec<usize>,
+    footer: Footer,
 }
 
 impl FileReader {
     /// Reads the footer, and checks it and the file's length against `seal`.
     pub fn open(file: File, seal: Seal) -> Result<FileReader> {
-        file.check_size(seal.bytes)?;
-        let start = seal.bytes.checked_sub(seal.footer_bytes.into());
-        let start = start.ok_or_else(|| file.damaged(0, "it is shorter than its footer"))?;
-        let footer = file.read_vec(start, seal.footer_bytes as usize)?;
-        if crc32fast::hash(&footer) != seal.footer_checksum {
-            return Err(file.damaged(start, "the footer fails its checksum"));
-        }
-        let encoded = &footer[..footer.len().saturating_sub(TRAILER_BYTES)];
-        let metadata = ParquetMetaDataReader::decode_metadata(encoded)
-            .and_then(|it| ArrowReaderMetadata::try_new(Arc::new(it), ArrowReaderOptions::new()))
-            .map_err(|error| file.damaged(start, error))?;
-
-        let schema = metadata.parquet_schema();
-        let chunks = metadata.metadata().num_row_groups() * schema.num_columns();
-        let checksums = checksums::from_footer(metadata.metadata().file_metadata())
-            .filter(|checksums| checksums.len() == chunks)
-            .ok_or_else(|| file.damaged(start, "the footer lacks the chunks' checksums"))?;
-        let columns = schema.root_schema().get_fields().iter().map(|field| field.get_basic_info());
-        let positions = (columns.enumerate().filter(|(_, column)| column.has_id()))
-            .map(|(position, column)| (column.id() as u32, position))
-            .collect();
-        let is_first = |leaf: &usize| {
-            *leaf == 0 || schema.get_column_root_idx(*leaf) != schema.get_column_root_idx(leaf - 1)
-        };
-        let first_leaves = (0..schema.num_columns()).filter(is_first).collect();
-        Ok(FileReader { file, seal, metadata, checksums, positions, first_leaves })
+        Ok(FileReader { footer: Footer::read(&file, seal)?, file })
     }
 
     /// How many row groups the file has.
     pub fn row_groups(&self) -> usize {
-        self.metadata.metadata().num_row_groups()
+        self.footer.metadata.metadata().num_row_groups()
     }
 
     /// The number of rows in a row group, and about how many bytes they take once decoded.
     pub fn row_group_size(&self, group: usize) -> (u64, usize) {
-        let group = self.metadata.metadata().row_group(group);
+        let group = self.footer.metadata.metadata().row_group(group);
         let rows = group.num_rows() as u64;
         (rows, (group.total_byte_size() as usize).max(rows as usize * 8))
     }
 
     /// Whether the file has the column with this ID. Columns added after it was written are absent.
     pub fn has_column(&self, id: u32) -> bool {
-        self.positions.contains_key(&id)
+        self.footer.positions.contains_key(&id)
     }
 
     /// Each row group's statistics for the column with this ID, where the footer has them.
     pub fn statistics(&self, id: u32) -> Option<Vec<Option<ColumnStatistics>>> {
-        let schema = self.metadata.schema();
-        let field = Some(schema.field(*self.positions.get(&id)?))
+        let schema = self.footer.metadata.schema();
+        let field = Some(schema.field(*self.footer.positions.get(&id)?))
             .filter(|it| !it.data_type().is_nested())?;
-        statistics::of_row_groups(self.metadata.metadata(), schema, field.name())
+        statistics::of_row_groups(self.footer.metadata.metadata(), schema, field.name())
     }
 
     /// Reads the columns with these IDs from one row group, as batches of `schema`.
@@ -129,13 +94,13 @@ impl FileReader {
         chosen: Option<BooleanBuffer>,
     ) -> Result<Vec<RecordBatch>> {
         let wanted = ids.iter().map(|id| {
-            let position = self.positions.get(id).copied();
+            let position = self.footer.positions.get(id).copied();
             position.ok_or_else(|| self.file.damaged(0, format!("it lacks column {id}")))
         });
         let wanted = wanted.collect::<Result<Vec<usize>>>()?;
         let (mut strings, mut others) = (HashMap::default(), BTreeSet::new());
         for &column in &wanted {
-            let data_type = self.metadata.schema().field(column).data_type();
+            let data_type = self.footer.metadata.schema().field(column).data_type();
             if chosen.is_none() && matches!(data_type, DataType::Utf8 | DataType::Binary) {
                 strings.insert(column, self.read_strings(group, column, data_type)?);
             } else {
@@ -144,14 +109,17 @@ impl FileReader {
         }
         // The `parquet` crate returns each column once, in the order of the file.
         let others = Vec::from_iter(others);
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), others.iter().copied());
+        let mask =
+            ProjectionMask::roots(self.footer.metadata.parquet_schema(), others.iter().copied());
         let source = self.chunks(group, (0..self.leaves()).filter(|it| mask.leaf_included(*it)))?;
 
         let decode = || -> Result<Vec<RecordBatch>, ParquetError> {
-            let reader =
-                ParquetRecordBatchReaderBuilder::new_with_metadata(source, self.metadata.clone())
-                    .with_row_groups(vec![group])
-                    .with_projection(mask);
+            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+                source,
+                self.footer.metadata.clone(),
+            )
+            .with_row_groups(vec![group])
+            .with_projection(mask);
             let reader = match chosen {
                 Some(chosen) => (reader.with_batch_size(chosen.count_set_bits()))
                     .with_row_selection(RowSelection::from_boolean_buffer(chosen)),
@@ -175,14 +143,14 @@ impl FileReader {
     }
 
     fn read_strings(&self, group: usize, column: usize, data_type: &DataType) -> Result<ArrayRef> {
-        let leaf = self.first_leaves[column];
+        let leaf = self.footer.first_leaves[column];
         let (source, metadata) =
-            (self.chunks(group, [leaf])?, self.metadata.metadata().row_group(group));
+            (self.chunks(group, [leaf])?, self.footer.metadata.metadata().row_group(group));
         let (chunk, rows) = (metadata.column(leaf), metadata.num_rows() as usize);
         let shape = strings::Shape {
             rows,
             has_levels: chunk.column_descr().max_def_level() > 0,
-            page_bytes: chunk.uncompressed_size() as usize,
+            page_bytes: Some(chunk.uncompressed_size() as usize),
         };
         SerializedPageReader::new(Arc::new(source), chunk, rows, None)
             .and_then(|pages| strings::decode(pages, shape, data_type))
@@ -199,14 +167,20 @@ impl FileReader {
         leaves: impl IntoIterator<Item = usize>,
     ) -> Result<CheckedChunks> {
         let chunks = leaves.into_iter().map(|leaf| self.read_chunk(group, leaf));
-        Ok(CheckedChunks { chunks: chunks.collect::<Result<_>>()?, file_bytes: self.seal.bytes })
+        Ok(CheckedChunks {
+            chunks: chunks.collect::<Result<_>>()?,
+            file_bytes: self.footer.seal.bytes,
+        })
     }
 
     /// Checks every byte of the file, without decoding any.
     pub fn verify(&self) -> Result<()> {
         self.check_magic()?;
-        let mut chunks = 0..self.checksums.len();
-        chunks.try_for_each(|at| self.read_chunk(at / self.leaves(), at % self.leaves()).map(drop))
+        for group in 0..self.row_groups() {
+            (0..self.leaves()).try_for_each(|leaf| self.read_chunk(group, leaf).map(drop))?;
+            self.footer.page_table(&self.file, group)?;
+        }
+        Ok(())
     }
 
     /// Checks the bytes before the first row group.
@@ -219,30 +193,21 @@ impl FileReader {
 
     /// Checks every byte of a row group, and that all its values decode.
     pub fn check_row_group(&self, group: usize) -> Result<()> {
-        let mut columns = Vec::from_iter(&self.positions);
+        self.footer.page_table(&self.file, group)?;
+        let mut columns = Vec::from_iter(&self.footer.positions);
         columns.sort_by_key(|(_, position)| **position);
         let ids: Vec<_> = columns.into_iter().map(|(id, _)| *id).collect();
-        self.read(group, &ids, self.metadata.schema()).map(drop)
+        self.read(group, &ids, self.footer.metadata.schema()).map(drop)
     }
 
     fn leaves(&self) -> usize {
-        self.metadata.parquet_schema().num_columns()
+        self.footer.metadata.parquet_schema().num_columns()
     }
 
     /// Reads one column chunk and verifies its checksum. Returns its offset and its bytes.
     fn read_chunk(&self, group: usize, leaf: usize) -> Result<(u64, Bytes)> {
-        let chunk = self.metadata.metadata().row_group(group).column(leaf);
-        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;
-        let length = chunk.compressed_size() as u64;
-        if start < MAGIC.len() as u64 || start.saturating_add(length) > self.seal.bytes {
-            return Err(self.file.damaged(start, "a column chunk lies outside the file"));
-        }
-        let bytes = self.file.read_vec(start, length as usize)?;
-        if crc32fast::hash(&bytes) != self.checksums[group * self.leaves() + leaf] {
-            let reason =
-                format!("a chunk of the column {} fails its checksum", chunk.column_path());
-            return Err(self.file.damaged(start, reason));
-        }
-        Ok((start, bytes.into()))
+        let (chunk, mut bytes) = (self.footer.chunk(group, leaf), Vec::new());
+        self.footer.read_checked(&self.file, leaf, chunk, &mut bytes)?;
+        Ok((chunk.offset, bytes.into()))
     }
 }

@@ -23,8 +23,8 @@ const SHORT: usize = 32;
 pub(super) struct Shape {
     pub(super) rows: usize,
     pub(super) has_levels: bool,
-    /// The total length of the chunk's pages, uncompressed.
-    pub(super) page_bytes: usize,
+    /// The total length of the chunk's pages, uncompressed. `None` to go by the first page.
+    pub(super) page_bytes: Option<usize>,
 }
 
 /// Values, end to end.
@@ -69,7 +69,7 @@ impl Decoder {
             return self.plain.add_plain(body, count);
         }
         if is_first {
-            self.plain = Values::new(self.shape.page_bytes, self.shape.rows);
+            self.plain = Values::new(self.shape.page_bytes.unwrap_or(body.len()), self.shape.rows);
         }
         (count <= self.shape.rows - self.valid.len()).then_some(())?;
         let values = self.take_levels(&mut body, count)?;
@@ -189,7 +189,7 @@ mod tests {
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         };
-        let shape = Shape { rows: 3, has_levels: true, page_bytes: 0 };
+        let shape = Shape { rows: 3, has_levels: true, page_bytes: None };
         decode([Ok(dictionary), Ok(codes)].into_iter(), shape, &DataType::Utf8)
     }
 

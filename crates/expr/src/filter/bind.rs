@@ -66,8 +66,11 @@ impl Binder<'_> {
         let condition = match node {
             Node::Column(name) => return self.column(name),
             Node::Constant(value) => return constant(value.clone(), natural_type(value)),
+            Node::Parameter(name) => {
+                return Err(FilterError(format!("the parameter :{name} has no value")));
+            }
             Node::Compute(operator, sides) => {
-                let sides = [self.bind(&sides[0], depth)?, self.bind(&sides[1], depth)?];
+                let sides = [self.operand(&sides[0], depth)?, self.operand(&sides[1], depth)?];
                 return self.compute(*operator, sides);
             }
             Node::Round(inner, places) => {
@@ -84,21 +87,33 @@ impl Binder<'_> {
                 let parts = parts.iter().map(|part| self.condition(part, depth));
                 Bound::Join(*junction, parts.collect::<Result<_>>()?)
             }
-            Node::Like { text, pattern, ignores_case } => match self.bind(text, depth)? {
-                Typed(text, DataType::Utf8) => Bound::Like {
-                    text: text.into(),
-                    pattern: pattern.clone(),
-                    ignores_case: *ignores_case,
-                },
-                other => {
-                    return Err(FilterError(format!(
-                        "LIKE needs text, not {}",
-                        self.describe(&other)
-                    )));
+            Node::Like { text, pattern, ignores_case } => {
+                match (self.bind(text, depth)?, self.bind(pattern, depth)?) {
+                    (
+                        Typed(text, DataType::Utf8),
+                        Typed(Bound::Constant(Scalar::String(pattern), _), _),
+                    ) => Bound::Like { text: text.into(), pattern, ignores_case: *ignores_case },
+                    (Typed(_, DataType::Utf8), other) | (other, _) => {
+                        return Err(FilterError(format!(
+                            "LIKE needs text, not {}",
+                            self.describe(&other)
+                        )));
+                    }
                 }
-            },
+            }
         };
         Ok(Typed(condition, DataType::Boolean))
+    }
+
+    /// Binds one side of some arithmetic. Text that spells a number is read as one, as in a
+    /// comparison: a parameter from the command line is always text.
+    fn operand(&mut self, node: &Node, depth: usize) -> Result<Typed> {
+        match node {
+            Node::Constant(Scalar::String(text)) if let Some(value) = number(text.trim()) => {
+                constant(value.clone(), natural_type(&value))
+            }
+            _ => self.bind(node, depth),
+        }
     }
 
     fn column(&mut self, name: &str) -> Result<Typed> {

@@ -1,5 +1,6 @@
 //! Expressions, built in Rust.
 
+use std::collections::HashMap;
 use std::ops;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
@@ -19,20 +20,27 @@ pub struct Expr(pub(super) Node);
 pub(super) enum Node {
     Column(String),
     Constant(Scalar),
+    /// A `:name` that has no value yet.
+    Parameter(String),
     Not(Box<Node>),
     IsNull(Box<Node>),
     Join(Junction, Vec<Node>),
     Compare(Comparison, Box<[Node; 2]>),
     Compute(Operator, Box<[Node; 2]>),
     Round(Box<Node>, u8),
-    Like { text: Box<Node>, pattern: String, ignores_case: bool },
+    /// The pattern is a constant or a parameter.
+    Like {
+        text: Box<Node>,
+        pattern: Box<Node>,
+        ignores_case: bool,
+    },
 }
 
 impl Node {
     /// The number of nodes in this tree, the root included.
     pub(super) fn size(&self) -> usize {
         let inner: &[Node] = match self {
-            Node::Column(_) | Node::Constant(_) => &[],
+            Node::Column(_) | Node::Constant(_) | Node::Parameter(_) => &[],
             Node::Not(one)
             | Node::IsNull(one)
             | Node::Round(one, _)
@@ -41,6 +49,24 @@ impl Node {
             Node::Join(_, parts) => parts,
         };
         1 + inner.iter().map(Node::size).sum::<usize>()
+    }
+
+    fn set_parameters(&mut self, values: &HashMap<String, Scalar>) {
+        let mut pending = vec![self];
+        while let Some(node) = pending.pop() {
+            if let Node::Parameter(name) = node
+                && let Some(value) = values.get(name)
+            {
+                *node = Node::Constant(value.clone());
+            }
+            match node {
+                Node::Column(_) | Node::Constant(_) | Node::Parameter(_) => {}
+                Node::Not(one) | Node::IsNull(one) | Node::Round(one, _) => pending.push(one),
+                Node::Like { text, pattern, .. } => pending.extend([&mut **text, pattern]),
+                Node::Compare(_, two) | Node::Compute(_, two) => pending.extend(&mut **two),
+                Node::Join(_, parts) => pending.extend(parts),
+            }
+        }
     }
 }
 
@@ -112,17 +138,44 @@ impl Expr {
 
     /// `LIKE`: `%` matches any text, `_` matches any one character, and `\` escapes the next one.
     pub fn like(self, pattern: impl Into<String>) -> Expr {
-        Expr(Node::Like { text: self.0.into(), pattern: pattern.into(), ignores_case: false })
+        self.matches(lit(pattern.into()), false)
     }
 
     /// `ILIKE`: as [`like`](Self::like), ignoring case.
     pub fn ilike(self, pattern: impl Into<String>) -> Expr {
-        Expr(Node::Like { text: self.0.into(), pattern: pattern.into(), ignores_case: true })
+        self.matches(lit(pattern.into()), true)
     }
 
     /// `ROUND`, to this many decimal places. Halves round away from zero.
     pub fn round(self, places: u8) -> Expr {
         Expr(Node::Round(self.0.into(), places))
+    }
+
+    /// Gives a value to each `:name` in an expression that was parsed from SQL. The value is always
+    /// data, whatever characters it holds.
+    ///
+    /// ```
+    /// # use tablehold_expr::{Expr, col};
+    /// let filter: Expr = "kind = :kind".parse()?;
+    /// assert_eq!(filter.param("kind", "Pel's"), col("kind").eq("Pel's"));
+    /// # Ok::<(), tablehold_expr::FilterError>(())
+    /// ```
+    pub fn param(self, name: impl Into<String>, value: impl Into<Scalar>) -> Expr {
+        self.params([(name, value)])
+    }
+
+    /// As [`param`](Self::param), for several names. A name that the expression lacks is ignored.
+    pub fn params(
+        mut self,
+        values: impl IntoIterator<Item = (impl Into<String>, impl Into<Scalar>)>,
+    ) -> Expr {
+        let values = values.into_iter().map(|(name, value)| (name.into(), value.into()));
+        self.0.set_parameters(&values.collect());
+        self
+    }
+
+    pub(super) fn matches(self, pattern: Expr, ignores_case: bool) -> Expr {
+        Expr(Node::Like { text: self.0.into(), pattern: pattern.0.into(), ignores_case })
     }
 
     pub(super) fn compare(self, comparison: Comparison, other: Expr) -> Expr {
@@ -189,7 +242,7 @@ scalars! {
     Int from i8, i16, i32, i64, u8, u16, u32, u64;
     Float32 from f32;
     Float64 from f64;
-    String from &str, String;
+    String from &str, String, &String;
     Binary from &[u8], Vec<u8>;
 }
 

@@ -9,6 +9,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+use super::build::Node;
 use super::{Expr, FilterError, Junction, MAX_DEPTH, Result, coerce, col, lit};
 use crate::{Scalar, TIME, TIMESTAMP, timestamptz};
 
@@ -100,6 +101,12 @@ fn convert(sql: &ast::Expr, depth: usize, copies_left: &Cell<usize>) -> Result<E
     };
     Ok(match sql {
         Sql::Identifier(name) => col(&name.value),
+        Sql::Value(value) if let Value::Placeholder(text) = &value.value => {
+            let name = text
+                .strip_prefix(':')
+                .ok_or_else(|| FilterError(format!("write a parameter as :name, not as {text}")))?;
+            Expr(Node::Parameter(name.to_owned()))
+        }
         Sql::Value(value) => lit(constant(&value.value).ok_or_else(|| unsupported(sql))?),
         Sql::TypedString(typed) => lit(typed_constant(typed).ok_or_else(|| unsupported(sql))?),
         Sql::Nested(sql) | Sql::UnaryOp { op: UnaryOperator::Plus, expr: sql } => inner(sql)?,
@@ -126,11 +133,10 @@ fn convert(sql: &ast::Expr, depth: usize, copies_left: &Cell<usize>) -> Result<E
         Sql::Like { negated, any: false, expr, pattern, escape_char: None }
         | Sql::ILike { negated, any: false, expr, pattern, escape_char: None }
             if let Sql::Value(value) = &**pattern
-                && let Value::SingleQuotedString(pattern) = &value.value =>
+                && let Value::SingleQuotedString(_) | Value::Placeholder(_) = &value.value =>
         {
-            let text = inner(expr)?;
-            let is_exact = matches!(sql, Sql::Like { .. });
-            negate_if(*negated, if is_exact { text.like(pattern) } else { text.ilike(pattern) })
+            let ignores_case = matches!(sql, Sql::ILike { .. });
+            negate_if(*negated, inner(expr)?.matches(inner(pattern)?, ignores_case))
         }
         Sql::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
             let (mut first, mut rest) = (sql, Vec::new());

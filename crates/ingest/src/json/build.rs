@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, ListArray, MapArray, StringArray, StructArray};
-use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 use serde_json::value::RawValue;
 use tablehold_expr::{ROW_ID, fold_name, list_names, type_name};
@@ -46,8 +46,8 @@ pub(super) struct Builder<'a> {
     pub(super) chunk: Option<&'a Chunk>,
     pub(super) syntax: &'a Syntax,
     pub(super) faults: &'a mut Faults,
-    /// The positions of the outermost columns that some object has no key for.
-    pub(super) lacking: Vec<usize>,
+    /// The position of each outermost column that some objects have no key for, and those objects.
+    pub(super) lacking: Vec<(usize, BooleanBuffer)>,
 }
 
 /// One value's JSON, taken out of a field of CSV or the key of a map. A blank one is missing.
@@ -126,8 +126,13 @@ impl<'a> Builder<'a> {
             }
         }
         if parent.is_none() {
-            self.lacking =
-                (0..fields.len()).filter(|at| found[*at].len() < objects.len()).collect();
+            let lacking = found.iter().enumerate().filter(|(_, found)| found.len() < objects.len());
+            for (at, found) in lacking {
+                let mut omits = BooleanBufferBuilder::new(objects.len());
+                omits.append_n(objects.len(), true);
+                found.iter().for_each(|(slot, _)| omits.set_bit(*slot, false));
+                self.lacking.push((at, omits.finish()));
+            }
         }
         let arrays = fields.iter().zip(found).map(|(field, found)| {
             let mut cells: Vec<_> = objects.iter().map(|(missing, _)| missing.clone()).collect();

@@ -20,7 +20,8 @@ use self::build::{Builder, Cell};
 pub(crate) use self::build::{JsonText, read_texts};
 pub(crate) use self::shape::Object;
 use self::value::{Members, parse_line};
-use crate::rejects::{Fault, Faults};
+use crate::omissions::with_marks;
+use crate::rejects::{Extras, Fault, Faults};
 use crate::spell;
 use crate::split::Splitter;
 use crate::text::{Syntax, explain_wrong_guess, syntax_of};
@@ -48,7 +49,7 @@ pub(crate) struct JsonSampler(JsonReader);
 #[derive(Debug)]
 pub(crate) struct JsonParser {
     reader: JsonReader,
-    schema: SchemaRef,
+    pub(crate) schema: SchemaRef,
     /// The inferred shape that each line must fit, if the columns were inferred.
     inferred: Option<Object>,
 }
@@ -112,7 +113,7 @@ impl JsonParser {
         JsonParser { reader: reader.clone(), schema: schema.clone(), inferred: None }
     }
 
-    pub(crate) fn parse(&self, chunk: &Chunk) -> (RecordBatch, Report) {
+    pub(crate) fn parse(&self, chunk: &Chunk, extras: Extras) -> (RecordBatch, Report) {
         let (mut faults, mut records, mut objects) = (Faults::default(), Vec::new(), Vec::new());
         let mut inferred = self.inferred.clone();
         for line in lines(chunk) {
@@ -130,11 +131,16 @@ impl JsonParser {
             faults: &mut faults,
             lacking: Vec::new(),
         };
-        let (columns, lacking) =
+        let (columns, omissions) =
             (builder.columns(objects, self.schema.fields(), None), builder.lacking);
         let options = RecordBatchOptions::new().with_row_count(Some(records.len()));
         let rows = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options);
-        let rows = rows.expect("each column was built as its field describes");
+        let mut rows = rows.expect("each column was built as its field describes");
+        let lacking = omissions.iter().map(|(column, _)| *column).collect();
+        if extras.marks_omissions && !omissions.is_empty() {
+            rows = with_marks(rows, omissions);
+        }
+        faults.refuse(extras.refused, |row| records[row].start);
         let (rows, report) =
             faults.set_aside(&self.reader.input, chunk, rows, |row| records[row].clone());
         (rows, Report { lacking, ..report })

@@ -6,6 +6,7 @@ use bincode::{BorrowDecode, Encode};
 
 use super::codec::{List, decode, encode};
 use super::pieces::{WireDescription, WireIds, WirePiece, WirePlace};
+use super::properties::WireProperties;
 use super::schema::WireDefinition;
 use crate::table::Marks;
 use crate::{Definition, Invalid, Metadata, PartitionKey, Piece, Place, RowId, RowIds, Version};
@@ -29,6 +30,7 @@ enum WireSaved<'a> {
     Deleted { table: &'a str, place: WirePlace<'a>, ids: WireIds<'a> },
     Loads { table: &'a str, loads: List<(i64, &'a str)> },
     Described { table: &'a str, description: WireDescription<'a> },
+    TableWith { definition: WireDefinition<'a>, marks: WireMarks, properties: WireProperties<'a> },
 }
 
 #[derive(Encode, BorrowDecode)]
@@ -41,6 +43,32 @@ struct WireMarks {
     next_row_id: u64,
 }
 
+impl From<&Marks> for WireMarks {
+    fn from(marks: &Marks) -> WireMarks {
+        WireMarks {
+            born: marks.born.0,
+            defined: marks.defined.0,
+            created: marks.created.0,
+            changed: marks.changed.0,
+            purged: marks.purged.0,
+            next_row_id: marks.next_row_id.0,
+        }
+    }
+}
+
+impl From<WireMarks> for Marks {
+    fn from(wire: WireMarks) -> Marks {
+        Marks {
+            born: Version(wire.born),
+            defined: Version(wire.defined),
+            created: Version(wire.created),
+            changed: Version(wire.changed),
+            purged: Version(wire.purged),
+            next_row_id: RowId(wire.next_row_id),
+        }
+    }
+}
+
 pub(crate) fn encode_saved(saved: &Saved) -> Vec<u8> {
     encode(&match saved {
         Saved::Start { version, time_micros, dropped_ids } => WireSaved::Start {
@@ -48,17 +76,14 @@ pub(crate) fn encode_saved(saved: &Saved) -> Vec<u8> {
             time_micros: *time_micros,
             dropped_ids: dropped_ids.0,
         },
-        Saved::Table { definition, marks } => WireSaved::Table {
-            definition: (&**definition).into(),
-            marks: WireMarks {
-                born: marks.born.0,
-                defined: marks.defined.0,
-                created: marks.created.0,
-                changed: marks.changed.0,
-                purged: marks.purged.0,
-                next_row_id: marks.next_row_id.0,
-            },
-        },
+        Saved::Table { definition, marks } => {
+            let properties = WireProperties::of(&definition.properties);
+            let (definition, marks) = ((&**definition).into(), marks.into());
+            match properties {
+                Some(properties) => WireSaved::TableWith { definition, marks, properties },
+                None => WireSaved::Table { definition, marks },
+            }
+        }
         Saved::Pieces { table, place, pieces } => {
             WireSaved::Pieces { table, place: place.into(), pieces: List::of(pieces, Into::into) }
         }
@@ -79,17 +104,14 @@ pub(crate) fn decode_saved(record: &[u8]) -> Result<Saved, Invalid> {
         WireSaved::Start { version, time_micros, dropped_ids } => {
             Saved::Start { version: Version(version), time_micros, dropped_ids: RowId(dropped_ids) }
         }
-        WireSaved::Table { definition, marks } => Saved::Table {
-            definition: Arc::new(definition.try_into()?),
-            marks: Marks {
-                born: Version(marks.born),
-                defined: Version(marks.defined),
-                created: Version(marks.created),
-                changed: Version(marks.changed),
-                purged: Version(marks.purged),
-                next_row_id: RowId(marks.next_row_id),
-            },
-        },
+        WireSaved::Table { definition, marks } => {
+            Saved::Table { definition: Arc::new(definition.try_into()?), marks: marks.into() }
+        }
+        WireSaved::TableWith { definition, marks, properties } => {
+            let definition =
+                Definition { properties: properties.try_into()?, ..definition.try_into()? };
+            Saved::Table { definition: Arc::new(definition), marks: marks.into() }
+        }
         WireSaved::Pieces { table, place, pieces } => Saved::Pieces {
             table: table.to_owned(),
             place: place.into(),

@@ -6,6 +6,7 @@ use bincode::{BorrowDecode, Encode};
 
 use super::codec::{List, decode, decode_start, encode};
 use super::pieces::{WireContent, WireDescription, WireIds, WirePiece, WirePlace};
+use super::properties::WireProperties;
 use super::schema::WireDefinition;
 use super::values::WireScalar;
 use crate::{Change, Commit, Invalid, Restoration, Rewrite, TableChanges, Version};
@@ -44,6 +45,8 @@ enum WireChange<'a> {
         defined: u64,
     },
     Insert(WirePlace<'a>, WirePiece<'a>),
+    /// The properties of the definition in the change before this one.
+    Properties(WireProperties<'a>),
 }
 
 impl<'a> From<&'a Change> for WireChange<'a> {
@@ -75,54 +78,75 @@ impl<'a> From<&'a Change> for WireChange<'a> {
     }
 }
 
-impl TryFrom<WireChange<'_>> for Change {
-    type Error = Invalid;
+impl WireChange<'_> {
+    /// Adds this change to those that were read before it.
+    fn read_into(self, changes: &mut Vec<Change>) -> Result<(), Invalid> {
+        let change = match self {
+            WireChange::Properties(wire) => {
+                let definition = match changes.last_mut() {
+                    Some(Change::Create(definition) | Change::Alter(definition)) => definition,
+                    Some(Change::Restore(restoration)) => &mut restoration.definition,
+                    _ => return Err(Invalid::because("properties follow no definition")),
+                };
+                Arc::make_mut(definition).properties = wire.try_into()?;
+                return Ok(());
+            }
 
-    fn try_from(wire: WireChange<'_>) -> Result<Change, Invalid> {
-        Ok(match wire {
-            WireChange::Create(wire) => Self::Create(Arc::new(wire.try_into()?)),
-            WireChange::Drop => Self::Drop,
-            WireChange::Add(place, content) => Self::Add(place.into(), content.into()),
-            WireChange::Delete(place, ids) => Self::Delete(place.into(), ids.try_into()?),
+            WireChange::Create(wire) => Change::Create(Arc::new(wire.try_into()?)),
+            WireChange::Drop => Change::Drop,
+            WireChange::Add(place, content) => Change::Add(place.into(), content.into()),
+            WireChange::Delete(place, ids) => Change::Delete(place.into(), ids.try_into()?),
             WireChange::Rewrite { place, removed, retired, added } => {
-                Self::Rewrite(Box::new(Rewrite {
+                Change::Rewrite(Box::new(Rewrite {
                     place: place.into(),
                     removed: removed.try_into()?,
                     retired: retired.try_into()?,
                     added: added.map(Into::into),
                 }))
             }
-            WireChange::Alter(wire) => Self::Alter(Arc::new(wire.try_into()?)),
+            WireChange::Alter(wire) => Change::Alter(Arc::new(wire.try_into()?)),
             WireChange::Restore { definition, born, defined } => {
                 let definition = Arc::new(definition.try_into()?);
-                Self::Restore(Box::new(Restoration {
+                Change::Restore(Box::new(Restoration {
                     definition,
                     born: Version(born),
                     defined: Version(defined),
                 }))
             }
-            WireChange::Insert(place, piece) => Self::Insert(place.into(), piece.into()),
-            WireChange::Load(id) => Self::Load(id.into()),
-            WireChange::Clear(partition) => Self::Clear(partition.map(Into::into)),
+            WireChange::Insert(place, piece) => Change::Insert(place.into(), piece.into()),
+            WireChange::Load(id) => Change::Load(id.into()),
+            WireChange::Clear(partition) => Change::Clear(partition.map(Into::into)),
             WireChange::Describe(wire) => {
                 let (partition, metadata) = wire.into_parts();
-                Self::Describe(partition, metadata)
+                Change::Describe(partition, metadata)
             }
-        })
+        };
+        changes.push(change);
+        Ok(())
     }
 }
 
 fn to_wire(tables: &[TableChanges]) -> List<WireTable<'_>> {
-    List::of(tables, |TableChanges { table, changes }| WireTable {
-        table,
-        changes: List::of(changes, WireChange::from),
+    List::of(tables, |TableChanges { table, changes }| {
+        let mut wires = Vec::with_capacity(changes.len());
+        for change in changes {
+            wires.push(change.into());
+            if let Some(it) = change.definition().and_then(|it| WireProperties::of(&it.properties))
+            {
+                wires.push(WireChange::Properties(it));
+            }
+        }
+        WireTable { table, changes: List(wires) }
     })
 }
 
 fn from_wire(tables: List<WireTable>) -> Result<Vec<TableChanges>, Invalid> {
-    tables.map(|WireTable { table, changes }| {
-        let changes: Result<_, Invalid> = changes.map(Change::try_from);
-        Ok(TableChanges { table: table.to_owned(), changes: changes? })
+    tables.map(|WireTable { table, changes: List(wires) }| {
+        let mut changes = Vec::with_capacity(wires.len());
+        for wire in wires {
+            wire.read_into(&mut changes)?;
+        }
+        Ok(TableChanges { table: table.to_owned(), changes })
     })
 }
 

@@ -9,10 +9,16 @@ mod codec;
 mod commit;
 #[cfg(test)]
 mod golden;
+#[cfg(test)]
+mod golden_properties;
 mod pieces;
+mod properties;
+mod row;
 mod rows;
+mod scalars;
 mod schema;
 mod values;
 
 pub(crate) use checkpoint::{Saved, decode_saved, encode_saved};
 pub use commit::UnstampedRecord;
+pub use row::PackedRow;

@@ -158,7 +158,7 @@ fn recode_rows(pack: &PackedRows, old: &[Column], new: &[Column]) -> Result<Vec<
 }
 
 #[derive(Clone, Copy)]
-enum Shape {
+pub(super) enum Shape {
     Bool,
     Fixed(usize),
     Bytes,
@@ -167,7 +167,7 @@ enum Shape {
 }
 
 impl Shape {
-    fn of(stored: &DataType) -> Shape {
+    pub(super) fn of(stored: &DataType) -> Shape {
         match stored {
             DataType::Boolean => Shape::Bool,
             DataType::Utf8 | DataType::Binary => Shape::Bytes,

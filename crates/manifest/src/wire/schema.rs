@@ -5,7 +5,7 @@ use bincode::{BorrowDecode, Encode};
 use tablehold_expr::{MAX_NESTING, Period, TIME, TIMESTAMP, list_of, map_of, timestamptz};
 
 use super::codec::List;
-use crate::{Column, ColumnId, Definition, Invalid, PartitionField, Sharding};
+use crate::{Column, ColumnId, Definition, Invalid, PartitionField, Properties, Sharding};
 
 #[derive(Encode, BorrowDecode)]
 pub(super) struct WireDefinition<'a> {
@@ -152,6 +152,7 @@ impl TryFrom<WireDefinition<'_>> for Definition {
             public_row_id: wire.public_row_id,
             next_column_id: ColumnId(wire.next_column_id),
             naming: wire.naming,
+            properties: Properties::default(),
         })
     }
 }

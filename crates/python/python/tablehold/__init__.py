@@ -11,7 +11,7 @@ from tablehold._copy import CopyStream
 from tablehold._database import Database, open, salvage, verify
 from tablehold._native import VERSION as __version__
 from tablehold._options import LoadOptions, WriteOptions
-from tablehold._read import Changes, Rows, Snapshot
+from tablehold._read import Changes, FoundRows, Rows, Snapshot
 from tablehold._results import (
     Column,
     Compacted,
@@ -35,6 +35,7 @@ from tablehold.errors import (
     BusyError,
     ConflictError,
     DamagedError,
+    DuplicateKeyError,
     Error,
     ExpiredError,
     InvalidError,
@@ -62,9 +63,11 @@ __all__ = [
     "Damage",
     "DamagedError",
     "Database",
+    "DuplicateKeyError",
     "Error",
     "ExpiredError",
     "FileInfo",
+    "FoundRows",
     "HistoryEntry",
     "InvalidError",
     "IoError",

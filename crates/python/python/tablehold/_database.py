@@ -1,13 +1,15 @@
 """Opening a database, its history and its maintenance."""
 
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from tablehold import _native
-from tablehold._keywords import Names, StrPath
+from tablehold._keywords import Names, Params, StrPath
 from tablehold._log import LOG
 from tablehold._read import Changes, Rows, Snapshot
 from tablehold._results import (
@@ -25,6 +27,8 @@ from tablehold._results import (
 from tablehold._statements import Statements, Transaction
 from tablehold.errors import InvalidError
 
+T = TypeVar("T")
+
 
 def default_address() -> str:
     return os.environ.get("TABLEHOLD_DB") or "./tablehold-data"
@@ -36,19 +40,27 @@ def open(
     create: bool = True,
     read_only: bool = False,
     lock_timeout: float = 60,
+    cache_bytes: int | None = None,
 ) -> "Database":
     """Opens the database in a folder, creating it if need be, and recovers from any crash.
 
     The path can be a file:// URL. The default is $TABLEHOLD_DB, or else ./tablehold-data. A write
     waits `lock_timeout` seconds for another's commit. The logger "tablehold" gets a warning after
     a second of that, and when the maintenance after a commit fails.
+
+    `cache_bytes` is the most memory kept for look-ups by primary key: 384 MiB by default.
     """
     path = default_address() if path is None else path
-    session = _native.Session(path, create, read_only, timedelta(seconds=lock_timeout))
+    session = _native.Session(path, create, read_only, timedelta(seconds=lock_timeout), cache_bytes)
     if tail := session.discarded_tail():
         LOG.warning("discarded an unfinished commit in %s, from byte %d: %d bytes", *tail)
     again = partial(
-        open, session.path(), create=False, read_only=read_only, lock_timeout=lock_timeout
+        open,
+        session.path(),
+        create=False,
+        read_only=read_only,
+        lock_timeout=lock_timeout,
+        cache_bytes=cache_bytes,
     )
     return Database(session, again)
 
@@ -86,6 +98,22 @@ class Database(Statements):
         """Starts a transaction, at "read-committed", "repeatable-read" or "serializable"."""
         return Transaction(self._inner.begin(isolation))
 
+    def transact(self, function: Callable[[Transaction], T]) -> T:
+        """Calls `function` with a serializable transaction, commits, and returns its result.
+
+        After a conflict it pauses and calls `function` again, so `function` should have no effects
+        outside the transaction. The hundredth conflict is raised. An exception rolls back.
+        """
+        for conflicts in count():
+            transaction = self.transaction()
+            try:
+                result = function(transaction)
+                if transaction._has_ended or transaction._inner.commit_or_pause(conflicts):
+                    break
+            finally:
+                transaction.rollback()
+        return result
+
     def snapshot(self, version: int | None = None, as_of: datetime | None = None) -> Snapshot:
         """All the tables as they stand now, or stood at a version or a time."""
         if version is not None and as_of is not None:
@@ -105,13 +133,20 @@ class Database(Statements):
         threads: int | None = None,
         version: int | None = None,
         as_of: datetime | None = None,
+        params: Params | None = None,
     ) -> Rows:
         """The rows as they stand now, or stood at a version or a time.
 
-        `where` is an SQL condition. To put a value in it, use `tablehold.literal`.
+        `where` is an SQL condition. To put a value in it, write `:name` and give `params`.
         """
         return self.snapshot(version, as_of).scan(
-            table, columns=columns, where=where, shard=shard, limit=limit, threads=threads
+            table,
+            columns=columns,
+            where=where,
+            shard=shard,
+            limit=limit,
+            threads=threads,
+            params=params,
         )
 
     def count(
@@ -121,9 +156,10 @@ class Database(Statements):
         where: str | None = None,
         version: int | None = None,
         as_of: datetime | None = None,
+        params: Params | None = None,
     ) -> int:
         """How many rows there are, or were. Without `where` it reads no file."""
-        return self.snapshot(version, as_of).count(table, where=where)
+        return self.snapshot(version, as_of).count(table, where=where, params=params)
 
     def tables(self) -> list[str]:
         """The names of its tables, in order."""

@@ -17,6 +17,9 @@ StrPath = str | os.PathLike[str]
 Names = str | Sequence[str]
 """A list of names, or one text with commas between them."""
 
+Params = Mapping[str, object]
+"""The value of each `:name` in some SQL. It stays a value, whatever characters it holds."""
+
 Schema = str | ArrowSchema
 """Such as "a int64, b decimal(15,2), c string not null", or PyArrow's or Polars' own."""
 

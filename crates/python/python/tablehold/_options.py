@@ -6,7 +6,7 @@ This file is generated from the engine's table of options.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from tablehold._keywords import Names, Schema, StrPath
+from tablehold._keywords import Names, Params, Schema, StrPath
 
 
 class WriteOptions(TypedDict, total=False):
@@ -19,6 +19,10 @@ class WriteOptions(TypedDict, total=False):
     table's, or the input's own."""
     merge_schema: bool | None
     """In an append, add to the table the columns that only the first input has."""
+    must_exist: bool | None
+    """Fail if there is no such table, instead of creating it."""
+    upsert: bool | None
+    """Append, in place of the rows that have the same primary keys."""
     upsert_on: Names | None
     """Append, in place of the rows that have the same values in these columns."""
     replace_where: str | None
@@ -44,6 +48,10 @@ class WriteOptions(TypedDict, total=False):
     repeatable-read or serializable. Default: read-uncommitted."""
     batch_size: int | None
     """The rows in each commit at the isolation level none. Default: 1000."""
+    primary_key: Names | None
+    """The columns whose values no two rows may share, and which are never null."""
+    sort_by: Names | None
+    """Keep the rows of each file sorted by these columns."""
     partition_by: Names | None
     """Keep each combination of these columns' values in its own folder; year(c), month(c),
     day(c) and hour(c) are parts of a date or a time."""
@@ -73,6 +81,8 @@ class WriteOptions(TypedDict, total=False):
     It may run on another thread."""
     partition_keys: Schema | None
     """The columns that the partitioner adds to the table."""
+    params: Params | None
+    """The value of each `:name` in the conditions."""
     options: Mapping[str, object] | None
     """Any options as strings, also by their JDBC names, such as {"isolationlevel": "NONE"}."""
 

@@ -1,10 +1,11 @@
 """Snapshots, and the rows of scans."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tablehold import _native
-from tablehold._keywords import Names
+from tablehold import _native, _sources
+from tablehold._keywords import Names, Params
 from tablehold._results import PartitionInfo, TableInfo, described, partitions_of
 
 if TYPE_CHECKING:
@@ -64,6 +65,24 @@ class Rows:
         return self._start().schema().__arrow_c_schema__()
 
 
+class FoundRows(Rows):
+    """The rows that `get_many` has found. They are in memory, and can be counted and indexed."""
+
+    def __init__(self, found: _native.Found) -> None:
+        super().__init__(found.run)
+        self._count = found.count()
+
+    @cached_property
+    def _dicts(self) -> list[dict[str, Any]]:
+        return self.to_list()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self._dicts[index]
+
+
 class Changes(Rows):
     """The rows that commits inserted and deleted. See `Database.changes`."""
 
@@ -90,14 +109,27 @@ class Reader:
         shard: int | None = None,
         limit: int | None = None,
         threads: int | None = None,
+        params: Params | None = None,
     ) -> Rows:
-        """The rows as they stand now. `where` is an SQL condition: see `tablehold.literal`."""
-        [scan] = self._inner.scan(table).refine(columns, where, shard, limit, threads).split(1)
+        """The rows as they stand now. `where` is SQL, with `:name` for each of `params`."""
+        whole = self._inner.scan(table).refine(columns, where, shard, limit, threads, params)
+        [scan] = whole.split(1)
         return Rows(scan.run)
 
-    def count(self, table: str, *, where: str | None = None) -> int:
+    def get(self, table: str, key: object) -> dict[str, Any] | None:
+        """The row that has this primary key, or None. A key of several columns is a tuple."""
+        return self._inner.get(table, key)
+
+    def get_many(self, table: str, keys: _sources.Keys) -> FoundRows:
+        """The rows that have these primary keys, in their order. A key with no row is left out.
+
+        `keys` is a list, or a table or a list of dicts with the key's columns.
+        """
+        return FoundRows(self._inner.get_many(table, _sources.keys(keys)))
+
+    def count(self, table: str, *, where: str | None = None, params: Params | None = None) -> int:
         """How many rows there are. Without `where` it reads no file."""
-        return self._inner.scan(table).refine(None, where, None, None, None).count()
+        return self._inner.scan(table).refine(None, where, None, None, None, params).count()
 
     def describe(self, table: str) -> TableInfo:
         """A table's columns, layout and size."""

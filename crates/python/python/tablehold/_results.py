@@ -25,6 +25,8 @@ class WriteResult:
     """Whether the write was skipped, because of a repeated load ID or the mode "ignore"."""
     notices: list[str]
     """What the caller may not have expected. The logger "tablehold" gets them too, as warnings."""
+    updated: int = 0
+    """How many rows a merge updated. They count in both `rows` and `deleted`."""
 
 
 @dataclass(slots=True)
@@ -62,6 +64,8 @@ class TableInfo:
     public_row_id: bool
     columns: list[Column]
     files: list[FileInfo]
+    primary_key: list[str] = field(default_factory=list)
+    sort_by: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -189,7 +193,8 @@ def reported(fields: "_native._Written") -> WriteResult:
 
 def described(table: _native.Table) -> TableInfo:
     facts, columns, files = table.describe()
-    return TableInfo(*facts, [Column(*it) for it in columns], [FileInfo(*it) for it in files])
+    lists = [Column(*it) for it in columns], [FileInfo(*it) for it in files]
+    return TableInfo(*facts, *lists, *table.properties())
 
 
 def partitions_of(table: _native.Table) -> list[PartitionInfo]:

@@ -30,6 +30,7 @@ class Readable(Protocol):
 
 Data = ArrowStream | Iterable[Mapping[str, Any]] | Iterable[ArrowStream]
 File = StrPath | Readable
+Keys = ArrowStream | Iterable[Any]
 
 
 def rows(data: Data) -> list[Any] | Iterator[Any]:
@@ -47,6 +48,24 @@ def rows(data: Data) -> list[Any] | Iterator[Any]:
             f"write takes an Arrow stream or a list of dicts, not {type(data).__name__}"
         )
     return _parts(data)
+
+
+def keys(given: Any) -> tuple[Any, ...] | list[Any] | Iterator[Any]:
+    """A tuple of keys, or what `rows` makes of a table or of dicts."""
+    if any(_is(given, *kind) for kind in COLUMNS):
+        return tuple(given.to_pylist() if hasattr(given, "to_pylist") else given.to_list())
+    if _is_stream(given):
+        return rows(given)
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise TypeError(f"give a list of keys or a table, not {type(given).__name__}")
+    listed = tuple(given.to_pylist() if hasattr(given, "to_pylist") else given)
+    return rows(list(listed)) if listed and isinstance(listed[0], Mapping) else listed
+
+
+def are_files(data: object) -> bool:
+    """Whether this is a path or a file object, or a list of them."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return isinstance(first, str | os.PathLike | io.IOBase)
 
 
 def _parts(items: Iterable[Any]) -> Iterator[Any]:

@@ -3,16 +3,19 @@
 import contextlib
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 from tablehold import _native, _sources
 from tablehold._copy import CopyStream
-from tablehold._keywords import Names, Schema, prepare
+from tablehold._keywords import Names, Params, Schema, prepare
 from tablehold._options import LoadOptions, WriteOptions
 from tablehold._read import Reader
 from tablehold._results import WriteResult, reported
 from tablehold._sql import literal
 from tablehold.errors import InvalidError
+
+INSERT = {"mode": "append", "must_exist": True}
+UPSERT = {"upsert": True, "must_exist": True}
 
 
 class Statements(Reader):
@@ -23,6 +26,33 @@ class Statements(Reader):
     def __init__(self, session: _native.Session) -> None:
         self._inner = session
         self._streams: weakref.WeakSet[CopyStream] = weakref.WeakSet()
+
+    def create(
+        self,
+        table: str,
+        schema: Schema,
+        *,
+        primary_key: Names | None = None,
+        sort_by: Names | None = None,
+        partition_by: Names | None = None,
+        shards: int | None = None,
+        shard_by: Names | None = None,
+        description: str | None = None,
+        public_row_id: bool | None = None,
+        if_not_exists: bool = False,
+    ) -> WriteResult:
+        """Creates an empty table. The keywords are those of `write`."""
+        keywords = {
+            "schema": schema,
+            "primary_key": primary_key,
+            "sort_by": sort_by,
+            "partition_by": partition_by,
+            "shards": shards,
+            "shard_by": shard_by,
+            "description": description,
+            "public_row_id": public_row_id,
+        }
+        return reported(self._inner.create(table, if_not_exists, keywords))
 
     def write(
         self, table: str, data: _sources.Data, **options: Unpack[WriteOptions]
@@ -46,12 +76,49 @@ class Statements(Reader):
 
         `tablehold.LoadOptions` lists the keywords.
         """
+        return self._load(table, files, prepare(options, LoadOptions.__optional_keys__))
+
+    def insert(self, table: str, data: _sources.Data) -> WriteResult:
+        """Appends rows to a table that exists. A repeated key raises `DuplicateKeyError`."""
+        return reported(self._inner.write(table, _sources.rows(data), INSERT))
+
+    def upsert(self, table: str, data: _sources.Data) -> WriteResult:
+        """As `insert`, but each row replaces the whole row that has its primary key."""
+        return reported(self._inner.write(table, _sources.rows(data), UPSERT))
+
+    def merge(
+        self,
+        table: str,
+        data: _sources.Data | _sources.File | Sequence[_sources.File],
+        *,
+        on: Names | None = None,
+        sequence_by: str | None = None,
+        delete_when: str | None = None,
+        when_matched: str = "update",
+        when_new: str = "insert",
+        when_missing: str = "keep",
+        **options: Unpack[LoadOptions],
+    ) -> WriteResult:
+        """Inserts, updates and deletes by key, and changes only the columns that a row has.
+
+        `data` is what `write` or `load` takes. Rows match `on` some columns, by default the primary
+        key. With `sequence_by`, the highest value of that column wins, deletes included.
+        `delete_when` is an SQL condition on the input. `when_matched` and `when_new` can be
+        "ignore", and `when_missing` can be "delete".
+        """
         keywords = prepare(options, LoadOptions.__optional_keys__)
-        each = [it for group in files for it in _sources.flatten(group)]
-        if not each:
-            raise InvalidError("a load needs at least one file")
-        inputs = [_sources.file(it, options.get("encoding")) for it in each]
-        return reported(self._inner.load(table, inputs, keywords))
+        keywords["merge"] = {
+            "on": on,
+            "sequence_by": sequence_by,
+            "delete_when": delete_when,
+            "when_matched": when_matched,
+            "when_new": when_new,
+            "when_missing": when_missing,
+        }
+        if _sources.are_files(data):
+            return self._load(table, [cast(_sources.File, data)], keywords)
+        rows = _sources.rows(cast(_sources.Data, data))
+        return reported(self._inner.write(table, rows, keywords))
 
     def copy_stream(self, table: str, **options: Unpack[LoadOptions]) -> CopyStream:
         """Starts a load that takes its inputs over several calls. The default mode is "append"."""
@@ -62,17 +129,23 @@ class Statements(Reader):
         """Starts a copy stream from Vertica's syntax: "COPY owls FROM STDIN DELIMITER ','"."""
         return self._track(CopyStream(self._inner.copy(statement)))
 
-    def delete(self, table: str, where: str) -> WriteResult:
+    def delete(self, table: str, where: str, *, params: Params | None = None) -> WriteResult:
         """Deletes the rows that match an SQL condition. "true" is all of them."""
-        return reported(self._inner.delete(table, where))
+        return reported(self._inner.delete(table, where, params))
 
-    def update(self, table: str, set: Mapping[str, object], where: str) -> WriteResult:
+    def delete_keys(self, table: str, keys: _sources.Keys) -> WriteResult:
+        """Deletes the rows that have these primary keys, given as for `get_many`."""
+        return reported(self._inner.delete_keys(table, _sources.keys(keys)))
+
+    def update(
+        self, table: str, set: Mapping[str, object], where: str, *, params: Params | None = None
+    ) -> WriteResult:
         """Sets columns in the rows that match. A text in `set` is SQL, as in {"n": "n - 1"}.
 
-        Any other value is a constant. For a constant text, use `tablehold.literal`.
+        Any other value is a constant. For a constant text, write `:name` and give `params`.
         """
         values = [(name, it if isinstance(it, str) else literal(it)) for name, it in set.items()]
-        return reported(self._inner.update(table, values, where))
+        return reported(self._inner.update(table, values, where, params))
 
     def alter(
         self,
@@ -81,9 +154,15 @@ class Statements(Reader):
         drop: Names = (),
         rename: Mapping[str, str] | None = None,
         add: Schema | None = None,
+        primary_key: Names | None = None,
+        sort_by: Names | None = None,
     ) -> WriteResult:
-        """Drops, renames and adds columns, in that order. No file is rewritten."""
-        return reported(self._inner.alter(table, drop, list((rename or {}).items()), add))
+        """Drops, renames and adds columns, and sets the primary key and the sort order, in turn.
+
+        An empty list removes the key or the order. No file is rewritten.
+        """
+        renames = list((rename or {}).items())
+        return reported(self._inner.alter(table, drop, renames, add, (primary_key, sort_by)))
 
     def drop(self, table: str) -> WriteResult:
         """Removes a table. Until a vacuum, `Database.restore` can bring it back."""
@@ -92,6 +171,18 @@ class Statements(Reader):
     def drop_partitions(self, table: str, values: Mapping[str, object]) -> WriteResult:
         """Removes the partitions that have these values. It is an error if there is none."""
         return reported(self._inner.drop_partitions(table, list(values.items())))
+
+    def _load(
+        self,
+        table: str,
+        files: Sequence[_sources.File | Sequence[_sources.File]],
+        keywords: dict[str, Any],
+    ) -> WriteResult:
+        each = [it for group in files for it in _sources.flatten(group)]
+        if not each:
+            raise InvalidError("a load needs at least one file")
+        inputs = [_sources.file(it, keywords.get("encoding")) for it in each]
+        return reported(self._inner.load(table, inputs, keywords))
 
     def _track(self, stream: CopyStream) -> CopyStream:
         self._streams.add(stream)

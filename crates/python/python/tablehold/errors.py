@@ -50,6 +50,14 @@ class BadInputError(Error, ValueError):
     reason: str
 
 
+class DuplicateKeyError(Error, ValueError):
+    """Two rows of `table` would have the same primary key. Fix the input, or upsert it."""
+
+    table: str
+    key: dict[str, object]
+    """The value of each of the key's columns."""
+
+
 class SourceError(Error):
     """Another library's Arrow stream failed."""
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use tablehold_datafile::WriteError;
-use tablehold_expr::FilterError;
+use tablehold_expr::{FilterError, Scalar};
 use tablehold_ingest::{self as ingest, BadInput, spell};
 use tablehold_manifest::{Conflict, Definition, Invalid, PartitionKey, Version};
 use tablehold_vfs as vfs;
@@ -62,6 +62,16 @@ pub enum Error {
     /// The rows do not fit. Fix the input.
     #[error(transparent)]
     BadInput(Box<BadInput>),
+    /// Two rows would have the same primary key. Fix the input, or upsert it.
+    #[error("two rows of {table:?} would have the key {}", key_text(key))]
+    #[non_exhaustive]
+    DuplicateKey {
+        /// The table.
+        table: String,
+        /// The name and the value of each of the key's columns.
+        key: Vec<(String, Scalar)>,
+    },
+
     /// The caller's own stream of batches returned this error.
     #[error("the source of the rows failed: {0}")]
     Source(#[source] Box<dyn std::error::Error + Send + Sync>),
@@ -90,7 +100,7 @@ pub enum Error {
     },
     /// Someone held a lock for the whole of the timeout. Try again.
     #[error(
-        "the database is busy: {} was still locked after {waited:?}, by {}",
+        "the database is busy: {} was still locked after {waited:?}, by {}{hint}",
         path.display(),
         name_process(*holder)
     )]
@@ -102,6 +112,9 @@ pub enum Error {
         waited: Duration,
         /// The ID of the process that holds the lock, if the system says.
         holder: Option<u32>,
+        /// The end of the message.
+        #[doc(hidden)]
+        hint: &'static str,
     },
     /// The system refused or failed, as with a full disk. Mend the cause and try again.
     #[error("cannot {action} {}: {source}", path.display())]
@@ -176,9 +189,25 @@ impl Error {
         Error::Invalid(reason.to_string())
     }
 
+    pub(crate) fn no_key(table: &Definition) -> Error {
+        Error::Invalid(format!(
+            "{:?} has no primary key; alter the table to give it one",
+            table.name
+        ))
+    }
+
     pub(crate) fn partition_exists(table: &Definition, key: &PartitionKey) -> Error {
         Error::PartitionExists { table: table.name.clone(), partition: table.partition_text(key) }
     }
+}
+
+/// A key as messages name it, such as `id = 7, kind = "barn"`.
+pub(crate) fn key_text(key: &[(String, Scalar)]) -> String {
+    let pair = |(name, value): &(String, Scalar)| match value {
+        Scalar::String(text) => format!("{name} = {text:?}"),
+        value => format!("{name} = {value}"),
+    };
+    Vec::from_iter(key.iter().map(pair)).join(", ")
 }
 
 impl From<FilterError> for Error {
@@ -205,7 +234,9 @@ impl From<vfs::Error> for Error {
     fn from(error: vfs::Error) -> Error {
         match error {
             vfs::Error::Io { action, path, source } => Error::Io { action, path, source },
-            vfs::Error::Locked { path, waited, holder } => Error::Busy { path, waited, holder },
+            vfs::Error::Locked { path, waited, holder } => {
+                Error::Busy { path, waited, holder, hint: "" }
+            }
             vfs::Error::Damaged { path, offset, reason } => {
                 Error::Damaged(Damage { path, offset, reason })
             }

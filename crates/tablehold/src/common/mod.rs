@@ -14,6 +14,7 @@ mod warning;
 mod workers;
 
 pub(crate) use address::default_address;
+pub(crate) use error::key_text;
 pub use error::{Damage, Error, Result};
 pub use isolation::Isolation;
 pub(crate) use layout::{CONTROL_FOLDER, VACUUM_LOCK, has_database};

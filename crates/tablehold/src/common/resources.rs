@@ -21,6 +21,11 @@ impl Default for Resources {
 }
 
 impl Resources {
+    /// The resources of one of `parts` steps that run at the same time.
+    pub(crate) fn shared_by(self, parts: usize) -> Resources {
+        Resources { memory_bytes: self.memory_bytes / parts, ..self }
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         if self.memory_bytes < MIN_MEMORY_BYTES {
             return Err(Error::invalid("a write needs at least 16 MiB of memory"));

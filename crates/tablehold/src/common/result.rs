@@ -21,6 +21,8 @@ pub struct WriteResult {
     pub rejected: u64,
     /// How many rows it deleted, updated, replaced or dropped. An overwrite does not count them.
     pub deleted: u64,
+    /// How many rows a merge updated. They count in both `rows` and `deleted`.
+    pub updated: u64,
     /// Whether it did nothing because its load ID was used before, or because the table exists
     /// and the mode is `Ignore`.
     pub skipped: bool,
@@ -36,6 +38,7 @@ impl WriteResult {
             rows,
             rejected: 0,
             deleted,
+            updated: 0,
             skipped: false,
             notices: Vec::new(),
         }
@@ -79,6 +82,10 @@ pub enum TableOption {
     Description,
     /// [`public_row_id`](crate::Writer::public_row_id).
     PublicRowId,
+    /// [`primary_key`](crate::Writer::primary_key).
+    PrimaryKey,
+    /// [`sort_by`](crate::Writer::sort_by).
+    SortBy,
 }
 
 impl TableOption {
@@ -98,6 +105,8 @@ impl fmt::Display for TableOption {
             TableOption::Sharding => "sharding",
             TableOption::Description => "description",
             TableOption::PublicRowId => "public_row_id",
+            TableOption::PrimaryKey => "primary_key",
+            TableOption::SortBy => "sort_by",
         })
     }
 }

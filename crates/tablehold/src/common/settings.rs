@@ -32,6 +32,7 @@ pub struct OpenOptions {
     pub(crate) read_only: bool,
     log_bytes: u64,
     pub(crate) inline_bytes: u64,
+    pub(crate) cache_bytes: u64,
     lock_timeout: Duration,
     interrupt: Option<Interrupt>,
     listener: Listener,
@@ -54,6 +55,7 @@ impl OpenOptions {
             read_only: false,
             log_bytes: 4 << 20,
             inline_bytes: 256 << 10,
+            cache_bytes: 384 << 20,
             lock_timeout: Duration::from_secs(60),
             interrupt: None,
             listener: Listener::default(),
@@ -89,6 +91,12 @@ impl OpenOptions {
     /// it keeps them in memory.
     pub fn inline_bytes(self, inline_bytes: u64) -> Self {
         OpenOptions { inline_bytes: inline_bytes.min(4 << 20), ..self }
+    }
+
+    /// The most memory that the handle keeps for look-ups by primary key: pages of rows, blocks of
+    /// indexes, and footers. The default is 384 MiB. Scans use none of it.
+    pub fn cache_bytes(self, cache_bytes: u64) -> Self {
+        OpenOptions { cache_bytes, ..self }
     }
 
     /// Lets the caller cancel calls. `is_wanted` is called during a write, a scan or a compaction,

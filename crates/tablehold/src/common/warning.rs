@@ -19,6 +19,13 @@ pub enum Warning {
         /// The ID of the process that holds the lock, if the system says.
         holder: Option<u32>,
     },
+    /// A later release has added a feature that writers must know, so the database was opened for
+    /// reading only.
+    #[non_exhaustive]
+    ReadOnly {
+        /// The feature's name.
+        feature: String,
+    },
 }
 
 /// Maintenance that failed, and has not succeeded since. No committed row is lost by it.
@@ -45,6 +52,8 @@ pub enum MaintenanceTask {
     Merge,
     /// Saving the catalog, so that the log can be shortened.
     Checkpoint,
+    /// Building or merging the index of a table's primary key.
+    Index,
 }
 
 impl fmt::Display for MaintenanceTask {
@@ -53,6 +62,7 @@ impl fmt::Display for MaintenanceTask {
             MaintenanceTask::Flush => "flush",
             MaintenanceTask::Merge => "merge",
             MaintenanceTask::Checkpoint => "checkpoint",
+            MaintenanceTask::Index => "reindex",
         })
     }
 }
@@ -71,6 +81,10 @@ impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Warning::Failed(problem) => write!(f, "the commit is safe, but {problem}"),
+            Warning::ReadOnly { feature } => write!(
+                f,
+                "the database is open for reading only: writing it needs a later release of tablehold, for the feature {feature:?}"
+            ),
             Warning::Waiting { lock, holder } => {
                 write!(f, "waiting for {}, which holds {}", name_process(*holder), lock.display())
             }

@@ -89,7 +89,7 @@ impl Database {
         drop_partitions(&self.session(), table, &into_pairs(values))
     }
 
-    /// Starts a change of a table's columns.
+    /// Starts a change of a table's columns, primary key or sort order.
     pub fn alter(&self, table: impl Into<String>) -> Alter {
         Alter::new(self.session(), table.into())
     }
@@ -123,7 +123,7 @@ impl Database {
         self.store.log().discarded_tail()
     }
 
-    fn session(&self) -> Session {
+    pub(super) fn session(&self) -> Session {
         Session::implicit(&self.store)
     }
 }

@@ -2,10 +2,12 @@
 //! layer that does the work.
 
 mod database;
+mod keyed;
 mod maintenance;
 mod open;
 mod past;
 mod remote;
+mod transact;
 mod transaction;
 
 pub use database::Database;

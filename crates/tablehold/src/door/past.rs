@@ -62,7 +62,9 @@ impl Database {
     /// rows with their IDs, its columns, its layout, its partitions' metadata and its load IDs. No
     /// file is copied.
     ///
-    /// It is a new version, so the ones in between stay.
+    /// It is a new version, so the ones in between stay. The table keeps the primary key that it
+    /// has now, unless it was overwritten since. So the restore fails if the old rows break that
+    /// key.
     pub fn restore(&self, table: &str, version: Version) -> Result<WriteResult> {
         restore(&self.store, table, version)
     }

@@ -38,7 +38,7 @@ use crate::transaction::Session;
 /// ```
 #[derive(Debug)]
 #[must_use = "a transaction is rolled back unless it is committed"]
-pub struct Transaction(Session);
+pub struct Transaction(pub(super) Session);
 
 impl Transaction {
     pub(crate) fn begin(store: &Arc<Store>, isolation: Isolation) -> Result<Transaction> {

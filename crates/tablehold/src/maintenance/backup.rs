@@ -8,6 +8,7 @@ use tablehold_vfs::{Folder, OpenMode};
 use tablehold_wal::LogId;
 
 use crate::common::{Error, OpenOptions, Result};
+use crate::index::index_table;
 use crate::store::{Store, create, open_data_file};
 
 /// Copies the latest version to a new database, and returns that version.
@@ -50,7 +51,12 @@ pub(super) fn copy_version(
     if !create(target, id, catalog, options)? {
         return Err(not_empty(target));
     }
-    Ok(target.sync()?)
+    target.sync()?;
+    // A copy that is only ever read could not build its own indexes.
+    for table in catalog.tables().filter(|it| it.definition().has_key() && it.has_files()) {
+        index_table(target, table)?;
+    }
+    Ok(())
 }
 
 /// Copies a file, and verifies the copy: a failing disk may return other bytes on each read. The

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use tablehold_datafile::Compression;
 use tablehold_expr::type_name;
-use tablehold_manifest::{Piece, Table, Version};
+use tablehold_manifest::{Column, ColumnId, Definition, Piece, Table, Version};
 
 use super::flush::flush;
 use super::rewrite::{Rewriting, Rewritten, Run, needs_rewrite, runs};
 use crate::common::{Error, Resources, Result};
-use crate::store::{MaintenanceLock, Store};
+use crate::index::{repair_index, tidy_index};
+use crate::store::{MaintenanceLock, Site, Store};
 
 /// Half of the length at which a file takes no more rows.
 const SMALL_FILE_BYTES: u64 = 128 << 20;
@@ -48,7 +49,8 @@ impl Compact {
     }
 
     /// Rewrites every file, with the rows of each partition and shard in the order of these
-    /// columns, nulls last. Filters on them then skip more.
+    /// columns, nulls last. Filters on them then skip more. A table that has a
+    /// [sort order](crate::Writer::sort_by) of its own takes only columns that start with it.
     pub fn sort_by(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Compact {
         Compact { sort_by: columns.into_iter().map(Into::into).collect(), ..self }
     }
@@ -75,9 +77,14 @@ impl Compact {
     pub fn run(self) -> Result<Compacted> {
         self.resources.validate()?;
         let _lock = MaintenanceLock::Compact.wait(&self.store)?;
+        self.run_locked()
+    }
+
+    /// The caller holds the compaction lock.
+    fn run_locked(&self) -> Result<Compacted> {
         if let Some(table) = self.store.latest()?.table(&self.table) {
             // A wrong column is refused before the flush changes anything.
-            self.sort_positions(table)?;
+            self.sort_order(table.definition())?;
         }
         let mut total = Compacted {
             version: flush(&self.store, &self.table, self.resources)?.version,
@@ -86,7 +93,7 @@ impl Compact {
         for _ in 0..MAX_PASSES {
             let (catalog, _pin) = self.store.pin_latest()?;
             let Some(table) = catalog.table(&self.table) else { break };
-            let sort_by = self.sort_positions(table)?;
+            let sort_by = self.sort_order(table.definition())?;
             let Rewritten { version, rewrites, yielded } =
                 Rewriting::write(&self.store, table, self.choose(table), self.resources, &sort_by)?
                     .commit()?;
@@ -100,7 +107,29 @@ impl Compact {
                 break;
             }
         }
+        self.repair_index()?;
+        for hidden in self.store.latest()?.tombstones_of(&self.table) {
+            let table = hidden.definition().name.clone();
+            let of_tombstones =
+                Compact { resources: self.resources, ..Compact::new(self.store.clone(), table) };
+            match of_tombstones.run_locked() {
+                // Its owner has just been replaced.
+                Err(Error::NoSuchTable(_)) => {}
+                done => total.version = total.version.max(done?.version),
+            }
+        }
         Ok(total)
+    }
+
+    /// Checks the index against the rows, and builds again what is damaged or missing.
+    fn repair_index(&self) -> Result<()> {
+        let (catalog, _pin) = self.store.pin_latest()?;
+        let Some(table) = catalog.table(&self.table).filter(|it| it.definition().has_key()) else {
+            return Ok(());
+        };
+        let site = Site::from(&self.store);
+        repair_index(&site, table)?;
+        tidy_index(&site, table, std::iter::empty())
     }
 
     /// The runs to rewrite. Inline rows that came after the flush are left alone: the next flush
@@ -119,14 +148,26 @@ impl Compact {
         all.collect()
     }
 
-    fn sort_positions(&self, table: &Table) -> Result<Vec<usize>> {
-        let position = |name: &String| match table.definition().column(name)? {
-            column if column.data_type.is_nested() => Err(Error::Invalid(format!(
+    /// The columns of [`sort_by`](Self::sort_by).
+    fn sort_order(&self, table: &Definition) -> Result<Vec<ColumnId>> {
+        let (order, own) = (table.column_ids(&self.sort_by)?, &table.properties.sort_by);
+        if let Some(Column { name, data_type, .. }) = order
+            .iter()
+            .map(|id| &table.columns[table.position(*id)])
+            .find(|it| it.data_type.is_nested())
+        {
+            return Err(Error::Invalid(format!(
                 "cannot sort by {name:?}, of type {}",
-                type_name(&column.data_type)
-            ))),
-            column => Ok(table.definition().position(column.id)),
-        };
-        self.sort_by.iter().map(position).collect()
+                type_name(data_type)
+            )));
+        }
+        if !order.is_empty() && !order.starts_with(own) {
+            return Err(Error::Invalid(format!(
+                "{:?} keeps its files sorted by {}; alter the table to change that",
+                table.name,
+                table.names_of(own).join(", ")
+            )));
+        }
+        Ok(order)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tablehold_manifest::{Catalog, Piece, Place, Table};
 
-use super::rewrite::{Rewriting, Rewritten, runs};
+use super::rewrite::{Rewriting, Rewritten, runs, update_index};
 use crate::common::{Error, MaintenanceTask, Resources, Result, WriteResult};
 use crate::store::{Attempted, Due, MaintenanceLock, Store, first_to_merge};
 use crate::transaction::Committed;
@@ -22,6 +22,9 @@ pub(crate) fn run_due<T>(store: &Arc<Store>, Committed { result, due }: Committe
             && let Some((task, table)) = store.due_task(&catalog, &due.table, &due.filled)
         {
             store.report_problem(Attempted::OnTable(task, table), &error);
+        }
+        if !due.filled.is_empty() {
+            update_index(store, &due.table, std::iter::empty());
         }
     }
     result

@@ -17,9 +17,10 @@ use tablehold_manifest::{
 };
 
 use crate::common::{Error, Resources, Result};
+use crate::index::{index_files, tidy_index};
 use crate::query::Query;
 use crate::stage::{Pipeline, Sorter, Staging, batch_bytes};
-use crate::store::{Claims, Proposal, Store};
+use crate::store::{Claims, Proposal, Site, Store};
 
 /// With less memory than this, a rewrite reads on one thread. The row groups that more threads read
 /// ahead would take much of the budget.
@@ -61,8 +62,8 @@ pub(super) struct Rewritten {
 }
 
 impl<'a> Rewriting<'a> {
-    /// Writes the live rows of `runs` to new files. `sort_by` holds positions among the table's
-    /// columns.
+    /// Writes the live rows of `runs` to new files. They are sorted by `sort_by` or, if that is
+    /// empty, in the table's own order.
     ///
     /// The caller holds the flush lock or the compaction lock. It keeps the table pinned until the
     /// commit.
@@ -71,13 +72,16 @@ impl<'a> Rewriting<'a> {
         table: &'a Table,
         mut runs: Vec<Run<'a>>,
         resources: Resources,
-        sort_by: &[usize],
+        sort_by: &[ColumnId],
     ) -> Result<Rewriting<'a>> {
         // The row IDs are the first column, so that each file has statistics for them.
         let mut target = Definition::clone(table.definition());
         target.columns.insert(0, Column::row_id());
-        let target = Arc::new(target);
-        let sort_by: Vec<_> = sort_by.iter().map(|position| position + 1).collect();
+        // Each run is sorted on its own, which takes less than sorting them all in the pipeline.
+        let own_order = std::mem::take(&mut target.properties.sort_by);
+        let sort_by = if sort_by.is_empty() { &own_order } else { sort_by };
+        let (sort_by, target) =
+            (Vec::from_iter(sort_by.iter().map(|id| target.position(*id))), Arc::new(target));
         let mut rewriting =
             Rewriting { store, table, written: Vec::new(), claims: Claims::default() };
         // A pipeline has one series of files for each place, so it takes one run of each.
@@ -118,6 +122,12 @@ impl<'a> Rewriting<'a> {
             Proposal::new(&tables, self.claims.clone())
         })?;
         self.store.forget_mended_problems();
+        let pieces = self.written.iter().flat_map(|(run, _)| &run.pieces);
+        update_index(
+            self.store,
+            name,
+            pieces.filter_map(|piece| piece.content.file()).map(|it| &**it),
+        );
         let yielded = self.written.len() - rewrites.len();
         Ok(Rewritten { version: Some(version), rewrites, yielded })
     }
@@ -151,8 +161,13 @@ impl<'a> Rewriting<'a> {
                 self.read(&run, target, resources, &mut retired, &mut push)?;
             } else {
                 // Equal rows stay in the order of their IDs.
-                let mut sorter =
-                    Sorter::new(self.store, target.schema(), [sort_by, &[0]].concat(), share)?;
+                let mut sorter = Sorter::new(
+                    self.store.root(),
+                    target.schema(),
+                    [sort_by, &[0]].concat(),
+                    0,
+                    share,
+                )?;
                 self.read(&run, target, resources, &mut retired, &mut |rows| sorter.push(rows))?;
                 sorter.finish(&mut push)?;
             }
@@ -163,12 +178,19 @@ impl<'a> Rewriting<'a> {
             );
         }
         let staged = pipeline.finish()?;
-        if let Some(claim) = staged.claim {
-            self.claims.push_front_mut(claim);
-        }
+
         for (place, content) in staged.pieces {
             let (_, rewrite) = round.get_mut(&place).expect("a row stays in its place");
             rewrite.added.push(with_ids(content)?);
+        }
+        if let Some(claim) = staged.claim {
+            if target.has_key() {
+                let added = round
+                    .values()
+                    .flat_map(|(run, it)| it.added.iter().map(|piece| (run.place, piece)));
+                index_files(&self.store.into(), target, added, &claim, resources.memory_bytes)?;
+            }
+            self.claims.push_front_mut(claim);
         }
         self.written.extend(round.into_values());
         Ok(())
@@ -209,6 +231,25 @@ impl<'a> Rewriting<'a> {
     }
 }
 
+/// Brings the index of the latest version of a table up to date, if it has a key. A failure is only
+/// a warning: look-ups stay right.
+pub(super) fn update_index<'a>(
+    store: &Arc<Store>,
+    name: &str,
+    gone: impl Iterator<Item = &'a DataFile>,
+) {
+    let catalog = store.recent();
+    let Some(table) = catalog.table(name).filter(|it| it.definition().has_key()) else { return };
+    let tidy = || {
+        let (latest, _pin) = store.pin_latest()?;
+        let table = latest.table(name).filter(|it| it.definition().has_key());
+        table.map_or(Ok(()), |table| tidy_index(&Site::from(store), table, gone))
+    };
+    if let Err(error) = tidy() {
+        store.warn_of_index(table, &error);
+    }
+}
+
 fn with_ids(content: Content) -> Result<Piece> {
     let statistics = content.file().map(|file| file.statistics.unpack()).transpose()?;
     let of_ids = statistics.into_iter().flatten().find(|(column, _)| *column == ColumnId::ROW_ID);
@@ -218,7 +259,8 @@ fn with_ids(content: Content) -> Result<Piece> {
     Ok(Piece { first: RowId(first as u64), last: RowId(last as u64), content })
 }
 
-/// Whether a piece is inline, holds deleted rows, or has old column names.
+/// Whether a piece is inline, holds deleted rows, or was written for other column names or
+/// properties.
 pub(super) fn needs_rewrite(table: &Table, place: &Place, piece: &Piece) -> bool {
     let has_deletes =
         || table.bucket(place).is_some_and(|it| !it.deleted().within(piece.ids()).is_empty());

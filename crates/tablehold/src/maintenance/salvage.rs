@@ -10,7 +10,7 @@ use arrow_array::types::Int64Type;
 use tablehold_expr::fold_name;
 use tablehold_manifest::{
     Bucket, Catalog, Change, Column, ColumnId, Commit, Piece, RowIds, Table, TableChanges, Version,
-    schema_of, span,
+    owner_of, schema_of, span,
 };
 use tablehold_vfs::Folder;
 
@@ -80,7 +80,8 @@ fn leave_out_damaged(audit: &Audit, table: &Table, kept: &mut Catalog) -> Result
             &retired,
         )?;
         left_out.push(LeftOut {
-            table: definition.name.clone(),
+            table: owner_of(&definition.name)
+                .map_or(definition.name.clone(), |owner| format!("{owner}~tombstones")),
             partition: definition.partition_text(&place.partition),
             shard: place.shard,
             files: lost.iter().filter_map(|it| Some(it.content.file()?.path.clone())).collect(),

@@ -24,8 +24,10 @@ use tablehold_wal as wal;
 use super::delta::exported_files;
 use super::inventory::{list_data_files, name_of};
 use crate::common::Result;
+use crate::index::remove_unused_indexes;
 use crate::store::{
-    LoggedCatalog, MaintenanceLock, PinFence, Replay, Store, Timeline, remove_unfinished_creations,
+    LoggedCatalog, MaintenanceLock, PinFence, Replay, Site, Store, Timeline,
+    remove_unfinished_creations,
 };
 
 /// The system keeps a file's locks in a list, so vacuum locks only this many writers' pins at a
@@ -188,8 +190,8 @@ impl Vacuum {
         Ok(bytes)
     }
 
-    /// Removes the folders that are now empty, and the temporary files of dead processes. The
-    /// caller holds the vacuum lock.
+    /// Removes the folders that are now empty, unused index files, and the temporary files of dead
+    /// processes. The caller holds the vacuum lock.
     fn remove_leftovers(&self, removed: &[RemovedFile]) -> Result<()> {
         let root = self.store.root();
         let folders: BTreeSet<_> =
@@ -199,6 +201,7 @@ impl Vacuum {
             let _ = root.join(folder).remove();
         }
         remove_unfinished_creations(root)?;
+        remove_unused_indexes(&Site::from(&self.store), || self.store.latest())?;
         self.store.forget_mended_problems();
         let control = self.store.control();
         // A live writer uses its spill file through an open descriptor, so removing the name is

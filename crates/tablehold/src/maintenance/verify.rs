@@ -15,6 +15,7 @@ use super::delta::damaged_records;
 use crate::common::{
     CONTROL_FOLDER, Damage, Error, OpenOptions, Result, Task, Workers, cores, has_database,
 };
+use crate::index::audit_index;
 use crate::store::{LoggedCatalog, StandalonePin, open_data_file};
 
 /// What [`OpenOptions::verify`] or a salvage found.
@@ -124,6 +125,14 @@ impl Audit {
             let found = wal::audit(&control, id, timeout, &mut visit)?;
             audit.latest = found.records.map(Version);
             found.problems.into_iter().try_for_each(|problem| audit.note(problem.into()))?;
+            // A damaged index makes no version unsound, as it can be built again.
+            for table in audit.proved.clone().iter().flat_map(Catalog::tables) {
+                if table.definition().has_key() {
+                    audit_index(&audit.root, table)
+                        .into_iter()
+                        .try_for_each(|it| audit.note(it.into()))?;
+                }
+            }
         }
         Ok(audit)
     }

@@ -25,6 +25,8 @@ use super::request::{OnFilterError, Query};
 use super::selection::Selection;
 use super::units::Unit;
 use crate::common::{Damage, Error, Result};
+use crate::index::{Pages, StoredFile};
+use crate::store::Site;
 
 /// A batch of a query's rows, never empty.
 pub(crate) struct Found {
@@ -137,6 +139,24 @@ impl Decoder {
             add_columns(&mut passed, late, reader, group)?;
         }
         passed.into_iter().map(|rows| self.found(rows, &unit.place)).collect()
+    }
+
+    /// Reads the rows at the positions of `unit`, a page at a time.
+    pub(super) fn positions(&self, site: &Site, unit: &Unit) -> Result<Vec<Found>> {
+        let file =
+            StoredFile::new(&unit.place, &unit.pieces[0]).expect("only a file has positions");
+        let (mut pages, mut ids) = (Pages::new(site.root(), site.cache()), Vec::new());
+        for position in &unit.positions {
+            ids.push(pages.row_id(&file, *position)?.0 as i64);
+        }
+        let stored = self.stored.iter().map(|column| pages.array(&file, &unit.positions, column));
+        let rows = Rows {
+            count: ids.len(),
+            stored: stored.collect::<Result<_>>()?,
+            ids: Some(ids.into()),
+            numbers: None,
+        };
+        self.select(rows, false)?.into_iter().map(|rows| self.found(rows, &unit.place)).collect()
     }
 
     pub(super) fn inline(&self, unit: &Unit) -> Result<Vec<Found>> {

@@ -60,6 +60,16 @@ impl TableInfo {
         self.0.definition().public_row_id
     }
 
+    /// The columns of its primary key. Empty if it has none.
+    pub fn primary_key(&self) -> Vec<String> {
+        self.0.definition().names_of(&self.0.definition().properties.primary_key)
+    }
+
+    /// The columns that the rows of each new file are sorted by. Empty if they keep their order.
+    pub fn sort_by(&self) -> Vec<String> {
+        self.0.definition().names_of(&self.0.definition().properties.sort_by)
+    }
+
     /// How many rows it holds.
     pub fn rows(&self) -> u64 {
         self.0.rows()

@@ -6,14 +6,15 @@ use foldhash::HashSet;
 use tablehold_datafile::FileReader;
 use tablehold_expr::{ColumnStatistics, Expr, Filter, FilterError, Scalar, array_of};
 use tablehold_manifest::{
-    Column, ColumnId, Definition, FIRST_PROVISIONAL_ID, PartitionField, Piece, Place, ShardId,
-    Sharding, schema_of,
+    Column, ColumnId, Definition, FIRST_PROVISIONAL_ID, KeyList, PartitionField, Piece, Place,
+    ShardId, Sharding, schema_of,
 };
 
 use crate::common::{Result, shards_of};
 
-/// With more keys than this, hashing them all would rule out no shard anyway.
-const MAX_SHARD_KEYS: usize = 16 << 10;
+/// With more keys than this, hashing them all would rule out no shard anyway, and the index would
+/// be no quicker than a scan.
+const MAX_PINNED_KEYS: usize = 16 << 10;
 
 /// What a scan did not have to read. A file counts for the first reason that rules it out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub struct Pruning {
     pub files_by_shard: u64,
     /// The files that were ruled out by their statistics in the manifest.
     pub files_by_statistics: u64,
+    /// The files that were ruled out by the index of the primary key.
+    pub files_by_key: u64,
     /// The row groups of the files opened so far.
     pub row_groups: u64,
     /// The row groups that were ruled out by their statistics.
@@ -92,6 +95,12 @@ impl TableFilter {
         })
     }
 
+    /// The only primary keys that a matching row can have, if the filter names a short list.
+    pub(super) fn primary_keys(&self, table: &Definition) -> Option<KeyList> {
+        let key = Some(&table.properties.primary_key).filter(|it| self.prunes && !it.is_empty())?;
+        pinned_keys(&self.filter, table, key).map(|columns| KeyList::of_arrays(&columns))
+    }
+
     pub(super) fn rules_out_place(&self, place: &Place) -> Option<Reason> {
         if !self.prunes {
             None
@@ -153,12 +162,17 @@ impl TableFilter {
 /// `None` if the filter does not narrow the key to a short list.
 fn matching_shards(filter: &Filter, table: &Definition) -> Option<HashSet<ShardId>> {
     let Sharding::Keyed(count, key) = &table.sharding else { return None };
+    Some(shards_of(&pinned_keys(filter, table, key)?, *count).into_iter().collect())
+}
+
+/// Every combination of values that the filter allows in the columns `key`, as an array for each.
+fn pinned_keys(filter: &Filter, table: &Definition, key: &[ColumnId]) -> Option<Vec<ArrayRef>> {
     let positions = key.iter().map(|id| table.position(*id));
     let pinned =
         positions.map(|at| Some((&table.columns[at].data_type, filter.pinned_values(at)?)));
     let pinned: Vec<(_, Vec<Scalar>)> = pinned.collect::<Option<_>>()?;
     let keys = pinned.iter().try_fold(1_usize, |keys, (_, values)| keys.checked_mul(values.len()));
-    let keys = keys.filter(|keys| (1..=MAX_SHARD_KEYS).contains(keys))?;
+    let keys = keys.filter(|keys| (1..=MAX_PINNED_KEYS).contains(keys))?;
 
     let mut repeat = 1;
     let columns = pinned.iter().map(|(data_type, values)| {
@@ -168,5 +182,5 @@ fn matching_shards(filter: &Filter, table: &Definition) -> Option<HashSet<ShardI
         repeat *= values.len();
         concat(&column).ok()
     });
-    Some(shards_of(&columns.collect::<Option<Vec<_>>>()?, *count).into_iter().collect())
+    columns.collect()
 }

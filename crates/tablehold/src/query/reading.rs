@@ -12,7 +12,7 @@ use super::decode::{Decoder, Found};
 use super::prune::Pruning;
 use super::request::Query;
 use super::units::{Chosen, Unit};
-use crate::common::{Result, Task, Workers};
+use crate::common::{Error, Result, Task, Workers};
 use crate::store::{Site, open_data_file};
 
 /// The rows of a query. It holds a few row groups in memory at a time.
@@ -55,6 +55,13 @@ impl Reading {
             workers: Workers::new(threads),
             pruning,
         }
+    }
+
+    /// A reading that gives only an error.
+    pub(super) fn failed(query: Query, error: Error) -> Reading {
+        let mut reading = Reading::new(query, Chosen::default());
+        reading.decoding.push_back(Task::Done(Err(error)));
+        reading
     }
 
     pub(crate) fn schema(&self) -> &SchemaRef {
@@ -102,6 +109,10 @@ impl Reading {
                 let bytes = unit.inline_bytes as usize / 8;
                 return Some(self.workers.spawn(bytes, move || decoder.inline(&unit)));
             };
+            if !unit.positions.is_empty() {
+                self.rows_to_start = self.rows_to_start.saturating_sub(unit.rows());
+                return Some(Task::Done(decoder.positions(&self.site, &unit)));
+            }
             match self.open(unit, &file) {
                 Ok(file) => self.current = Some(file),
                 Err(error) => return Some(Task::Done(Err(error))),

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use tablehold_manifest::{Place, RowIds};
 
+use super::choose::choose_units;
 use super::reading::Reading;
 use super::request::Query;
-use super::units::choose_units;
 use crate::common::Result;
 
 impl Query<'_> {
     /// Starts reading. The caller keeps the table pinned until the reading is dropped.
     pub(crate) fn run(self) -> Reading {
-        let chosen = choose_units(&self);
-        Reading::new(self, chosen)
+        match choose_units(&self) {
+            Ok(chosen) => Reading::new(self, chosen),
+            Err(error) => Reading::failed(self, error),
+        }
     }
 
     /// The IDs of the rows in each place. The caller has pinned the table.

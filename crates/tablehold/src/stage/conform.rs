@@ -1,7 +1,8 @@
 //! Fitting a batch to a table's columns. Names match in any order and case, at every depth.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -9,11 +10,11 @@ use arrow_array::{
     Array, ArrayRef, BooleanArray, GenericListArray, ListArray, MapArray, OffsetSizeTrait,
     RecordBatch, StructArray, new_null_array,
 };
-use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
 use arrow_select::filter::filter;
 use tablehold_expr::{ROW_ID, fold_name, list_names};
-use tablehold_ingest::{BadInput, spell};
+use tablehold_ingest::{BadInput, omitted_column, spell};
 
 use super::marks::InputMark;
 use super::values::{self, cast_strictly, is_storable};
@@ -22,6 +23,9 @@ use crate::common::{Error, Result};
 /// Returns the rows with the columns of `schema`, and refuses values that a table could not give
 /// back. A batch from another library must have passed
 /// [`check_buffers`](super::buffers::check_buffers).
+///
+/// A missing column is null. If `schema` has an [omission mark](omitted_column) for it, that is
+/// true.
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let given = batch.schema_ref().fields();
     let is_ready = |(field, column): (&FieldRef, &ArrayRef)| {
@@ -49,14 +53,22 @@ fn by_name(
     parent: Option<&str>,
 ) -> Result<Vec<ArrayRef>> {
     let is_aligned = given.iter().map(|it| it.name()).eq(wanted.iter().map(|it| it.name()));
-    let positions = match is_aligned {
+    let positions: Vec<_> = match is_aligned {
         true => (0..given.len()).map(Some).collect(),
         false => positions(given, wanted, parent)?,
     };
-    let columns = wanted.iter().zip(positions).map(|(field, position)| {
+    let absent = LazyCell::new(|| {
+        let absent = wanted.iter().zip(&positions).filter(|(_, position)| position.is_none());
+        HashSet::<&str>::from_iter(absent.map(|(field, _)| field.name().as_str()))
+    });
+    let is_absent = |name: &str| absent.contains(name);
+    let columns = wanted.iter().zip(positions.iter().copied()).map(|(field, position)| {
         let path = path(parent, field.name());
         match position {
             Some(at) => convert(&arrays[at], &given[at], field.data_type(), &path),
+            None if parent.is_none() && omitted_column(field.name()).is_some_and(is_absent) => {
+                Ok(Arc::new(BooleanArray::from(BooleanBuffer::new_set(rows))) as ArrayRef)
+            }
             None if field.is_nullable() => Ok(new_null_array(field.data_type(), rows)),
             None => Err(bad(&path, "it is missing, and is not null in the table")),
         }
@@ -77,7 +89,8 @@ fn positions(given: &Fields, wanted: &Fields, parent: Option<&str>) -> Result<Ve
     if let Some(extra) =
         unused.into_values().filter(|at| !InputMark::Optional.is_on(&given[*at])).min()
     {
-        let names = list_names(wanted.iter().map(|field| field.name().as_str()));
+        let names = wanted.iter().map(|field| field.name().as_str());
+        let names = list_names(names.filter(|name| omitted_column(name).is_none()));
         let mut reason = format!("the table has no such column; it has {names}");
         if parent.is_none() {
             reason += &format!("; {} adds it", spell::on("merge_schema"));

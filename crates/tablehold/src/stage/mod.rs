@@ -21,7 +21,7 @@ pub(crate) use buffers::check_buffers;
 pub(crate) use conform::conform;
 pub(crate) use definition::{check_definition, with_columns_of};
 pub use marks::InputMark;
-pub(crate) use pipeline::{Pipeline, Sorter};
+pub(crate) use pipeline::{Pipeline, Sorter, Spool};
 pub(crate) use size::batch_bytes;
 pub(crate) use slices::{LEAST_SLICE_BYTES, cut_slices};
 pub(crate) use staged::{Staged, Staging};

@@ -1,10 +1,12 @@
 //! Rows that are ready to commit.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use tablehold_manifest::{Content, Definition, FIRST_PROVISIONAL_ID, Place, Table};
 
 use crate::common::{Resources, Result};
+use crate::index::check_unique;
 use crate::store::{Claim, Site, Store, WriterId};
 
 /// Inline rows and durable files that no commit names yet.
@@ -15,6 +17,8 @@ pub(crate) struct Staged {
     /// `None` if there are no files.
     pub(crate) claim: Option<Arc<Claim>>,
     pub(crate) resources: Resources,
+    /// Whether their keys are known to differ. A statement may add the same rows several times.
+    is_unique: Cell<bool>,
 }
 
 /// Where and how rows are staged.
@@ -42,6 +46,25 @@ impl Staging {
 }
 
 impl Staged {
+    pub(crate) fn new(
+        definition: Arc<Definition>,
+        pieces: Vec<(Place, Content)>,
+        claim: Option<Arc<Claim>>,
+        resources: Resources,
+    ) -> Staged {
+        Staged { definition, pieces, claim, resources, is_unique: Cell::new(false) }
+    }
+
+    /// The rows as a table, if no two of them have the same primary key. Their files get an index.
+    pub(crate) fn unique_table(&self, site: &Site) -> Result<Table> {
+        let table = self.table()?;
+        if !self.is_unique.get() {
+            check_unique(site, &table, self.claim.as_deref(), self.resources.memory_bytes)?;
+            self.is_unique.set(true);
+        }
+        Ok(table)
+    }
+
     pub(crate) fn rows(&self) -> u64 {
         self.pieces.iter().map(|(_, content)| content.rows()).sum()
     }

@@ -6,7 +6,7 @@ use crate::transaction::{OnConflict, Session, Workspace};
 
 /// Runs a statement in its session. In an implicit transaction the statement commits, and runs
 /// again after a conflict.
-pub(super) fn execute(
+pub(crate) fn execute(
     session: &Session,
     statement: impl FnMut(&mut Workspace) -> Result<WriteResult>,
 ) -> Result<WriteResult> {

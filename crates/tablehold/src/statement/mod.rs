@@ -5,6 +5,7 @@
 //! | `write`, `copy` | Adding rows from batches, and from files and streams |
 //! | `options` | The one table of their options, for every front end |
 //! | `modify`, `alter`, `restore` | Delete, update and drop; changing columns; going back |
+//! | `keyed` | Reading and deleting rows by primary key, and rows as structs |
 //! | `read`, `history` | Scans and snapshots; past commits and their changes |
 //! | `execute` | Committing a statement, and then running the maintenance that is due |
 
@@ -12,6 +13,7 @@ mod alter;
 mod copy;
 mod execute;
 mod history;
+mod keyed;
 mod modify;
 mod options;
 mod read;
@@ -23,6 +25,8 @@ pub(crate) use copy::start_copy;
 pub use copy::{CopyOptions, CopyStream};
 pub(crate) use history::history;
 pub use history::{Changes, HistoryEntry, Operation, TableChange};
+pub use keyed::{FromRow, Keys, Row, Structs};
+pub(crate) use keyed::{Getter, delete_keys};
 pub(crate) use modify::{delete, drop_partitions, drop_table, update};
 pub use options::{
     OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue, Request, Setting,
@@ -31,4 +35,6 @@ pub use options::{
 pub use read::{Batches, Scan, Snapshot};
 pub(crate) use restore::restore;
 pub(crate) use write::stage_task;
-pub use write::{IntoBatch, Job, Writer};
+pub use write::{
+    Create, FlatRows, IntoBatch, Job, MergeOptions, WhenMatched, WhenMissing, WhenNew, Writer,
+};

@@ -12,7 +12,7 @@ use super::execute::execute;
 use crate::common::{Error, Resources, Result, WriteResult};
 use crate::query::{Query, Selection};
 use crate::stage::{Pipeline, batch_bytes, conform};
-use crate::transaction::Session;
+use crate::transaction::{OnTakenKey, Session};
 
 pub(crate) fn delete(session: &Session, table: &str, condition: &Expr) -> Result<WriteResult> {
     execute(session, |work| {
@@ -24,7 +24,7 @@ pub(crate) fn delete(session: &Session, table: &str, condition: &Expr) -> Result
 pub(crate) fn drop_table(session: &Session, table: &str) -> Result<WriteResult> {
     execute(session, |work| {
         let rows = work.view(table)?.rows();
-        work.draft(table).drop_table();
+        work.drop_table(table);
         // If this transaction created the table, it now depends on nobody else creating one.
         work.note_read(table, None);
         Ok(WriteResult::of(0, rows))
@@ -129,7 +129,7 @@ pub(crate) fn update(
             pipeline.push(found_bytes, Some(found.place.shard), make)?;
         }
         let staged = pipeline.finish()?;
-        work.add(table, &staged)?;
+        work.add(table, &staged, OnTakenKey::Fail)?;
         Ok(WriteResult::of(staged.rows(), staged.rows()))
     })
 }

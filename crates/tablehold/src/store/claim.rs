@@ -29,6 +29,8 @@ pub(crate) struct Claim {
     paths: Vec<String>,
     /// The paths that must outlive the claim.
     kept: Mutex<Arc<HashSet<String>>>,
+    /// The index files of its files. They are removed too if none of its files is kept.
+    indexes: Mutex<Vec<String>>,
     _pin: Option<Pin>,
 }
 
@@ -40,7 +42,14 @@ impl Claim {
         let writer = job.unwrap_or(WriterId((unique >> 64) as u64));
         let id = u128::from(writer.0) << 64 | u128::from(unique as u64);
         let _pin = site.pin_writer(writer)?;
-        Ok(Claim { site: site.clone(), id, paths: Vec::new(), kept: Mutex::default(), _pin })
+        Ok(Claim {
+            site: site.clone(),
+            id,
+            paths: Vec::new(),
+            kept: Mutex::default(),
+            indexes: Mutex::default(),
+            _pin,
+        })
     }
 
     pub(crate) fn writer(&self) -> WriterId {
@@ -50,6 +59,11 @@ impl Claim {
     /// Takes over a file that another process wrote under this claim's writer.
     pub(crate) fn adopt(&mut self, file: &DataFile) {
         self.paths.push(file.path.clone());
+    }
+
+    /// Takes over an index file, given its path in the database's folder.
+    pub(crate) fn adopt_index(&self, path: String) {
+        self.indexes.lock().push(path);
     }
 
     /// Keeps all its files, for an owner other than the log: a job, or an export.
@@ -107,12 +121,13 @@ impl Drop for Claim {
     /// Removes the files that are not kept. A file that cannot be removed only wastes space, as no
     /// commit names it.
     fn drop(&mut self) {
-        let kept = self.kept.get_mut();
+        let (kept, count) = (self.kept.get_mut(), self.paths.len());
         self.paths.retain(|path| !kept.contains(path));
         if self.site.check_writable().is_err() {
             return;
         }
-        for path in &self.paths {
+        let indexes = if self.paths.len() == count { &self.indexes.get_mut()[..] } else { &[] };
+        for path in self.paths.iter().chain(indexes) {
             let _ = self.site.root().remove_file(path);
         }
         for folder in self.folders().iter().rev().skip(1).rev() {

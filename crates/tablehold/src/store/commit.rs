@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tablehold_manifest::{Catalog, Version};
+use tablehold_manifest::{Catalog, Feature, Version};
 use tablehold_wal::{self as wal, Appender, Checkpointed, Follower, Leader, State, Turn};
 
 use super::claim::Claim;
@@ -159,7 +159,13 @@ impl<'a> Group<'a> {
             let limit = MAX_COMMIT_BYTES >> 20;
             return Err(Error::Invalid(format!("the commit is past the limit of {limit} MiB")));
         }
-        // The commit was decoded from the record, so no record that fails to replay reaches the log.
+        for feature in Feature::ALL {
+            if feature.is_needed_for(&commit, &self.catalog) {
+                self.store.require(feature)?;
+            }
+        }
+        // The commit was decoded from the record, so no record that fails to replay reaches the
+        // log.
         if let Err(invalid) = self.catalog.apply(&commit) {
             self.restore_catalog();
             return Err(invalid.into());

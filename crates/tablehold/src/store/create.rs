@@ -4,11 +4,11 @@
 //! all, racing creators need no lock, and a database that has lost a file is never mistaken for an
 //! unfinished one and created anew.
 
-use tablehold_manifest::Catalog;
+use tablehold_manifest::{Catalog, Feature};
 use tablehold_vfs::{Folder, OpenMode};
 use tablehold_wal::{Log, LogId};
 
-use super::format;
+use super::format::Format;
 use super::logged::LoggedCatalog;
 use crate::common::{CONTROL_FOLDER, OpenOptions, Result, VACUUM_LOCK, has_database};
 
@@ -26,7 +26,13 @@ pub(crate) fn create(
     let unfinished = root.join(&name);
     let build = || {
         unfinished.create_all()?;
-        format::write(&unfinished, id)?;
+        let mut format = Format::new(id);
+        for feature in Feature::ALL {
+            if catalog.tables().any(|table| feature.is_used_by(table.definition())) {
+                format.require(feature);
+            }
+        }
+        format.create(&unfinished)?;
         // Create vacuum's lock file now, as a full disk may refuse even an empty file.
         unfinished.open(VACUUM_LOCK, OpenMode::CreateNew)?;
         let state = LoggedCatalog(catalog.clone());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tablehold_manifest::{Catalog, Version};
+use tablehold_manifest::{Catalog, Feature, Version};
 use tablehold_vfs::Folder;
 use tablehold_wal::{Follower, Log, LogId, Queue};
 
@@ -27,6 +27,8 @@ pub(crate) struct Store {
     pub(super) queue: Queue<Decide, Result<Outcome>>,
     /// The problems that this handle has warned of, by the names of their files.
     pub(super) reported: Mutex<BTreeSet<String>>,
+    /// The features that the format file is known to require, durably.
+    pub(super) features: Mutex<BTreeSet<Feature>>,
 }
 
 impl Store {
@@ -51,6 +53,7 @@ impl Store {
             follower: Mutex::new(follower),
             queue: Queue::default(),
             reported: Mutex::default(),
+            features: Mutex::default(),
         }))
     }
 
@@ -90,6 +93,16 @@ impl Store {
 
     /// The latest catalog, and a pin that keeps its files.
     pub(crate) fn pin_latest(&self) -> Result<(Catalog, Pin)> {
+        // If nothing has been committed since this handle last looked, one read of the head will
+        // do.
+        self.log().check_process()?;
+        let recent = self.recent().version();
+        if let Some(pin) = self.folder.pins.try_pin_version(recent)?
+            && let latest = self.latest()?
+            && latest.version() == recent
+        {
+            return Ok((latest, pin));
+        }
         // Vacuum never passes the latest version, so a pin that is refused is already out of date.
         // A pin that is granted may be out of date too, so the catalog is read again.
         let pin = self.folder.pins.pin_version(|| Ok(self.latest()?.version()))?;

@@ -8,9 +8,11 @@
 //! | `pins`, `locks` | Protecting what is in use from vacuum; running maintenance one at a time |
 //! | `backlog`, `problems` | Maintenance that is due, and maintenance that has failed |
 //! | `replay`, `timeline` | Earlier versions, and their dates |
-//! | `create`, `format` | A new database, and its format file |
+//! | `create`, `format`, `upgrade` | A new database, its format file, and adding features to that |
+//! | `cache` | What look-ups by key keep in memory |
 
 mod backlog;
+mod cache;
 mod claim;
 mod commit;
 mod create;
@@ -25,8 +27,10 @@ mod proposal;
 mod replay;
 mod site;
 mod timeline;
+mod upgrade;
 
 pub(crate) use backlog::{Due, first_to_merge};
+pub(crate) use cache::{Cache, Slot};
 pub(crate) use claim::{Claim, Claims};
 pub(crate) use create::{create, remove_unfinished_creations};
 pub(crate) use handle::{Store, micros_of};
@@ -37,5 +41,5 @@ pub(crate) use pins::{Pin, PinFence, StandalonePin, WriterId};
 pub(crate) use problems::Attempted;
 pub(crate) use proposal::{Decision, Outcome, Proposal};
 pub(crate) use replay::{Replay, no_such_version, pinned_at};
-pub(crate) use site::{Site, open_data_file};
+pub(crate) use site::{Site, open_data_file, open_sealed};
 pub(crate) use timeline::Timeline;

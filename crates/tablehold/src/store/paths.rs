@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use tablehold_expr::Scalar;
-use tablehold_manifest::{Definition, PartitionField, Place, Sharding};
+use tablehold_manifest::{Definition, PartitionField, Place, Sharding, owner_of};
 use tablehold_wal::LogId;
 
 use super::pins::WriterId;
@@ -35,7 +35,11 @@ pub(crate) fn writer_of(database: LogId, path: &str) -> Option<WriterId> {
 }
 
 pub(crate) fn table_folder(definition: &Definition) -> String {
-    escape(&definition.name)
+    // `escape` encodes a `~`, so no user's table has this folder.
+    match owner_of(&definition.name) {
+        Some(owner) => escape(owner) + "~tombstones",
+        None => escape(&definition.name),
+    }
 }
 
 pub(crate) fn place_folder(definition: &Definition, place: &Place) -> String {

@@ -6,9 +6,10 @@
 //! | A version's number | That version and all later ones |
 //! | 2^62 plus a writer's ID | The files whose names have that ID |
 //!
-//! Every handle also holds the byte before 2^62, from before it reads the format file. A later
-//! release that changes that file locks this byte exclusively, which proves that no other handle is
-//! open.
+//! Every handle also holds the *format byte* of its release, from before it reads the format file:
+//! 2^62 - 1 for the first release, and 2^62 - 2 for this one. An upgrade locks the format bytes of
+//! the releases that lack its feature exclusively, which proves that none of them is open. Handles
+//! that know the feature stay open meanwhile.
 //!
 //! Vacuum tests for a pin by locking its byte exclusively, which also keeps anyone from pinning
 //! what it is about to remove. A shared lock needs no write permission, so read-only users are safe
@@ -24,11 +25,12 @@ use tablehold_manifest::Version;
 use tablehold_vfs::{self as vfs, File, Folder, LockKind, OpenMode};
 use tablehold_wal::{self as wal, LogId, PINS};
 
-use super::format;
+use super::format::{self, Format};
 use crate::common::{Error, Result};
 
 const FIRST_WRITER_BYTE: u64 = 1 << 62;
-const FORMAT_BYTE: u64 = FIRST_WRITER_BYTE - 1;
+const FIRST_RELEASE_FORMAT_BYTE: u64 = FIRST_WRITER_BYTE - 1;
+const FORMAT_BYTE: u64 = FIRST_WRITER_BYTE - 2;
 
 /// The pins of one handle, which share an open file.
 #[derive(Debug)]
@@ -64,10 +66,10 @@ impl WriterId {
 }
 
 impl Pins {
-    /// Pins the format file, and reads the database's ID from it.
-    pub(super) fn open(control: &Folder, timeout: Duration) -> Result<(LogId, Arc<Pins>)> {
-        let (id, format) = StandalonePin::format(control, timeout)?;
-        Ok((id, Arc::new(Pins { held: Mutex::default(), timeout, format })))
+    /// Pins the format file, and reads it.
+    pub(super) fn open(control: &Folder, timeout: Duration) -> Result<(Format, Arc<Pins>)> {
+        let (format, pin) = StandalonePin::read_format(control, timeout)?;
+        Ok((format, Arc::new(Pins { held: Mutex::default(), timeout, format: pin })))
     }
 
     /// Pins a version and all later ones. While vacuum has that version locked, this calls
@@ -79,6 +81,12 @@ impl Pins {
         self.pin(|| Ok(version()?.0))
     }
 
+    /// Pins a version and all later ones, unless vacuum has that version locked. The caller has
+    /// checked that this process is not a forked child.
+    pub(super) fn try_pin_version(self: &Arc<Self>, version: Version) -> Result<Option<Pin>> {
+        self.try_pin(version.0)
+    }
+
     /// Pins a writer's files. The writer calls this before it creates its first file.
     pub(super) fn pin_writer(self: &Arc<Self>, writer: WriterId) -> Result<Pin> {
         self.pin(|| Ok(writer.byte()))
@@ -88,21 +96,22 @@ impl Pins {
         if self.format.is_inherited() {
             return Err(wal::Error::Forked.into());
         }
-        let control = &self.format.control;
-        wait(control, self.timeout, || {
-            let (byte, mut held) = (byte()?, self.held.lock());
-            let Held { file, counts } = match &mut *held {
-                Some(held) => held,
-                none => none.insert(Held { file: open(control)?, counts: BTreeMap::new() }),
-            };
-            if !counts.contains_key(&byte)
-                && !file.try_lock_range(LockKind::Shared, byte..byte + 1)?
-            {
-                return Ok(None);
+        wait(&self.format.control, self.timeout, || self.try_pin(byte()?))
+    }
+
+    fn try_pin(self: &Arc<Self>, byte: u64) -> Result<Option<Pin>> {
+        let mut held = self.held.lock();
+        let Held { file, counts } = match &mut *held {
+            Some(held) => held,
+            none => {
+                none.insert(Held { file: open(&self.format.control)?, counts: BTreeMap::new() })
             }
-            *counts.entry(byte).or_default() += 1;
-            Ok(Some(Pin { pins: self.clone(), byte }))
-        })
+        };
+        if !counts.contains_key(&byte) && !file.try_lock_range(LockKind::Shared, byte..byte + 1)? {
+            return Ok(None);
+        }
+        *counts.entry(byte).or_default() += 1;
+        Ok(Some(Pin { pins: self.clone(), byte }))
     }
 }
 
@@ -134,6 +143,10 @@ pub(crate) struct StandalonePin {
 impl StandalonePin {
     /// Pins the format file against upgrades, and then reads the database's ID from it.
     pub(crate) fn format(control: &Folder, timeout: Duration) -> Result<(LogId, StandalonePin)> {
+        StandalonePin::read_format(control, timeout).map(|(format, pin)| (format.id, pin))
+    }
+
+    fn read_format(control: &Folder, timeout: Duration) -> Result<(Format, StandalonePin)> {
         // Check the format first. A later format may have no `pins` file, and this must not create
         // one.
         format::read(control)?;
@@ -167,14 +180,28 @@ impl Drop for StandalonePin {
     }
 }
 
-/// Vacuum's exclusive locks on `pins`. Nobody can pin a byte that the fence has locked, until the
-/// fence is dropped.
+/// The exclusive locks of a vacuum or an upgrade. Nobody can pin a byte that the fence has locked,
+/// until the fence is dropped.
 pub(crate) struct PinFence(File);
 
 impl PinFence {
-    /// The caller holds the vacuum lock.
+    /// A fence that has locked nothing yet. A vacuum holds the vacuum lock.
     pub(crate) fn new(control: &Folder) -> Result<PinFence> {
         Ok(PinFence(control.open(PINS, OpenMode::WriteOrCreate)?))
+    }
+
+    /// Waits until no handle of the first release is open, and keeps new ones and other upgrades
+    /// out.
+    pub(super) fn against_first_release(control: &Folder, timeout: Duration) -> Result<PinFence> {
+        const HINT: &str = "; primary keys and sort orders need a format upgrade, so \
+                            close the processes that use an earlier release of tablehold";
+        let (fence, byte) = (PinFence::new(control)?, FIRST_RELEASE_FORMAT_BYTE);
+        match wait(control, timeout, || Ok(fence.take(byte..byte + 1)?.then_some(()))) {
+            Err(Error::Busy { path, waited, holder, .. }) => {
+                Err(Error::Busy { path, waited, holder, hint: HINT })
+            }
+            taken => taken.map(|()| fence),
+        }
     }
 
     /// Locks the versions before `wanted`, stopping at the oldest pinned one. Returns the first
@@ -232,7 +259,7 @@ fn wait<T>(
             Some(value) => return Ok(value),
             None if waited > timeout => {
                 let path = control.path().join(PINS);
-                return Err(Error::Busy { path, waited: timeout, holder: None });
+                return Err(Error::Busy { path, waited: timeout, holder: None, hint: "" });
             }
             None => control.system().sleep(PAUSE),
         }

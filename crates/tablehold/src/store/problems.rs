@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use chrono::DateTime;
 use serde::{Deserialize, Serialize};
-use tablehold_manifest::{Catalog, Table};
+use tablehold_manifest::{Catalog, Table, owner_of};
 use tablehold_vfs::OpenMode;
 
 use super::backlog::needs_merge;
@@ -66,6 +66,15 @@ impl Store {
         let mut details = self.details(damage);
         details.reason += "; the latest version is saved, and the history lacks some commits";
         self.options().warn(&Warning::Failed(Attempted::Checkpoint.problem(Some(details))));
+    }
+
+    /// Warns once that a table's index could not be brought up to date. Look-ups stay right, and
+    /// the next commit of files tries again, so no problem file is written.
+    pub(crate) fn warn_of_index(&self, table: &Table, error: &Error) {
+        let attempted = Attempted::OnTable(MaintenanceTask::Index, table);
+        if is_failure(error) && self.reported.lock().insert(self.problem_name(attempted)) {
+            self.options().warn(&Warning::Failed(attempted.problem(Some(self.details(error)))));
+        }
     }
 
     /// The problems that are not mended yet.
@@ -149,7 +158,10 @@ impl Store {
 impl Attempted<'_> {
     fn problem(self, details: Option<Details>) -> Problem {
         let (task, table) = match self {
-            Attempted::OnTable(task, table) => (task, Some(table.definition().name.clone())),
+            Attempted::OnTable(task, table) => {
+                let name = &table.definition().name;
+                (task, Some(owner_of(name).unwrap_or(name).to_owned()))
+            }
             Attempted::Checkpoint => (MaintenanceTask::Checkpoint, None),
         };
         let (reason, time) = match details {

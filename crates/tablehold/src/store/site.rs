@@ -7,9 +7,10 @@ use tablehold_manifest::DataFile;
 use tablehold_vfs::{self as vfs, Folder, OpenMode};
 use tablehold_wal::{self as wal, Access, Log, LogId};
 
+use super::cache::Cache;
 use super::format;
 use super::pins::{Pin, Pins, WriterId};
-use crate::common::{CONTROL_FOLDER, Error, OpenOptions, Result, has_database};
+use crate::common::{CONTROL_FOLDER, Error, OpenOptions, Result, Warning, has_database};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Site {
@@ -27,6 +28,7 @@ pub(crate) struct OpenFolder {
     // Declared after `log`, so that the format file stays pinned until the log has closed.
     pub(super) pins: Arc<Pins>,
     pub(super) options: OpenOptions,
+    cache: Cache,
 }
 
 /// The folder of a database that another process has open, perhaps on another machine.
@@ -36,21 +38,28 @@ pub(crate) struct Mount {
     id: LogId,
     process: u32,
     options: OpenOptions,
+    cache: Cache,
 }
 
 impl OpenFolder {
-    /// Opens the log, for reading only if the options or the folder's permissions say so.
+    /// Opens the log, for reading only if the options, the format or the permissions say so.
     pub(super) fn open(root: Folder, options: &OpenOptions) -> Result<OpenFolder> {
         let (control, log_options) = (root.join(CONTROL_FOLDER), options.log_options());
-        let (id, pins) = Pins::open(&control, log_options.lock_timeout)?;
+        let (format, pins) = Pins::open(&control, log_options.lock_timeout)?;
+        let (id, mut read_only) = (format.id, options.read_only);
+        if !read_only && let Some(feature) = format.unknown_to_writer() {
+            options.warn(&Warning::ReadOnly { feature: feature.to_owned() });
+            read_only = true;
+        }
         let open = |access| Log::open(&control, id, log_options.clone(), access);
-        let log = match open(if options.read_only { Access::ReadOnly } else { Access::ReadWrite }) {
-            Err(wal::Error::File(error)) if error.is_denied() && !options.read_only => {
+        let log = match open(if read_only { Access::ReadOnly } else { Access::ReadWrite }) {
+            Err(wal::Error::File(error)) if error.is_denied() && !read_only => {
                 open(Access::ReadOnly)?
             }
             log => log?,
         };
-        Ok(OpenFolder { root, id, log, pins, options: options.clone() })
+        let cache = Cache::new(options.cache_bytes);
+        Ok(OpenFolder { root, id, log, pins, options: options.clone(), cache })
     }
 }
 
@@ -61,8 +70,10 @@ impl Site {
             return Err(Error::NoSuchDatabase(root.path().to_owned()));
         }
         let (root, options) = (root.canonical()?, options.clone());
-        let (id, process) = (format::read(&root.join(CONTROL_FOLDER))?, root.system().process_id());
-        Ok(Site::Remote(Arc::new(Mount { root, id, process, options })))
+        let (id, process) =
+            (format::read(&root.join(CONTROL_FOLDER))?.id, root.system().process_id());
+        let cache = Cache::new(options.cache_bytes);
+        Ok(Site::Remote(Arc::new(Mount { root, id, process, options, cache })))
     }
 
     pub(crate) fn root(&self) -> &Folder {
@@ -76,6 +87,14 @@ impl Site {
         match self {
             Site::Open(open) => open.id,
             Site::Remote(mount) => mount.id,
+        }
+    }
+
+    /// The caller has checked that this process is not a forked child.
+    pub(crate) fn cache(&self) -> &Cache {
+        match self {
+            Site::Open(open) => &open.cache,
+            Site::Remote(mount) => &mount.cache,
         }
     }
 
@@ -116,7 +135,13 @@ impl Site {
 ///
 /// The caller keeps the file from vacuum, with a pin or a claim.
 pub(crate) fn open_data_file(root: &Folder, file: &DataFile) -> vfs::Result<FileReader> {
+    let (opened, seal) = open_sealed(root, file)?;
+    FileReader::open(opened, seal)
+}
+
+/// Opens a data file without reading it. It comes with the seal to check it against.
+pub(crate) fn open_sealed(root: &Folder, file: &DataFile) -> vfs::Result<(vfs::File, Seal)> {
     let DataFile { bytes, footer_bytes, footer_checksum, .. } = *file;
     let opened = root.open(&file.path, OpenMode::Read).map_err(vfs::Error::missing_is_damage)?;
-    FileReader::open(opened, Seal { bytes, footer_bytes, footer_checksum })
+    Ok((opened, Seal { bytes, footer_bytes, footer_checksum }))
 }

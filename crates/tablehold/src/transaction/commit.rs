@@ -4,7 +4,9 @@
 //! lock. If another commit has made that work stale, it is redone on a later snapshot. The last
 //! attempt holds the lock throughout, so the loop always ends.
 
-use tablehold_manifest::{Bucket, Catalog, Draft, Table, TableChanges, Version};
+use std::collections::BTreeSet;
+
+use tablehold_manifest::{Bucket, Catalog, Draft, Feature, Table, TableChanges, Version};
 
 use super::validate::{Validated, stored_name};
 use super::workspace::{Entry, Workspace};
@@ -44,6 +46,7 @@ impl Workspace {
         on_conflict: OnConflict,
         mut redo: impl FnMut(Workspace, &Catalog) -> Result<Workspace>,
     ) -> Result<Committed<Version>> {
+        self.require_features()?;
         let (store, mut work, mut _pin) = (self.store.clone(), self, None);
         for attempt in 0..OPTIMISTIC_ATTEMPTS {
             if attempt > 0 {
@@ -65,6 +68,19 @@ impl Workspace {
         let version =
             store.commit_locked(|latest| redone.insert(redo(work, latest)?).proposal())?;
         Ok(redone.expect("it made the proposal").committed_as(version))
+    }
+
+    /// Upgrades the format if the drafts need that. The store would do it too, but under the writer
+    /// lock, where waiting for an old process would hold up every writer.
+    fn require_features(&self) -> Result<()> {
+        for draft in self.drafts().filter(|draft| draft.unaltered_base().is_none()) {
+            for feature in Feature::ALL {
+                if draft.own().is_some_and(|own| feature.is_used_by(own.definition())) {
+                    self.store.require(feature)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Tries to commit, and withdraws rather than do slow work under the writer lock.
@@ -111,8 +127,11 @@ impl Workspace {
         let has_file = |bucket: &Bucket| bucket.pieces().any(|it| it.content.file().is_some());
         for (table, Entry { draft, resources, .. }) in &self.tables {
             let buckets = draft.own().into_iter().flat_map(Table::buckets);
-            let filled = buckets.filter(|it| has_file(it.1)).map(|it| it.0.clone()).collect();
-            if self.store.due_task(&catalog, table, &filled).is_some() {
+            let filled: BTreeSet<_> =
+                buckets.filter(|it| has_file(it.1)).map(|it| it.0.clone()).collect();
+            let grows_index =
+                !filled.is_empty() && draft.own().is_some_and(|it| it.definition().has_key());
+            if grows_index || self.store.due_task(&catalog, table, &filled).is_some() {
                 due.push(Due { table: table.clone(), filled, resources: *resources });
             }
         }
@@ -127,10 +146,13 @@ impl Workspace {
         tables.filter(|table| !table.changes.is_empty()).collect()
     }
 
-    /// Whether the workspace is blind: it depends on no row of its snapshot. A plain append is
-    /// blind.
+    /// Whether the workspace is blind: it depends on no row of its snapshot. A plain append to
+    /// a table without a key is blind.
     fn is_blind(&self) -> bool {
-        let is_blind = |it: &Entry| it.guards.is_empty() && it.draft.deleted().next().is_none();
+        let has_key = |draft: &Draft| draft.base().is_some_and(|it| it.definition().has_key());
+        let is_blind = |it: &Entry| {
+            it.guards.is_empty() && !has_key(&it.draft) && it.draft.deleted().next().is_none()
+        };
         self.reads.is_empty() && self.tables.values().all(is_blind)
     }
 

@@ -4,13 +4,17 @@
 //! changed over it. `validate` decides whether the workspace still holds over a later snapshot, and
 //! `commit` asks that once more under the writer lock. No lock is held before then.
 //!
+//! `keys` enforces primary keys, when rows join a workspace and again when it is validated.
+//!
 //! A statement outside any transaction runs in an *implicit transaction* of its own.
 
 mod commit;
+mod keys;
 mod session;
 mod validate;
 mod workspace;
 
 pub(crate) use commit::{Committed, OnConflict};
+pub(crate) use keys::{OnTakenKey, private_cache};
 pub(crate) use session::Session;
 pub(crate) use workspace::{FileLease, Workspace};

@@ -10,6 +10,7 @@ use tablehold_manifest::{
     Catalog, Conflict, Place, RowId, RowIds, Table, Verdict, column_conflict, span, table_conflict,
 };
 
+use super::keys::{OnTakenKey, constraint_conflict};
 use super::workspace::{Entry, Workspace};
 use crate::common::{Error, Result};
 use crate::query::{OnFilterError, Query, Selection};
@@ -36,7 +37,7 @@ impl Workspace {
                 self.draft(name).restart(Some(table));
                 let staged =
                     self.staging(name, entry.resources).restage(own, table.definition())?;
-                self.add(name, &staged)?;
+                self.add(name, &staged, OnTakenKey::Fail)?;
             }
         }
         match self.validate(latest)? {
@@ -93,12 +94,19 @@ impl Workspace {
         })
     }
 
-    fn judge(&self, Entry { draft, guards, .. }: &Entry, latest: Option<&Table>) -> Verdict {
+    fn judge(&self, entry: &Entry, latest: Option<&Table>) -> Verdict {
+        let Entry { draft, guards, .. } = entry;
         let verdict = draft.judge(latest, self.isolation.keeps_snapshot(), self.store.now_micros());
         match (verdict, table_conflict(draft.base(), latest)) {
             // The guards were bound to a table that is gone.
             (Verdict::Holds | Verdict::Restage, Some(cause))
                 if draft.rests_on_base() && !guards.is_empty() =>
+            {
+                Verdict::Conflict(cause)
+            }
+            (Verdict::Holds | Verdict::Restage, _)
+                if let Some(cause) =
+                    latest.and_then(|latest| constraint_conflict(entry, latest)) =>
             {
                 Verdict::Conflict(cause)
             }
@@ -111,6 +119,9 @@ impl Workspace {
         let Some(since) = Since::new(&self.store, before, latest) else { return Ok(None) };
         if let Some(row) = since.gone_among(entry.draft.deleted())? {
             return Ok(Some(Conflict::RowGone(row)));
+        }
+        if let Some(cause) = self.key_conflict(entry, since.after)? {
+            return Ok(Some(cause));
         }
         first(&entry.guards, |guard| Ok(since.new_row(guard)?.map(Conflict::NewRow)))
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rpds::{ListSync as List, RedBlackTreeMapSync as Map};
 use tablehold_expr::{fold_name, folded};
-use tablehold_manifest::{Catalog, Definition, Draft, Table};
+use tablehold_manifest::{Catalog, Definition, Draft, SaveMode, Table, owner_of};
 
 use crate::common::{Error, Isolation, Resources, Result};
 use crate::query::{Query, Selection};
@@ -67,6 +67,37 @@ impl Workspace {
         &mut self.entry(table).draft
     }
 
+    /// The pending changes to a table, if a statement has touched it.
+    pub(super) fn pending(&self, table: &str) -> Option<&Draft> {
+        self.tables.get(&*folded(table)).map(|entry| &entry.draft)
+    }
+
+    /// Whether the snapshot's files are safe from vacuum.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.pin.is_some()
+    }
+
+    /// Starts an empty table, as [`Draft::create`] does.
+    pub(crate) fn create(&mut self, table: &str, definition: &Arc<Definition>, mode: SaveMode) {
+        self.drop_tombstones(table);
+        self.draft(table).create(definition, mode);
+    }
+
+    pub(crate) fn drop_table(&mut self, table: &str) {
+        self.drop_tombstones(table);
+        self.draft(table).drop_table();
+    }
+
+    /// The commit drops a table's tombstones with it. This hides them from later statements too.
+    fn drop_tombstones(&mut self, table: &str) {
+        let owner = fold_name(table);
+        let committed = self.catalog.tombstones_of(table).map(|it| it.definition().name.clone());
+        let pending = self.tables.keys().filter(|name| owner_of(name) == Some(&owner)).cloned();
+        for hidden in Vec::from_iter(committed.chain(pending)) {
+            self.draft(&hidden).drop_table();
+        }
+    }
+
     /// A table's definition. The look-up is not added to the read set, so that an append does not
     /// depend on it.
     pub(crate) fn definition(&self, table: &str) -> Option<Arc<Definition>> {
@@ -117,13 +148,19 @@ impl Workspace {
     /// As [`delete`](Self::delete), and adds a guard: it is a conflict if a concurrent commit adds
     /// a matching row.
     pub(crate) fn delete_and_guard(&mut self, table: &str, rows: &Arc<Selection>) -> Result<u64> {
-        self.entry(table).guards.push_front_mut(rows.clone());
+        self.guard(table, rows.clone());
         self.delete(table, rows)
     }
 
-    /// Adds rows that were staged for the table's present definition. If the transaction's inline
-    /// rows then need a flush, they are moved to files at once.
-    pub(crate) fn add(&mut self, table: &str, staged: &Staged) -> Result<()> {
+    /// Makes it a conflict if a concurrent commit adds a row that matches `rows`, or replaces or
+    /// drops the table.
+    pub(crate) fn guard(&mut self, table: &str, rows: Arc<Selection>) {
+        self.entry(table).guards.push_front_mut(rows);
+    }
+
+    /// Adds rows whose keys [`add`](Self::add) has checked. If the transaction's inline rows then
+    /// need a flush, it moves them to files.
+    pub(super) fn add_checked(&mut self, table: &str, staged: &Staged) -> Result<()> {
         if let Some(claim) = &staged.claim {
             self.claims.push_front_mut(claim.clone());
         }
@@ -136,7 +173,7 @@ impl Workspace {
         if is_full && staged.pieces.iter().any(|(_, content)| content.file().is_none()) {
             let inline = entry.draft.take_inline()?;
             let staging = Staging::of_files(&store, staged.resources);
-            return self.add(table, &staging.restage(&inline, inline.definition())?);
+            return self.add_checked(table, &staging.restage(&inline, inline.definition())?);
         }
         Ok(())
     }

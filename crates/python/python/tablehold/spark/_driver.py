@@ -46,7 +46,9 @@ class State:
     def pin(self, read: _options.Read) -> tuple[int, pyarrow.Schema]:
         with tablehold.open(read.address, create=False) as db:
             snapshot = db.snapshot(read.version, read.as_of)
-        scan = snapshot._inner.scan(read.table).refine(read.columns, read.where, None, None, None)
+        scan = snapshot._inner.scan(read.table).refine(
+            read.columns, read.where, None, None, None, None
+        )
         number, schema = next(self._numbers), pyarrow.schema(scan.run().schema())
         self._scans[number] = scan
         return number, schema

@@ -97,7 +97,7 @@ class Reader(DataSourceReader):
     def read(self, partition: InputPartition) -> Iterator[Any]:
         wanted = arrow_schema(self._schema)
         scan = _native.remote_scan(self._folder, partition.value)
-        batches = scan.refine(wanted.names, self._where, None, None, 1).run()
+        batches = scan.refine(wanted.names, self._where, None, None, 1, None).run()
         try:
             for batch in iter(batches.next_batch, None):
                 yield pyarrow.record_batch(batch).rename_columns(wanted.names).cast(wanted)

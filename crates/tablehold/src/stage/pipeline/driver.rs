@@ -11,10 +11,12 @@ use tablehold_manifest::{Content, Definition, PackedRows, Place, ShardId};
 use super::budget::Budget;
 use super::destinations::{DestinationId, Destinations};
 use super::intake::Intake;
+use super::ordered::Ordered;
 use super::output::Output;
 use super::part::{self, Part};
 use super::spill::{Block, Spill};
-use crate::common::{Result, Task, Workers};
+use crate::common::{Resources, Result, Task, Workers};
+use crate::stage::size::batch_bytes;
 use crate::stage::staged::{Staged, Staging};
 
 /// What a worker made of one destination's rows.
@@ -30,6 +32,8 @@ pub(crate) struct Pipeline {
     budget: Budget,
     workers: Workers,
     intake: Intake,
+    /// `None` if the table has no sort order, or once the rows have been sorted.
+    ordered: Option<Box<Ordered>>,
     destinations: Destinations,
     draining: VecDeque<(DestinationId, Task<Result<Drained>>)>,
     spill: Option<Arc<Spill>>,
@@ -39,13 +43,19 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     pub(crate) fn new(staging: Staging, definition: &Arc<Definition>) -> Result<Pipeline> {
-        let budget = Budget::new(staging.resources);
+        let (mut memory_bytes, mut ordered) = (staging.resources.memory_bytes, None);
+        if !definition.properties.sort_by.is_empty() {
+            memory_bytes /= 2;
+            ordered = Some(Box::new(Ordered::new(staging.site.root(), definition, memory_bytes)?));
+        }
+        let budget = Budget::new(Resources { memory_bytes, ..staging.resources });
         Ok(Pipeline {
             definition: definition.clone(),
             schema: definition.schema(),
             workers: Workers::new(budget.threads),
             intake: Intake::new(definition, budget)?,
             destinations: Destinations::new(definition, &staging.shard_rows),
+            ordered,
             draining: VecDeque::new(),
             spill: None,
             output: None,
@@ -61,7 +71,7 @@ impl Pipeline {
 
     /// The rows of the slices that have been routed so far.
     pub(crate) fn rows(&self) -> u64 {
-        self.destinations.rows()
+        self.destinations.rows() + self.ordered.as_ref().map_or(0, |ordered| ordered.rows)
     }
 
     /// Adds the rows that `make` returns, from about `bytes` of input. `make` runs on any thread.
@@ -92,6 +102,10 @@ impl Pipeline {
     /// files and their names durable.
     pub(crate) fn finish(mut self) -> Result<Staged> {
         self.await_slices()?;
+        if let Some(ordered) = self.ordered.take() {
+            ordered.finish(|rows, shard| self.push(batch_bytes(&rows), shard, || Ok(rows)))?;
+            self.await_slices()?;
+        }
         let is_small = self.destinations.row_bytes() <= self.staging.inline_bytes;
         let (pieces, claim) = if is_small && self.output.is_none() && self.spill.is_none() {
             (self.pack()?, None)
@@ -100,7 +114,7 @@ impl Pipeline {
             (files, Some(Arc::new(claim)))
         };
         let (definition, resources) = (self.definition.clone(), self.staging.resources);
-        let staged = Staged { definition, pieces, claim, resources };
+        let staged = Staged::new(definition, pieces, claim, resources);
         debug_assert_eq!(staged.rows(), self.rows(), "every routed row is staged");
         Ok(staged)
     }
@@ -140,6 +154,10 @@ impl Pipeline {
     /// Moves the routed rows to their destinations. With `all`, it waits for every pending slice.
     fn gather(&mut self, all: bool) -> Result<()> {
         while let Some((routed, shard)) = self.intake.next(&mut self.workers, all)? {
+            if let Some(ordered) = &mut self.ordered {
+                ordered.push(routed.batch, shard)?;
+                continue;
+            }
             self.destinations.add(routed, shard)?;
             if self.destinations.is_full(&self.budget) {
                 self.drain()?;

@@ -45,7 +45,8 @@ pub(super) struct Output {
 }
 
 pub(crate) fn encoder(table: &Definition, compression: Compression) -> Result<Encoder> {
-    Ok(Encoder::new(table.columns.iter().map(|column| (column.id.0, column.field())), compression)?)
+    let columns = table.columns.iter().map(|column| (column.id.0, column.field()));
+    Ok(Encoder::new(columns, compression)?.small_pages(table.has_key()))
 }
 
 impl Output {

@@ -9,11 +9,11 @@ use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{SchemaRef, SortOptions};
 use arrow_select::interleave::interleave_record_batch;
 use tablehold_expr::in_sql_order;
+use tablehold_vfs::Folder;
 
 use super::spill::{Block, Spill};
 use crate::common::{Error, Result};
 use crate::stage::size::batch_bytes;
-use crate::store::Store;
 
 /// A run is written and read back in blocks of about this size.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -24,7 +24,7 @@ const ROW_OVERHEAD_BYTES: usize = 32;
 type Take<'a> = dyn FnMut(RecordBatch) -> Result<()> + 'a;
 
 pub(crate) struct Sorter {
-    store: Arc<Store>,
+    root: Folder,
     schema: SchemaRef,
     /// The positions of the columns to sort by.
     by: Vec<usize>,
@@ -39,18 +39,21 @@ pub(crate) struct Sorter {
 }
 
 impl Sorter {
+    /// Sorts by the columns at the positions `by`, with nulls last. The last `descending` of them
+    /// go from high to low. Equal rows keep their order.
     pub(crate) fn new(
-        store: &Arc<Store>,
+        root: &Folder,
         schema: SchemaRef,
         by: Vec<usize>,
+        descending: usize,
         memory_bytes: usize,
     ) -> Result<Sorter> {
-        let order = SortOptions::default().asc().nulls_last();
-        let fields = by
-            .iter()
-            .map(|at| SortField::new_with_options(schema.field(*at).data_type().clone(), order));
+        let fields = by.iter().enumerate().map(|(turn, at)| {
+            let order = SortOptions::new(turn + descending >= by.len(), false);
+            SortField::new_with_options(schema.field(*at).data_type().clone(), order)
+        });
         Ok(Sorter {
-            store: store.clone(),
+            root: root.clone(),
             converter: RowConverter::new(fields.collect()).map_err(Error::invalid)?,
             schema,
             by,
@@ -80,8 +83,11 @@ impl Sorter {
         // Each run has a block and its keys in memory, and may still hold its previous block.
         let ways = (self.memory_bytes / BLOCK_BYTES / 4).max(2);
         while self.runs.len() > ways {
-            let some = self.runs.drain(..ways).collect();
-            self.add_run(|sorter, take| sorter.merge(some, take))?;
+            let mut earlier = std::mem::take(&mut self.runs);
+            while !earlier.is_empty() {
+                let some = earlier.drain(..ways.min(earlier.len())).collect();
+                self.add_run(|sorter, take| sorter.merge(some, take))?;
+            }
         }
         let all = self.runs.drain(..).collect();
         self.merge(all, take)
@@ -96,7 +102,7 @@ impl Sorter {
     fn add_run(&mut self, fill: impl FnOnce(&Sorter, &mut Take) -> Result<()>) -> Result<()> {
         let spill = match &self.spill {
             Some(spill) => spill.clone(),
-            None => self.spill.insert(Spill::create(self.store.root(), &self.schema)?).clone(),
+            None => self.spill.insert(Spill::create(&self.root, &self.schema)?).clone(),
         };
         let mut run = VecDeque::new();
         fill(self, &mut |rows| {
@@ -108,12 +114,22 @@ impl Sorter {
     }
 
     fn sort_held(&self, take: &mut Take) -> Result<()> {
-        let held = self.held.iter().enumerate();
-        let mut order: Vec<_> =
-            held.flat_map(|(at, it)| (0..it.0.num_rows()).map(move |row| (at, row))).collect();
-        order.sort_unstable_by_key(|(at, row)| self.held[*at].1.row(*row));
+        // Most comparisons end at the prefixes, which are at hand. The keys are scattered.
+        let mut order = Vec::with_capacity(self.held.iter().map(|(rows, _)| rows.num_rows()).sum());
+        for (at, (_, keys)) in (0_u32..).zip(&self.held) {
+            order.extend((0_u32..).zip(keys).map(|(row, key)| (prefix(key.data()), at, row)));
+        }
+        let key = |at: u32, row: u32| self.held[at as usize].1.row(row as usize);
+        order.sort_unstable_by(|one, other| {
+            let by_key = || key(one.1, one.2).cmp(&key(other.1, other.2));
+            one.0.cmp(&other.0).then_with(by_key).then(one.cmp(other))
+        });
         let batches: Vec<_> = self.held.iter().map(|(rows, _)| rows).collect();
-        order.chunks(self.block_rows()).try_for_each(|rows| take(gather(&batches, rows)?))
+        for block in order.chunks(self.block_rows()) {
+            let rows = block.iter().map(|(_, at, row)| (*at as usize, *row as usize));
+            take(gather(&batches, &Vec::from_iter(rows))?)?;
+        }
+        Ok(())
     }
 
     fn merge(&self, runs: Vec<VecDeque<Block>>, take: &mut Take) -> Result<()> {
@@ -176,6 +192,13 @@ struct Source {
     batch: usize,
     keys: Rows,
     row: usize,
+}
+
+/// The first bytes of a key, padded with zeros. A lesser prefix means a lesser key.
+fn prefix(key: &[u8]) -> [u64; 2] {
+    let (mut bytes, length) = ([0; 16], key.len().min(16));
+    bytes[..length].copy_from_slice(&key[..length]);
+    [0, 1].map(|word| u64::from_be_bytes(bytes.as_chunks().0[word]))
 }
 
 fn gather(batches: &[&RecordBatch], rows: &[(usize, usize)]) -> Result<RecordBatch> {

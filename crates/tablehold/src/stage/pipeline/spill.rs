@@ -18,7 +18,7 @@ use arrow_ipc::MetadataVersion;
 use arrow_ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
 use arrow_schema::{ArrowError, SchemaRef};
 use arrow_select::concat::concat_batches;
-use tablehold_vfs::{File, Folder, OpenMode};
+use tablehold_vfs::{File, Folder};
 
 use crate::common::{CONTROL_FOLDER, Error, Result};
 
@@ -44,14 +44,7 @@ pub(super) struct Block {
 
 impl Spill {
     pub(super) fn create(root: &Folder, schema: &SchemaRef) -> Result<Arc<Spill>> {
-        let folder = root.join(CONTROL_FOLDER);
-        let name = format!("spill-{:032x}.tmp", folder.unique()?);
-        let file = folder.open(&name, OpenMode::CreateNew)?;
-        match folder.remove_file(&name) {
-            // Vacuum has removed the name already, as it does for a dead writer's spill file.
-            Err(error) if error.is(std::io::ErrorKind::NotFound) => {}
-            removed => removed?,
-        }
+        let file = root.join(CONTROL_FOLDER).spill_file()?;
         Ok(Arc::new(Spill { file, schema: schema.clone(), end: AtomicU64::new(0) }))
     }
 

@@ -23,7 +23,7 @@ use super::options::CopyOptions;
 use super::tally::Tally;
 use crate::common::{Error, Notice, OnProgress, Progress, Result, Workers, WriteResult, cores};
 use crate::stage::conform;
-use crate::statement::write::{Sink, push_batches};
+use crate::statement::write::{Screen, Sink, push_batches};
 
 /// Small enough that a chunk stays in the cache while each column is taken from it.
 const CHUNK_BYTES: usize = 512 << 10;
@@ -47,6 +47,9 @@ pub(super) struct Loader {
     columns: Option<Columns>,
     /// The columns that the sink takes, once it is open.
     target: Option<SchemaRef>,
+    /// Chooses the rows to reject for their keys. `None` if there is no key, or no reject is
+    /// allowed.
+    screen: Option<Screen>,
     tally: Tally,
     first_heading: Option<Heading>,
     /// The bytes of the inputs that are done.
@@ -69,6 +72,7 @@ impl Loader {
             tally: Tally::new(&options, files, overwritten),
             columns: None,
             target: None,
+            screen: None,
             first_heading: None,
             bytes: 0,
             sink,
@@ -119,6 +123,7 @@ impl Loader {
         if self.options.autocommit && self.target.is_some() {
             self.tally.files.sync()?;
             self.sink.commit()?;
+            self.start_screen()?;
         }
         Ok(())
     }
@@ -203,8 +208,9 @@ impl Loader {
             return Ok(0);
         }
         let columns = self.columns_of_text(reader)?;
-        let (parser, columns) =
-            (Arc::new(columns.parser(reader, may_widen)?), columns.schema().clone());
+        let (parser, columns) = (columns.parser(reader, may_widen)?, columns.schema().clone());
+        let parser = parser.requiring(&self.sink.plan.required_columns()?);
+        let parser = Arc::new(parser.marking_omissions(self.sink.plan.options.merge.is_some()));
         let (target, heading) = (self.open()?, reader.heading());
         self.first_heading.get_or_insert_with(|| heading.clone());
         let most_rows = MAX_CHUNK_CELLS / target.fields().len().max(1);
@@ -214,7 +220,18 @@ impl Loader {
         let mut feed = || -> Result<()> {
             while let Some(chunk) = reader.next_chunk(chunk_bytes)? {
                 let (bytes, parser) = (chunk.bytes(), parser.clone());
-                self.push(bytes, move || parser.parse(&chunk), &target, &mut pending)?;
+                if let Some(screen) = &mut self.screen {
+                    // Keys are screened in the order of the input, so the chunk is parsed on this
+                    // thread.
+                    let mut parsed = parser.parse(&chunk);
+                    let refused = screen.refuse(&fit(parsed.0.clone(), &target)?)?;
+                    if !refused.is_empty() {
+                        parsed = parser.parse_refusing(&chunk, &refused);
+                    }
+                    self.push(bytes, move || parsed, &target, &mut pending)?;
+                } else {
+                    self.push(bytes, move || parser.parse(&chunk), &target, &mut pending)?;
+                }
                 self.report(reader.consumed(), report);
             }
             Ok(())
@@ -239,10 +256,6 @@ impl Loader {
         pending: &mut Pending,
     ) -> Result<()> {
         let target = target.clone();
-        // The parser has checked every value against the columns that it was given.
-        let fit = move |rows: RecordBatch| {
-            if rows.schema() == target { Ok(rows) } else { conform(&rows, &target) }
-        };
         if self.sink.plan.batch_size().is_some() {
             // The rows may commit as they are pushed, so their rejects are counted first.
             let (rows, report) = parse();
@@ -250,7 +263,7 @@ impl Loader {
                 rows.slice(0, self.tally.rows_before_failure(&report).unwrap_or(rows.num_rows()));
             let added = pending.add(report, &mut self.tally);
             self.tally.files.sync()?;
-            return self.sink.push(bytes, move || fit(rows)).and(added);
+            return self.sink.push(bytes, move || fit(rows, &target)).and(added);
         }
         let (sender, receiver) = mpsc::sync_channel(1);
         pending.reports.push_back(receiver);
@@ -258,7 +271,7 @@ impl Loader {
             let (rows, report) = parse();
             // Nobody listens once the load has failed.
             let _ = sender.send(report);
-            fit(rows)
+            fit(rows, &target)
         })?;
         pending.drain(&mut self.tally)
     }
@@ -287,7 +300,18 @@ impl Loader {
         }
         let given = self.sink.plan.options.schema.clone();
         let columns = self.columns.as_ref().map(Columns::schema).or(given.as_ref());
-        Ok(self.target.insert(self.sink.open(columns)?).clone())
+        let target = self.target.insert(self.sink.open(columns)?).clone();
+        self.start_screen()?;
+        Ok(target)
+    }
+
+    /// Forgets the keys so far, and looks at the table afresh.
+    fn start_screen(&mut self) -> Result<()> {
+        self.screen = None;
+        if let Some(target) = self.target.as_ref().filter(|_| self.options.max_rejects > 0) {
+            self.screen = self.sink.screen(target)?;
+        }
+        Ok(())
     }
 
     fn columns_of_text(&mut self, reader: &mut TextReader) -> Result<&mut Columns> {
@@ -362,6 +386,11 @@ impl Pending {
         }
         Ok(())
     }
+}
+
+/// Gives parsed rows the sink's columns. The parser has checked every value against its own.
+fn fit(rows: RecordBatch, target: &SchemaRef) -> Result<RecordBatch> {
+    if rows.schema_ref() == target { Ok(rows) } else { conform(&rows, target) }
 }
 
 fn copies<'a>(streams: &[Stream<'a>]) -> Option<Vec<Stream<'a>>> {

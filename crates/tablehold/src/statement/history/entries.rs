@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tablehold_expr::fold_name;
-use tablehold_manifest::{Change, Table, TableChanges, Version};
+use tablehold_manifest::{Change, Table, TableChanges, Version, owner_of};
 
 use crate::common::{Error, Result};
 use crate::store::{Replay, Store, Timeline};
@@ -20,7 +20,7 @@ pub struct HistoryEntry {
     /// When the commit was made. This is never before the time of an earlier version: a commit from
     /// a clock that was wrong is dated by the commits around it.
     pub time: SystemTime,
-    /// What it did to each of its tables.
+    /// What it did to each of its tables. Empty if it only changed which deletes merges remember.
     pub tables: Vec<TableChange>,
 }
 
@@ -64,7 +64,7 @@ pub enum Operation {
     Delete,
     /// Rows were added.
     Append,
-    /// Only its columns changed.
+    /// Only its columns, its primary key or its sort order changed.
     Alter,
 }
 
@@ -86,8 +86,10 @@ pub(crate) fn history(
     let mut replay = Replay::at(store, Version(first))?;
     let timeline = Timeline::from(store, &replay)?;
     let mut is_known = table.is_none_or(|name| replay.catalog.table(name).is_some());
-    let is_wanted =
-        |it: &&TableChanges| table.is_none_or(|name| fold_name(name) == fold_name(&it.table));
+    let is_wanted = |it: &&TableChanges| {
+        owner_of(&it.table).is_none()
+            && table.is_none_or(|name| fold_name(name) == fold_name(&it.table))
+    };
     while let before = replay.catalog.clone()
         && before.version() < latest.version()
         && let Some(commit) = replay.step()?
@@ -96,7 +98,7 @@ pub(crate) fn history(
         let summary =
             |it: &TableChanges| summarise(it, before.table(&it.table), after.table(&it.table));
         let tables: Vec<_> = commit.tables.iter().filter(is_wanted).map(summary).collect();
-        if !tables.is_empty() {
+        if table.is_none() || !tables.is_empty() {
             let time = UNIX_EPOCH + Duration::from_micros(timeline.date(after.version()) as u64);
             entries.push_front(HistoryEntry { version: after.version(), time, tables });
             entries.truncate(limit);

@@ -10,7 +10,7 @@ use super::spec::Setter;
 use crate::common::Result;
 use crate::maintenance::Compact;
 use crate::statement::copy::CopyOptions;
-use crate::statement::write::Writer;
+use crate::statement::write::{Create, Writer};
 
 /// A write or a load, as a front end's user asked for it.
 #[derive(Debug)]
@@ -45,6 +45,11 @@ impl<'a> Request<'a> {
             Some(setting) => Err(setting.misplaced("loads of files and streams")),
             None => Request::load(writer, settings),
         }
+    }
+
+    /// The creation of an empty table, with the write's schema and layout.
+    pub fn into_create(self) -> Create<'a> {
+        Create::new(self.writer)
     }
 
     /// The table to write.

@@ -36,6 +36,10 @@ const WRITING: &[OptionSpec] = &[
         .default("the table's, or the input's own"),
     write("merge_schema", Switch, |it, value| Ok(it.merge_schema(value.switch()?)))
         .help("In an append, add to the table the columns that only the first input has"),
+    write("must_exist", Switch, |it, value| Ok(it.must_exist(value.switch()?)))
+        .help("Fail if there is no such table, instead of creating it"),
+    write("upsert", Switch, |it, value| Ok(if value.switch()? { it.upsert() } else { it }))
+        .help("Append, in place of the rows that have the same primary keys"),
     write("upsert_on", Names, |it, value| Ok(it.upsert_on(value.names()?)))
         .help("Append, in place of the rows that have the same values in these columns"),
     write("replace_where", Condition, |it, value| Ok(it.replace_where(value.condition()?)))
@@ -83,6 +87,10 @@ const COMMITTING: &[OptionSpec] = &[
 ];
 
 const LAYOUT: &[OptionSpec] = &[
+    write("primary_key", Names, |it, value| Ok(it.primary_key(value.names()?)))
+        .help("The columns whose values no two rows may share, and which are never null"),
+    write("sort_by", Names, |it, value| Ok(it.sort_by(value.names()?)))
+        .help("Keep the rows of each file sorted by these columns"),
     write("partition_by", Names, |it, value| Ok(it.partition_by(value.names()?))).help(
         "Keep each combination of these columns' values in its own folder; year(c), month(c), \
              day(c) and hour(c) are parts of a date or a time",
@@ -191,6 +199,19 @@ const DESTINATION: &[OptionSpec] = &[
         .help("A password, which a local folder does not use")
         .reach(Reach::NoFlag),
 ];
+
+impl OptionSpec {
+    /// Whether creating an empty table takes it.
+    pub fn is_for_new_tables(&self) -> bool {
+        self.name == "schema" || LAYOUT.iter().any(|spec| spec.name == self.name)
+    }
+
+    /// Whether a merge takes it.
+    pub fn is_for_merges(&self) -> bool {
+        ["schema", "load_id"].contains(&self.name)
+            || [READING, REJECTS, RESOURCES].into_iter().flatten().any(|it| it.name == self.name)
+    }
+}
 
 /// The options, without their groups.
 pub fn all_options() -> impl Iterator<Item = &'static OptionSpec> {

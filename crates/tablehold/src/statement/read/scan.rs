@@ -14,7 +14,8 @@ use crate::transaction::{FileLease, Session};
 
 /// A scan that has not started. See [`Database::scan`](crate::Database::scan).
 ///
-/// Within one partition and shard, rows come in the order of their commits and their input.
+/// Within one partition and shard, rows come in the order of their commits and their input. A table
+/// with a [sort order](crate::Writer::sort_by) sorts the rows of each file instead.
 #[derive(Clone, Debug)]
 #[must_use = "a scan does nothing until it is run"]
 pub struct Scan {
@@ -207,7 +208,7 @@ impl Scan {
                 let (table, selection, lease) = self.start(named)?;
                 let query = Query { locates: false, ..Query::new(named.session.store(), &table) };
                 let query = query.select(&selection);
-                let (chosen, definition) = (choose_units(&query), table.definition().clone());
+                let (chosen, definition) = (choose_units(&query)?, table.definition().clone());
                 Ok((Split { site: query.site, definition, chosen, lease }, selection))
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tablehold_manifest::{Catalog, Version};
+use tablehold_manifest::{Catalog, Version, owner_of};
 
 use super::scan::Scan;
 use crate::common::{Error, Result};
@@ -43,7 +43,12 @@ impl Snapshot {
 
     /// Its tables, in the order of their names.
     pub fn tables(&self) -> Vec<TableInfo> {
-        self.catalog.tables().cloned().map(TableInfo).collect()
+        self.catalog
+            .tables()
+            .filter(|it| owner_of(&it.definition().name).is_none())
+            .cloned()
+            .map(TableInfo)
+            .collect()
     }
 
     /// The table of this name, in any case.

@@ -37,8 +37,8 @@ pub(super) struct ScanSettings {
 #[derive(Serialize, Deserialize)]
 struct Part {
     settings: ScanSettings,
-    /// For each unit, how many of the ticket's pieces it has, and its `starts`.
-    units: Vec<(usize, Range<u64>)>,
+    /// For each unit, how many of the ticket's pieces it has, its `starts` and its `positions`.
+    units: Vec<(usize, Range<u64>, Vec<u64>)>,
 }
 
 impl Message for Part {
@@ -98,7 +98,10 @@ impl Split {
             changes.extend(pieces.iter().map(|it| Change::Insert(place.clone(), it.clone())));
         }
         changes.extend(units.first().map(|it| Change::Delete(it.place.clone(), hidden.clone())));
-        let units = units.iter().map(|it| (it.pieces.len(), it.starts.clone())).collect();
+        let units = units
+            .iter()
+            .map(|it| (it.pieces.len(), it.starts.clone(), it.positions.clone()))
+            .collect();
         let message = Part { settings, units };
         Ok(Ticket { message, definition: self.definition.clone(), changes }.seal(self.site.id()))
     }
@@ -115,10 +118,10 @@ impl Split {
             }
         }
         let mut placed = placed.into_iter();
-        for (count, starts) in units {
+        for (count, starts, positions) in units {
             let (places, pieces): (Vec<_>, _) = placed.by_ref().take(count).unzip();
             let unit = places.into_iter().next().map(|place| Unit::new(place, pieces));
-            chosen.units.extend(unit.map(|unit| Unit { starts, ..unit }));
+            chosen.units.extend(unit.map(|unit| Unit { starts, positions, ..unit }));
         }
         Ok((
             Split { site: site.clone(), definition, chosen, lease: FileLease::default() },

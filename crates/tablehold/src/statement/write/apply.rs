@@ -10,9 +10,9 @@ use tablehold_manifest::{Column, Definition, PartitionKey, SaveMode, Sharding};
 use super::partitions::{check_partitioned, prepare_partitions};
 use super::request::{Placement, Replace, WriteOptions};
 use crate::common::{Error, Notice, Result, WriteResult};
-use crate::query::{Keys, Query, Selection};
+use crate::query::{Query, Selection, UpsertKeys};
 use crate::stage::{Staged, with_columns_of};
-use crate::transaction::Workspace;
+use crate::transaction::{OnTakenKey, Workspace};
 
 /// What the earlier commits of a write have done, if it commits in steps.
 #[derive(Default)]
@@ -23,9 +23,14 @@ pub(super) struct EarlierCommits {
     pub(super) partitions: BTreeSet<PartitionKey>,
 }
 
-/// Whether the write is to do nothing. Fails if the table exists and the mode is `Error`.
+/// Whether the write is to do nothing. Fails if the table exists and the mode is `Error`, or if it
+/// must exist and does not.
 pub(super) fn is_skipped(work: &mut Workspace, options: &WriteOptions) -> Result<bool> {
     let (table, now_micros) = (&options.table, work.store().now_micros());
+    if options.must_exist && work.definition(table).is_none() {
+        work.note_read(table, None);
+        return Err(Error::NoSuchTable(table.clone()));
+    }
     let is_repeat =
         options.load_id.as_ref().is_some_and(|id| work.draft(table).has_load(id, now_micros));
     let refuses = matches!(options.mode(), SaveMode::Error | SaveMode::Ignore);
@@ -42,8 +47,8 @@ pub(super) fn is_skipped(work: &mut Workspace, options: &WriteOptions) -> Result
 /// Adds the staged rows to the workspace. If its table has other columns or another layout than
 /// they were staged for, they are staged again.
 ///
-/// If the write replaces rows, the caller has pinned the workspace's snapshot, or holds the writer
-/// lock with the latest one.
+/// If the write replaces rows or checks keys, the caller has pinned the workspace's snapshot, or
+/// holds the writer lock with the latest one.
 pub(super) fn apply(
     work: &mut Workspace,
     options: &WriteOptions,
@@ -63,27 +68,33 @@ pub(super) fn apply(
         }
         Some(found) if options.mode() == SaveMode::Append => found.clone(),
         _ => {
-            work.draft(table).create(&staged.definition, options.mode());
+            work.create(table, &staged.definition, options.mode());
             staged.definition.clone()
         }
     };
+    check_key(options, &definition)?;
+    if options.must_exist {
+        work.guard(table, Selection::nothing());
+    }
     if !definition.takes_files_of(&staged.definition) {
         *staged = work.staging(table, staged.resources).restage(&staged.table()?, &definition)?;
     }
+    let by_key = options.upserts_by_key(&definition);
     let deleted = match &options.replace {
         Some(Replace::Where(condition)) => {
             let rows = by_condition(work, condition, staged, &definition)?;
             if earlier.exist { 0 } else { work.delete_and_guard(table, &rows)? }
         }
-        Some(Replace::Keys(names)) => {
+        Some(Replace::Keys(names)) if !by_key => {
             let rows = by_keys(work, names, staged, &definition)?;
             work.delete_and_guard(table, &rows)?
         }
-        None => 0,
+        Some(Replace::Keys(_) | Replace::PrimaryKey) | None => 0,
     };
     check_partitioned(options, &definition)?;
     let deleted = deleted + prepare_partitions(work, options, &earlier.partitions, staged)?;
-    work.add(table, staged)?;
+    let deleted = deleted
+        + work.add(table, staged, if by_key { OnTakenKey::Replace } else { OnTakenKey::Fail })?;
     if found.is_some() && staged.pieces.is_empty() {
         // An empty write changes nothing only because the table exists, so that fact joins the read
         // set.
@@ -105,7 +116,25 @@ pub(super) fn check_replace(options: &WriteOptions, table: &Definition) -> Resul
     match &options.replace {
         Some(Replace::Where(condition)) => Selection::matching(condition, table).map(drop),
         Some(Replace::Keys(names)) => key_columns(names, table).map(drop),
-        None => Ok(()),
+        Some(Replace::PrimaryKey) | None => Ok(()),
+    }
+}
+
+/// Fails if the write counts on a primary key that `table` does not have.
+pub(super) fn check_key(options: &WriteOptions, table: &Definition) -> Result<()> {
+    let named = options.primary_key.as_ref().filter(|names| !names.is_empty());
+    if let Some(names) = named
+        && !table.is_keyed_by(&table.column_ids(names)?)
+    {
+        return Err(Error::Invalid(format!(
+            "{:?} exists without the primary key {}; alter the table to give it that key",
+            table.name,
+            names.join(", ")
+        )));
+    }
+    match options.replace {
+        Some(Replace::PrimaryKey) if !table.has_key() => Err(Error::no_key(table)),
+        _ => Ok(()),
     }
 }
 
@@ -136,7 +165,7 @@ fn by_keys(
     table: &Definition,
 ) -> Result<Arc<Selection>> {
     let columns = key_columns(names, table)?;
-    let mut keys = Keys::new(columns.clone())?;
+    let mut keys = UpsertKeys::new(columns.clone())?;
     for found in (Query { columns, ..Query::new(work.store(), &staged.table()?) }).run() {
         keys.add(&found?.rows)?;
     }

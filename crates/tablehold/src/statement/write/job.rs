@@ -51,6 +51,9 @@ impl Writer<'_> {
         if self.options.partitioner.is_some() {
             return Err(Error::invalid("a job cannot send a partitioner to its tasks"));
         }
+        if self.options.merge.is_some() {
+            return Err(Error::invalid("a merge cannot be a job; upsert instead"));
+        }
         let (plan, _) = self.plan()?;
         let definition = match plan.skipped() {
             Some(_) => None,
@@ -92,7 +95,7 @@ impl Job {
             pieces.extend(files);
         }
         let resources = plan.options.resources;
-        let mut staged = Staged { definition, pieces, claim: Some(claim.into()), resources };
+        let mut staged = Staged::new(definition, pieces, Some(claim.into()), resources);
         // A task may have written to a copy of the folder, or to a mount that lost its files.
         for file in staged.table()?.files() {
             open_data_file(site.root(), file)?;

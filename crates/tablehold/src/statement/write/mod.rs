@@ -5,27 +5,41 @@
 //! 3. `sink` passes the slices to the stage layer, and commits when the isolation level says.
 //! 4. `apply` adds the staged rows to a transaction, by the save mode's rules.
 //!
-//! A `job` has each `task` stage its own rows, in any process, and does step 4 for them all.
+//! A `job` has each `task` stage its own rows, in any process, and does step 4 for them all. A
+//! `merge` sorts the slices instead of staging them, and has a step 4 of its own. A few `flat` rows
+//! that fit their table exactly skip steps 2 and 3.
 
 mod apply;
+mod create;
+mod define;
 mod feed;
+mod flat;
+#[cfg(feature = "serde")]
+mod flatten;
 mod job;
 mod losses;
+mod merge;
+mod merge_options;
 mod partitioner;
 mod partitions;
 mod plan;
 mod request;
 mod run;
+mod screen;
 mod sink;
 #[cfg(feature = "serde")]
 mod structs;
 mod task;
 mod writer;
 
+pub use create::Create;
 pub use feed::IntoBatch;
 pub(crate) use feed::push_batches;
+pub use flat::FlatRows;
 pub use job::Job;
+pub use merge_options::{MergeOptions, WhenMatched, WhenMissing, WhenNew};
 pub(crate) use request::Shards;
+pub(crate) use screen::Screen;
 pub(crate) use sink::Sink;
 pub(crate) use task::stage_task;
 pub use writer::Writer;

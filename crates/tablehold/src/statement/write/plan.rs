@@ -1,19 +1,22 @@
 //! From a write's options to the definition of the table that its rows are staged for.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
 use tablehold_ingest::{KnownColumns, stored_schema};
-use tablehold_manifest::{Column, ColumnId, Definition, PartitionMode, SaveMode, Sharding};
+use tablehold_manifest::{Column, Definition, PartitionKey, PartitionMode, SaveMode};
 
-use super::apply::{EarlierCommits, apply, check_replace, is_skipped};
+use super::apply::{EarlierCommits, apply, check_key, check_replace, is_skipped};
+use super::define::define;
 use super::losses::Losses;
-use super::partitioner::parse_field;
-use super::partitions::{check_partitioned, touched};
-use super::request::{Replace, Shards, WriteOptions};
+use super::merge::MergeRows;
+use super::partitions::check_partitioned;
+use super::request::{Replace, WriteOptions};
 use crate::common::{Error, Isolation, Notice, Result, WriteResult};
 use crate::maintenance::run_due;
-use crate::stage::{Staged, Staging, check_definition, with_columns_of};
+use crate::stage::{Staged, Staging, with_columns_of};
+use crate::statement::execute::execute;
 use crate::store::Store;
 use crate::transaction::{OnConflict, Session, Workspace};
 
@@ -37,8 +40,13 @@ impl Plan {
             session = session.at(isolation)?;
         }
         session.store().log().check_writable()?;
-        let (is_skipped, work) =
-            session.read_unpinned(|work| Ok((is_skipped(work, &options)?, work.clone())))?;
+        let look = |work: &mut Workspace| Ok((is_skipped(work, &options)?, work.clone()));
+        // A write that overwrites partitions keeps its snapshot to the end, and may check keys in
+        // it.
+        let (is_skipped, work) = match options.partition_mode {
+            Some(PartitionMode::CreateOrOverwrite) => session.read(None, look)?,
+            _ => session.read_unpinned(look)?,
+        };
         let (existing, earlier) = (work.definition(&options.table), EarlierCommits::default());
         Ok(Plan { session, options, work, existing, is_skipped, earlier })
     }
@@ -62,7 +70,7 @@ impl Plan {
 
     /// An empty record of what this write loses in fitting its input to the table.
     pub(super) fn losses(&self) -> Losses {
-        let has_keys = matches!(self.options.replace, Some(Replace::Keys(_)));
+        let has_keys = matches!(self.options.replace, Some(Replace::Keys(_) | Replace::PrimaryKey));
         Losses::new(has_keys && self.existing.is_some())
     }
 
@@ -92,7 +100,8 @@ impl Plan {
 
     /// What is known of the columns of a text input, which may have only those `named`.
     pub(crate) fn known_columns(&self, named: Option<&[String]>) -> Result<KnownColumns> {
-        let table = self.appends_to();
+        // A merge takes nulls in any column, as a delete need only have its key.
+        let table = self.appends_to().filter(|_| self.options.merge.is_none());
         let fields: Vec<_> = match (named, &self.options.schema, self.existing_columns()) {
             (Some(_), Some(_), _) => {
                 return Err(Error::invalid(
@@ -104,7 +113,10 @@ impl Plan {
                     .existing
                     .as_ref()
                     .ok_or_else(|| Error::NoSuchTable(self.options.table.clone()))?;
-                names.iter().map(|name| Ok(table.column(name)?.field())).collect::<Result<_>>()?
+                let field = |it: &Column| {
+                    it.field().with_nullable(it.nullable || self.options.merge.is_some())
+                };
+                names.iter().map(|name| Ok(field(table.column(name)?))).collect::<Result<_>>()?
             }
             // Mark the table's not-null columns. A null in one then rejects one record, instead of
             // failing the load.
@@ -132,7 +144,7 @@ impl Plan {
     }
 
     /// The existing table, if this write appends to it.
-    fn appends_to(&self) -> Option<&Arc<Definition>> {
+    pub(super) fn appends_to(&self) -> Option<&Arc<Definition>> {
         self.existing.as_ref().filter(|_| self.options.mode() == SaveMode::Append)
     }
 
@@ -142,6 +154,7 @@ impl Plan {
         let is_plain = !self.overwrites()
             && !self.options.reserves_partitions()
             && replace.is_none()
+            && self.options.merge.is_none()
             && load_id.is_none();
         let is_batched = is_plain && self.session.isolation() == Isolation::None;
         is_batched.then(|| batch_size.unwrap_or(DEFAULT_BATCH_SIZE))
@@ -157,9 +170,11 @@ impl Plan {
 
     /// Adds the rows to the open transaction, or commits them.
     pub(super) fn commit(&self, staged: &mut Staged) -> Result<WriteResult> {
-        // A write that replaces rows starts from a fresh snapshot, as the plan's may be stale and
-        // unpinned.
-        let first = self.options.replace.is_none().then(|| self.work.clone());
+        // A write that reads committed rows starts from a fresh snapshot, as the plan's may be
+        // stale and unpinned.
+        let checks_keys = self.appends_to().is_some_and(|table| table.has_key());
+        let reads = self.options.replace.is_some() || checks_keys && !self.work.is_pinned();
+        let first = (!reads).then(|| self.work.clone());
         // At these levels an overwrite must not remove rows that it never saw, as a retry would.
         let protects_rows = self.overwrites() && self.session.isolation().keeps_snapshot();
         let on_conflict = if protects_rows { OnConflict::Fail } else { OnConflict::Retry };
@@ -167,12 +182,29 @@ impl Plan {
         Ok(run_due(self.store(), self.session.change(first, on_conflict, statement)?))
     }
 
-    /// Turns this plan into an append, for the rest of a write that has just committed `staged`.
-    pub(super) fn resume(&mut self, staged: &Staged) -> Result<()> {
+    /// Merges rows in the open transaction, or commits the merge.
+    pub(super) fn commit_merge(&self, rows: &MergeRows) -> Result<WriteResult> {
+        execute(&self.session, |work| rows.apply(work, &self.options))
+    }
+
+    /// The columns that must not be null in a text input, though the input's own types allow it.
+    pub(crate) fn required_columns(&self) -> Result<Vec<String>> {
+        Ok(match (&self.options.merge, self.appends_to()) {
+            (Some(merge), Some(table)) => merge.required_columns(table)?,
+            (_, Some(table)) => table.names_of(&table.properties.primary_key),
+            (_, None) => self.options.primary_key.clone().unwrap_or_default(),
+        })
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Turns this plan into an append, for the rest of a write whose last commit created or
+    /// overwrote the partitions `touched`.
+    pub(super) fn resume(&mut self, touched: BTreeSet<PartitionKey>) -> Result<()> {
         (self.options.mode, self.earlier.exist) = (Some(SaveMode::Append), true);
-        if self.options.reserves_partitions() {
-            self.earlier.partitions.extend(touched(staged));
-        }
+        self.earlier.partitions.extend(touched);
         self.work = self.session.read_unpinned(|work| Ok(work.clone()))?;
         self.existing = self.work.definition(&self.options.table);
         Ok(())
@@ -188,6 +220,7 @@ impl Plan {
             (Some(table), _) => table.clone(),
             (None, _) => self.new_definition(input)?,
         };
+        check_key(&self.options, &definition)?;
         check_replace(&self.options, &definition)?;
         check_partitioned(&self.options, &definition)?;
         Ok(definition)
@@ -198,34 +231,11 @@ impl Plan {
         let schema = input.cloned().or_else(|| self.existing_columns()).ok_or_else(|| {
             Error::invalid("the input is empty, so a new table needs its columns from a schema")
         })?;
-        let stored = stored_schema(&self.with_keys(&schema))?;
-        let columns = (1..).zip(stored.fields()).map(|(id, field)| Column {
-            id: ColumnId(id),
-            name: field.name().clone(),
-            data_type: field.data_type().clone(),
-            nullable: field.is_nullable(),
-        });
-        let mut definition = Definition {
-            name: old.map_or(&self.options.table, |old| &old.name).clone(),
-            columns: columns.collect(),
-            partition_by: Vec::new(),
-            sharding: Sharding::None,
-            description: self.options.description.clone().unwrap_or_default(),
-            public_row_id: self.options.public_row_id.unwrap_or_default(),
-            next_column_id: ColumnId(stored.fields().len() as u32 + 1),
-            naming: 0,
-        };
-        if let Some(names) = &self.options.partition_by {
-            let fields = names.iter().map(|name| parse_field(name, &definition));
-            definition.partition_by = fields.collect::<Result<_>>()?;
-        }
-        definition.sharding = match &self.options.sharding {
-            None | Some(Shards::None) => Sharding::None,
-            Some(Shards::By(key, count)) if key.is_empty() => Sharding::System(*count),
-            Some(Shards::By(key, count)) => Sharding::Keyed(*count, column_ids(&definition, key)?),
-        };
-        check_definition(&definition)?;
-        Ok(Arc::new(definition))
+        define(
+            &self.options,
+            old.map_or(&self.options.table, |old| &old.name),
+            &self.with_keys(&schema),
+        )
     }
 
     /// The input's columns, and then the partitioner's.
@@ -233,8 +243,4 @@ impl Plan {
         let keys = self.options.partitioner.iter().flat_map(|it| it.keys.fields());
         Schema::new(Vec::from_iter(input.fields().iter().chain(keys).cloned()))
     }
-}
-
-fn column_ids(definition: &Definition, names: &[String]) -> Result<Vec<ColumnId>> {
-    names.iter().map(|name| Ok(definition.column(name)?.id)).collect()
 }

@@ -2,10 +2,13 @@
 
 use arrow_schema::SchemaRef;
 use serde::{Deserialize, Serialize};
-use tablehold_expr::{Expr, fold_name};
+use tablehold_expr::{Expr, Scalar, fold_name};
 use tablehold_ingest::spell;
-use tablehold_manifest::{Definition, Metadata, PartitionMode, SaveMode, ShardId, Sharding};
+use tablehold_manifest::{
+    ColumnId, Definition, Metadata, PartitionMode, Properties, SaveMode, ShardId, Sharding,
+};
 
+use super::merge_options::MergeOptions;
 use super::partitioner::{Partitioner, parse_field};
 use crate::common::{Error, Isolation, Notice, Resources, Result, TableOption};
 
@@ -29,6 +32,8 @@ pub(crate) struct WriteOptions {
     pub(super) placement: Placement,
     pub(super) description: Option<String>,
     pub(super) public_row_id: Option<bool>,
+    pub(super) primary_key: Option<Vec<String>>,
+    pub(super) sort_by: Option<Vec<String>>,
     pub(super) replace: Option<Replace>,
     /// If the caller named both ways to replace rows, the name of the first.
     pub(super) rival_replace: Option<&'static str>,
@@ -38,6 +43,10 @@ pub(crate) struct WriteOptions {
     pub(crate) resources: Resources,
     pub(super) merges_schema: bool,
     pub(super) has_credentials: bool,
+    pub(super) must_exist: bool,
+    pub(crate) merge: Option<MergeOptions>,
+    /// The values of the parameters in its conditions.
+    pub(super) params: Vec<(String, Scalar)>,
 }
 
 /// A table's sharding, by the names of its columns.
@@ -80,6 +89,7 @@ impl Placement {
 pub(super) enum Replace {
     Where(Expr),
     Keys(Vec<String>),
+    PrimaryKey,
 }
 
 impl Replace {
@@ -87,6 +97,7 @@ impl Replace {
         match self {
             Replace::Where(_) => "replace_where",
             Replace::Keys(_) => "upsert_on",
+            Replace::PrimaryKey => "upsert",
         }
     }
 }
@@ -103,7 +114,32 @@ impl WriteOptions {
 
     /// The name of an option that implies the mode `Append`, if there is one.
     fn implies_append(&self) -> Option<&'static str> {
-        self.replace.as_ref().map(Replace::name).or(self.partition_mode.map(|_| "partition_mode"))
+        let replace =
+            self.replace.as_ref().map(Replace::name).or(self.merge.as_ref().map(|_| "merge"));
+        replace.or(self.partition_mode.map(|_| "partition_mode"))
+    }
+
+    /// Whether the write takes the place of the rows that have its primary keys in `table`.
+    pub(super) fn upserts_by_key(&self, table: &Definition) -> bool {
+        match &self.replace {
+            Some(Replace::PrimaryKey) => true,
+            Some(Replace::Keys(names)) => {
+                table.column_ids(names).is_ok_and(|ids| table.is_keyed_by(&ids))
+            }
+            Some(Replace::Where(_)) | None => false,
+        }
+    }
+
+    /// Gives the parameters' values to the conditions.
+    pub(super) fn apply_params(&mut self) {
+        let replace = match &mut self.replace {
+            Some(Replace::Where(condition)) => Some(condition),
+            _ => None,
+        };
+        let merge = self.merge.as_mut().and_then(|merge| merge.delete_when.as_mut());
+        for condition in replace.into_iter().chain(merge) {
+            *condition = condition.clone().params(self.params.iter().cloned());
+        }
     }
 
     pub(super) fn set_replace(&mut self, replace: Replace) {
@@ -128,6 +164,8 @@ impl WriteOptions {
                 spell::name(name),
                 self.mode()
             )
+        } else if let Some(name) = self.unfit_for_merge().filter(|_| self.merge.is_some()) {
+            format!("a merge cannot have {}", spell::name(name))
         } else if metadata.sum::<usize>() > MAX_METADATA_BYTES {
             "the partition metadata is past the limit of 16 KiB".to_owned()
         } else if self.batch_size == Some(0) {
@@ -144,6 +182,19 @@ impl WriteOptions {
         Err(Error::Invalid(reason))
     }
 
+    /// The name of an option that a merge has no use for, if one is set.
+    fn unfit_for_merge(&self) -> Option<&'static str> {
+        let options = [
+            ("merge_schema", self.merges_schema),
+            ("partition_mode", self.partition_mode.is_some()),
+            ("partition_metadata", !self.partition_metadata.is_empty()),
+            ("partitioner", self.partitioner.is_some()),
+            ("shard", self.placement != Placement::Balanced),
+        ];
+        let other = options.into_iter().find(|(_, is_set)| *is_set).map(|(name, _)| name);
+        self.replace.as_ref().map(Replace::name).or(other)
+    }
+
     /// The [`notices`](Self::notices) of a write that is skipped, and so resets nothing.
     pub(super) fn ignored(&self, found: &Definition) -> Vec<Notice> {
         if self.mode() == SaveMode::Overwrite { Vec::new() } else { self.notices(found) }
@@ -155,6 +206,10 @@ impl WriteOptions {
             given.iter().map(|name| fold_name(name)).eq(held.into_iter().map(fold_name))
         };
         let is_sharded = found.sharding != Sharding::None;
+        let Properties { primary_key, sort_by } = &found.properties;
+        let same_columns = |given: &Option<Vec<String>>, held: &[ColumnId]| {
+            given.as_ref().map(|names| found.column_ids(names).is_ok_and(|ids| ids == held))
+        };
         // For each option: whether its value matches the table's (`None` if it was not named), and
         // whether the table has it set.
         let options = [
@@ -191,6 +246,12 @@ impl WriteOptions {
                 self.public_row_id.map(|it| it == found.public_row_id),
                 found.public_row_id,
             ),
+            (
+                TableOption::PrimaryKey,
+                same_columns(&self.primary_key, primary_key),
+                !primary_key.is_empty(),
+            ),
+            (TableOption::SortBy, same_columns(&self.sort_by, sort_by), !sort_by.is_empty()),
         ];
         let notices = options.into_iter().filter_map(|(option, matches, is_set)| {
             match (self.mode() == SaveMode::Overwrite, matches) {

@@ -3,6 +3,7 @@
 use arrow_array::RecordBatchReader;
 
 use super::feed::{IntoBatch, feed};
+use super::flat::FlatRows;
 use super::plan::Plan;
 use super::sink::Sink;
 use super::writer::Writer;
@@ -25,6 +26,19 @@ impl<'a> Writer<'a> {
     pub fn save_reader(mut self, reader: impl RecordBatchReader) -> Result<WriteResult> {
         self.options.schema.get_or_insert_with(|| reader.schema());
         self.save(reader)
+    }
+
+    /// As [`save`](Self::save), for a front end that has the same rows as values too.
+    #[doc(hidden)]
+    pub fn save_flat(
+        self,
+        rows: &FlatRows<impl AsRef<str>>,
+        batches: impl IntoIterator<Item = impl IntoBatch>,
+    ) -> Result<WriteResult> {
+        self.run(|sink, report| match rows.stage(&sink.plan) {
+            Some(staged) => sink.take_staged(staged, report),
+            None => feed(sink, &mut batches.into_iter().map(IntoBatch::into_batch), report),
+        })
     }
 
     /// Fails if the options make no sense, whatever the table and the input. Every write starts
@@ -55,6 +69,7 @@ impl<'a> Writer<'a> {
             let keys = partitioner.keys.fields().iter().map(|key| key.name().clone());
             self.options.partition_by.get_or_insert_with(|| keys.collect());
         }
+        self.options.apply_params();
         self.options.validate()?;
         let session = match (self.session, self.address) {
             (Some(session), None) => session,

@@ -1,20 +1,25 @@
 //! A write under way: it takes slices of input, and commits them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
-use tablehold_manifest::{Definition, ShardId};
+use arrow_schema::{Schema, SchemaRef};
+use tablehold_manifest::{Definition, PartitionKey, ShardId};
 
 use super::losses::Losses;
+use super::merge::MergeInput;
+use super::partitions::touched;
 use super::plan::Plan;
-use crate::common::{Error, Notice, Result, WriteResult};
+use crate::common::{Error, Notice, OnProgress, Progress, Result, WriteResult};
 use crate::stage::{Pipeline, Staged, batch_bytes};
 
 pub(crate) struct Sink {
     pub(crate) plan: Plan,
-    /// The table's definition and the pipeline. `None` until the sink is opened.
-    open: Option<(Arc<Definition>, Pipeline)>,
+    /// The table's definition, and where the slices go. `None` until the sink is opened.
+    open: Option<(Arc<Definition>, Target)>,
+    /// The whole input, if it came staged and needs no slices.
+    staged: Option<Staged>,
     /// At isolation `None`, how many rows the pipeline has been given.
     batched_rows: usize,
     /// The index of the current input, and the shard that it names.
@@ -25,6 +30,32 @@ pub(crate) struct Sink {
     pub(crate) losses: Losses,
 }
 
+enum Target {
+    Pipeline(Box<Pipeline>),
+    Merge(Box<MergeInput>),
+}
+
+impl Target {
+    fn schema(&self) -> &SchemaRef {
+        match self {
+            Target::Pipeline(pipeline) => pipeline.schema(),
+            Target::Merge(input) => input.schema(),
+        }
+    }
+
+    fn push(
+        &mut self,
+        bytes: usize,
+        shard: Option<ShardId>,
+        make: impl FnOnce() -> Result<RecordBatch> + Send + 'static,
+    ) -> Result<()> {
+        match self {
+            Target::Pipeline(pipeline) => pipeline.push(bytes, shard, make),
+            Target::Merge(input) => input.push(bytes, make),
+        }
+    }
+}
+
 impl Sink {
     pub(super) fn new(plan: Plan) -> Sink {
         Sink {
@@ -32,6 +63,7 @@ impl Sink {
             losses: plan.losses(),
             plan,
             open: None,
+            staged: None,
             batched_rows: 0,
             stream: (0, None),
             committed: None,
@@ -42,8 +74,36 @@ impl Sink {
     pub(crate) fn open(&mut self, input: Option<&SchemaRef>) -> Result<SchemaRef> {
         self.open = None;
         let definition = self.plan.definition(input)?;
-        let pipeline = Pipeline::new(self.plan.staging(), &definition)?;
-        Ok(self.plan.input_columns(self.open.insert((definition, pipeline)).1.schema().clone()))
+        self.open_for(definition, input.map(|it| &**it))
+    }
+
+    fn open_for(
+        &mut self,
+        definition: Arc<Definition>,
+        input: Option<&Schema>,
+    ) -> Result<SchemaRef> {
+        let staging = self.plan.staging();
+        let target = match &self.plan.options.merge {
+            Some(merge) => {
+                Target::Merge(MergeInput::new(staging, merge, &definition, input)?.into())
+            }
+            None => Target::Pipeline(Pipeline::new(staging, &definition)?.into()),
+        };
+        Ok(self.plan.input_columns(self.open.insert((definition, target)).1.schema().clone()))
+    }
+
+    /// Takes the whole input, already staged for the table that the write appends to. The sink is
+    /// then not opened.
+    pub(super) fn take_staged(&mut self, staged: Staged, report: &mut OnProgress) -> Result<()> {
+        self.plan.definition(None)?;
+        report(Progress { rows: staged.rows(), ..Progress::default() });
+        self.staged = Some(staged);
+        Ok(())
+    }
+
+    /// The definition that the rows are for. The sink is open.
+    pub(super) fn definition(&self) -> &Arc<Definition> {
+        &self.open.as_ref().expect("the input has opened it").0
     }
 
     pub(crate) fn start_stream(&mut self, index: usize, shard: Option<ShardId>) {
@@ -53,7 +113,12 @@ impl Sink {
     /// The rows of the slices that have been routed so far.
     pub(crate) fn rows(&self) -> u64 {
         let committed = self.committed.as_ref().map_or(0, |result| result.rows);
-        committed + self.open.as_ref().map_or(0, |(_, pipeline)| pipeline.rows())
+        committed
+            + match &self.open {
+                Some((_, Target::Pipeline(pipeline))) => pipeline.rows(),
+                Some((_, Target::Merge(input))) => input.rows(),
+                None => 0,
+            }
     }
 
     /// Adds the rows that `make` returns, from about `bytes` of input. `make` runs on any thread.
@@ -62,24 +127,24 @@ impl Sink {
         bytes: usize,
         make: impl FnOnce() -> Result<RecordBatch> + Send + 'static,
     ) -> Result<()> {
-        let (definition, pipeline) = self.open.as_ref().expect("the input has opened it");
+        let (definition, target) = self.open.as_ref().expect("the input has opened it");
         let (index, named) = self.stream;
         let shard = self.plan.options.placement.shard(definition, index, named)?;
         let partitioner =
-            self.plan.options.partitioner.clone().map(|it| (it, pipeline.schema().clone()));
+            self.plan.options.partitioner.clone().map(|it| (it, target.schema().clone()));
         let make = move || match partitioner {
             Some((partitioner, table)) => partitioner.extend(&make()?, &table),
             None => make(),
         };
         let Some(batch_size) = self.plan.batch_size() else {
-            return self.pipeline().push(bytes, shard, make);
+            return self.target().push(bytes, shard, make);
         };
         let mut rest = make()?;
         while rest.num_rows() > 0 {
             let rows = rest.num_rows().min(batch_size - self.batched_rows);
             let batch = rest.slice(0, rows);
             rest = rest.slice(rows, rest.num_rows() - rows);
-            self.pipeline().push(batch_bytes(&batch), shard, || Ok(batch))?;
+            self.target().push(batch_bytes(&batch), shard, || Ok(batch))?;
             self.batched_rows = (self.batched_rows + rows) % batch_size;
             if self.batched_rows == 0 {
                 self.commit()?;
@@ -91,21 +156,19 @@ impl Sink {
     /// Waits until every slice so far has been made and routed, and returns the first error.
     pub(crate) fn await_slices(&mut self) -> Result<()> {
         match &mut self.open {
-            Some((_, pipeline)) => pipeline.await_slices(),
+            Some((_, Target::Pipeline(pipeline))) => pipeline.await_slices(),
+            Some((_, Target::Merge(input))) => input.await_slices(),
             None => Ok(()),
         }
-    }
-
-    /// Finishes staging the rows so far, and returns them uncommitted.
-    fn stage(&mut self) -> Result<Staged> {
-        self.open.take().expect("the input has opened it").1.finish()
     }
 
     /// Ends the write. `fed` is the outcome of reading its input: the remaining rows commit only if
     /// that is `Ok`.
     pub(crate) fn finish(mut self, fed: Result<()>) -> Result<WriteResult> {
-        let ended =
-            fed.and_then(|()| self.stage()).and_then(|mut staged| self.commit_staged(&mut staged));
+        let ended = fed.and_then(|()| match self.staged.take() {
+            Some(mut staged) => self.plan.commit(&mut staged),
+            None => Ok(self.commit_open()?.0),
+        });
         match (ended, self.committed) {
             (Ok(mut result), _) => {
                 self.notices.extend(self.losses.into_notices());
@@ -121,35 +184,49 @@ impl Sink {
 
     /// Commits the rows so far, and goes on as an append.
     pub(crate) fn commit(&mut self) -> Result<()> {
-        let definition = self.open.as_ref().expect("the input has opened it").0.clone();
-        let mut staged = self.stage()?;
-        self.committed = Some(self.commit_staged(&mut staged)?);
-        self.batched_rows = 0;
-        self.plan.resume(&staged)?;
-        let pipeline = Pipeline::new(self.plan.staging(), &definition)?;
-        self.open = Some((definition, pipeline));
-        Ok(())
+        let (definition, target) = self.open.as_ref().expect("the input has opened it");
+        let (definition, columns) = (definition.clone(), target.schema().clone());
+        let (result, touched) = self.commit_open()?;
+        (self.committed, self.batched_rows) = (Some(result), 0);
+        self.plan.resume(touched)?;
+        self.open_for(definition, Some(&columns)).map(drop)
     }
 
-    /// Commits `staged`, and returns the combined result of all this write's commits.
-    fn commit_staged(&self, staged: &mut Staged) -> Result<WriteResult> {
-        match self.committed.clone() {
+    /// Commits the rows so far. Returns the combined result of all this write's commits, and the
+    /// partitions that this commit created or overwrote.
+    fn commit_open(&mut self) -> Result<(WriteResult, BTreeSet<PartitionKey>)> {
+        let (_, target) = self.open.take().expect("the input has opened it");
+        let (result, touched) = match (target, &self.committed) {
             // The write lost a race to create the table, and its mode is `Ignore`.
-            Some(earlier) if earlier.skipped => Ok(earlier),
-            Some(earlier) => {
-                let WriteResult { version, rows, deleted, .. } = self.plan.commit(staged)?;
-                Ok(WriteResult {
-                    version,
-                    rows: earlier.rows + rows,
-                    deleted: earlier.deleted + deleted,
-                    ..earlier
-                })
+            (_, Some(earlier)) if earlier.skipped => return Ok((earlier.clone(), BTreeSet::new())),
+            (Target::Pipeline(pipeline), _) => {
+                let mut staged = pipeline.finish()?;
+                let result = self.plan.commit(&mut staged)?;
+                (
+                    result,
+                    if self.plan.options.reserves_partitions() {
+                        touched(&staged)
+                    } else {
+                        BTreeSet::new()
+                    },
+                )
             }
-            None => self.plan.commit(staged),
-        }
+            (Target::Merge(input), _) => {
+                (self.plan.commit_merge(&input.finish()?)?, BTreeSet::new())
+            }
+        };
+        let Some(earlier) = self.committed.clone() else { return Ok((result, touched)) };
+        let combined = WriteResult {
+            version: result.version,
+            rows: earlier.rows + result.rows,
+            deleted: earlier.deleted + result.deleted,
+            updated: earlier.updated + result.updated,
+            ..earlier
+        };
+        Ok((combined, touched))
     }
 
-    fn pipeline(&mut self) -> &mut Pipeline {
+    fn target(&mut self) -> &mut Target {
         &mut self.open.as_mut().expect("the input has opened it").1
     }
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 use tablehold_datafile::Compression;
-use tablehold_expr::Expr;
+use tablehold_expr::{Expr, Scalar};
 use tablehold_manifest::{PartitionMode, SaveMode, ShardId};
 
+use super::merge_options::MergeOptions;
 use super::partitioner::Partitioner;
 use super::request::{Placement, Replace, Shards, WriteOptions};
 use crate::common::{Error, Isolation, OnProgress, Progress, Result, into_pairs};
@@ -161,6 +162,22 @@ impl<'a> Writer<'a> {
         self
     }
 
+    /// Gives the table a primary key: columns that are never null, and whose values no two rows
+    /// share. A write that would repeat a key fails with [`Error::DuplicateKey`].
+    ///
+    /// An append that names another key than its table has is an error.
+    pub fn primary_key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.primary_key = Some(columns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Gives the table a sort order. Every write, flush and compaction then sorts the rows of each
+    /// file by these columns, nulls last, so that filters on them skip more.
+    pub fn sort_by(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.sort_by = Some(columns.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Describes the table.
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.options.description = Some(description.into());
@@ -173,10 +190,30 @@ impl<'a> Writer<'a> {
         self
     }
 
+    /// Makes this write a [merge](crate::Database::merge).
+    pub fn merge(mut self, options: MergeOptions) -> Self {
+        self.options.merge = Some(options);
+        self.must_exist(true)
+    }
+
+    /// Whether to fail with [`Error::NoSuchTable`] instead of creating the table.
+    pub fn must_exist(mut self, must_exist: bool) -> Self {
+        self.options.must_exist = must_exist;
+        self
+    }
+
+    /// Appends, in place of the rows that have the same primary keys. The write fails if it holds
+    /// one key twice.
+    pub fn upsert(mut self) -> Self {
+        self.options.set_replace(Replace::PrimaryKey);
+        self
+    }
+
     /// Appends, in place of the rows that have the same values in these columns. Null equals
     /// null here. The write fails if it holds one key twice.
     ///
-    /// It keeps the input's keys in memory, and none of the table's.
+    /// On the primary key's columns this is [`upsert`](Self::upsert). On others it keeps the
+    /// input's keys in memory, and scans the table for them.
     ///
     /// ```
     /// # use tablehold::{Database, arrow::array::record_batch};
@@ -196,6 +233,15 @@ impl<'a> Writer<'a> {
     /// true of one of its own rows.
     pub fn replace_where(mut self, condition: Expr) -> Self {
         self.options.set_replace(Replace::Where(condition));
+        self
+    }
+
+    /// Gives values to the parameters in the write's conditions, as [`Expr::params`] does.
+    pub fn params(
+        mut self,
+        values: impl IntoIterator<Item = (impl Into<String>, impl Into<Scalar>)>,
+    ) -> Self {
+        self.options.params.extend(into_pairs(values));
         self
     }
 

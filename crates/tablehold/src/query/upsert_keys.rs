@@ -1,5 +1,5 @@
-//! The keys of an upsert. Two keys are equal as in SQL's `IS NOT DISTINCT FROM`, so null equals
-//! null.
+//! The keys of an upsert on other columns than the primary key. Two keys are equal as in SQL's
+//! `IS NOT DISTINCT FROM`, so null equals null.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ use crate::common::{Error, Result};
 /// A column with more values than this is summarised by its lowest and highest values.
 const MAX_LISTED_VALUES: usize = 32;
 
-pub(crate) struct Keys {
+pub(crate) struct UpsertKeys {
     /// The key columns. None of them has a nested type.
     pub(super) columns: Vec<Column>,
     converter: RowConverter,
@@ -33,10 +33,10 @@ struct Outline {
     is_range: bool,
 }
 
-impl Keys {
-    pub(crate) fn new(columns: Vec<Column>) -> Result<Keys> {
+impl UpsertKeys {
+    pub(crate) fn new(columns: Vec<Column>) -> Result<UpsertKeys> {
         let fields = columns.iter().map(|column| SortField::new(column.data_type.clone()));
-        Ok(Keys {
+        Ok(UpsertKeys {
             converter: RowConverter::new(fields.collect()).map_err(Error::invalid)?,
             keys: HashSet::default(),
             outlines: columns.iter().map(|_| Outline::default()).collect(),

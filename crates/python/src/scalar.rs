@@ -1,4 +1,4 @@
-//! Values that are not lists or dicts.
+//! Python's values that are not lists or dicts.
 
 use std::sync::Arc;
 
@@ -103,7 +103,7 @@ fn timestamp(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
 }
 
 /// An array in the plainest type that holds all the values.
-pub(super) fn to_array(values: &[Scalar]) -> Exact<ArrayRef> {
+pub(crate) fn to_array(values: &[Scalar]) -> Exact<ArrayRef> {
     macro_rules! array {
         ($array:ty, $($pattern:pat $(if $guard:expr)? => $value:expr),+) => {
             values.iter().map(|value| match value {

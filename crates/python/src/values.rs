@@ -1,4 +1,4 @@
-//! Rows as dicts, and the lists and dicts inside them.
+//! Rows as dicts, and the lists and dicts inside them, for those who have no Arrow library.
 
 use std::sync::Arc;
 
@@ -6,14 +6,16 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use tablehold::arrow::array::cast::AsArray;
-use tablehold::arrow::array::{Array, ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
+use tablehold::arrow::array::{
+    Array, ArrayRef, BooleanArray, ListArray, MapArray, RecordBatch, StructArray,
+};
 use tablehold::arrow::buffer::{NullBuffer, OffsetBuffer};
 use tablehold::arrow::schema::{DataType, Field, Fields, SchemaRef};
-use tablehold::front_end::InputMark;
-use tablehold::{BadInput, Scalar};
+use tablehold::front_end::{InputMark, omission_mark};
+use tablehold::{BadInput, Row, Scalar};
 
-use super::flat::{from_scalar, to_array, to_scalar};
-use crate::errors::raise;
+use crate::errors::{invalid, raise};
+use crate::scalar::{from_scalar, to_array, to_scalar};
 
 /// The deepest that a column's type can nest. This also stops a list that contains itself.
 const MAX_DEPTH: usize = 64;
@@ -36,6 +38,25 @@ pub(crate) fn to_batch(rows: &Bound<'_, PyList>, hint: Hint) -> PyResult<RecordB
     let target = || Some(DataType::Struct(hint()?.fields().clone()));
     let columns = Column { py: rows.py(), path: "", depth: 0 };
     Ok(columns.structs(rows.iter().collect(), &target)?.into())
+}
+
+/// Adds an omission mark for each column of `batch` that some of its `rows` have no key for.
+pub(crate) fn mark_omissions(
+    batch: RecordBatch,
+    rows: &Bound<'_, PyList>,
+) -> PyResult<RecordBatch> {
+    let (schema, mut columns, _) = batch.into_parts();
+    let mut fields = schema.fields().to_vec();
+    for (at, field) in schema.fields().iter().enumerate() {
+        if columns[at].logical_null_count() > 0 {
+            let name = PyString::new(rows.py(), field.name());
+            let omits = rows.iter().map(|row| Ok(Some(!row.contains(&name)?)));
+            columns.push(Arc::new(omits.collect::<PyResult<BooleanArray>>()?));
+            fields.push(omission_mark(field.name()).into());
+        }
+    }
+    let marked = StructArray::try_new_with_length(fields.into(), columns, None, rows.len());
+    Ok(marked.map_err(|error| invalid(rows.py(), error))?.into())
 }
 
 #[derive(Clone, Copy)]
@@ -169,12 +190,12 @@ impl<'py> Column<'_, 'py> {
 }
 
 /// Python has one type for floats, so a `float64` here does not say that all its digits are meant.
-fn field_of(name: &str, values: &ArrayRef) -> Field {
+pub(crate) fn field_of(name: &str, values: &ArrayRef) -> Field {
     let field = Field::new(name, values.data_type().clone(), true);
     if values.data_type().is_floating() { InputMark::Untyped.put_on(field) } else { field }
 }
 
-fn is_list(value: &Bound<'_, PyAny>) -> bool {
+pub(crate) fn is_list(value: &Bound<'_, PyAny>) -> bool {
     value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()
 }
 
@@ -192,6 +213,19 @@ fn field_type(parent: &DataType, name: &str) -> Option<DataType> {
 /// unhashable: then it becomes a list of pairs.
 pub(crate) fn from_batch(py: Python<'_>, batch: RecordBatch) -> PyResult<Values<'_>> {
     from_array(py, &StructArray::from(batch))
+}
+
+pub(crate) fn from_row<'py>(py: Python<'py>, row: &Row) -> PyResult<Bound<'py, PyDict>> {
+    let dict = PyDict::new(py);
+    for (name, array, at) in row.cells() {
+        let value = match array.as_string_opt::<i32>() {
+            Some(texts) if texts.is_valid(at) => PyString::new(py, texts.value(at)).into_any(),
+            _ if let Some(scalar) = Scalar::from_array(array, at) => from_scalar(py, &scalar)?,
+            _ => from_array(py, &array.slice(at, 1))?.remove(0),
+        };
+        dict.set_item(name, value)?;
+    }
+    Ok(dict)
 }
 
 fn from_array<'py>(py: Python<'py>, array: &dyn Array) -> PyResult<Values<'py>> {

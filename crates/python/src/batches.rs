@@ -1,0 +1,66 @@
+//! Rows on their way out.
+
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use pyo3_arrow::{PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
+use tablehold::Result;
+use tablehold::arrow::array::{RecordBatch, RecordBatchIterator};
+use tablehold::arrow::schema::{ArrowError, SchemaRef};
+
+use crate::call::call;
+use crate::values::from_batch;
+
+type Source = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A running scan. Python lends it to one thread at a time, so the mutex is never locked. The mutex
+/// only makes the type `Sync`.
+#[pyclass(module = "tablehold._native")]
+pub(crate) struct Batches {
+    schema: SchemaRef,
+    source: Mutex<Source>,
+}
+
+impl Batches {
+    pub(crate) fn new(
+        schema: SchemaRef,
+        source: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    ) -> Batches {
+        Batches { schema, source: Mutex::new(Box::new(source)) }
+    }
+
+    fn next(&mut self, py: Python<'_>) -> PyResult<Option<RecordBatch>> {
+        let source = self.source.get_mut();
+        call(py, || source.next().transpose())
+    }
+}
+
+#[pymethods]
+impl Batches {
+    fn schema(&self) -> PySchema {
+        PySchema::new(self.schema.clone())
+    }
+
+    fn next_batch(&mut self, py: Python<'_>) -> PyResult<Option<PyRecordBatch>> {
+        Ok(self.next(py)?.map(PyRecordBatch::new))
+    }
+
+    fn next_rows<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        self.next(py)?.map(|batch| from_batch(py, batch)).transpose()
+    }
+
+    fn read_all(&mut self, py: Python<'_>) -> PyResult<PyTable> {
+        let source = self.source.get_mut();
+        PyTable::try_new(call(py, || source.collect())?, self.schema.clone())
+    }
+
+    /// Exports the remaining batches to another library. Only the text of an error can cross that
+    /// interface.
+    fn export(&mut self) -> PyRecordBatchReader {
+        let source = std::mem::replace(self.source.get_mut(), Box::new(std::iter::empty()));
+        let as_c_string = |error: tablehold::Error| error.to_string().replace('\0', "\\0");
+        let source = source.map(move |batch| {
+            batch.map_err(|it| ArrowError::ExternalError(as_c_string(it).into()))
+        });
+        PyRecordBatchReader::new(Box::new(RecordBatchIterator::new(source, self.schema.clone())))
+    }
+}

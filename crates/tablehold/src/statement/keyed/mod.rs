@@ -1,0 +1,11 @@
+//! The statements that name rows by primary key: `get`, `get_many` and `delete_keys`.
+
+mod deserialize;
+mod get;
+mod keys;
+mod row;
+
+pub use deserialize::Structs;
+pub(crate) use get::{Getter, delete_keys};
+pub use keys::Keys;
+pub use row::{FromRow, Row};

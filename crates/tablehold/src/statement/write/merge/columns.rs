@@ -1,0 +1,147 @@
+//! The columns of a merge's rows, on their way from the input to the table.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use tablehold_expr::{Expr, Filter, fold_name, list_names};
+use tablehold_ingest::{BadInput, omission_mark, omitted_column, stored_schema};
+use tablehold_manifest::{Column, Definition, KeyList};
+
+use crate::common::{Error, Result};
+use crate::stage::InputMark;
+use crate::statement::write::merge_options::MergeOptions;
+
+/// A slice of the input has the table's columns, an omission mark for each, and then the columns
+/// that only `delete_when` reads, with their marks. A *prepared* row has one `bool` in place of
+/// those last ones: whether it is a delete.
+pub(super) struct MergeColumns {
+    pub(super) table: Arc<Definition>,
+    pub(super) key: Vec<Column>,
+    pub(super) sequence: Option<Column>,
+    delete_when: Option<Filter>,
+    pub(super) slice: SchemaRef,
+    pub(super) prepared: SchemaRef,
+}
+
+impl MergeColumns {
+    /// `input` is `None` if the input has no rows, and did not say what its columns are.
+    pub(super) fn new(
+        options: &MergeOptions,
+        table: &Arc<Definition>,
+        input: Option<&Schema>,
+    ) -> Result<MergeColumns> {
+        let own = table.columns.iter().map(|column| column.field().with_nullable(true));
+        let marks = table.columns.iter().map(|column| omission_mark(&column.name));
+        let shared = Vec::from_iter(own.chain(marks));
+
+        let is_extra = |field: &&Arc<Field>| {
+            table.column(field.name()).is_err()
+                && omitted_column(field.name()).is_none()
+                && !InputMark::Optional.is_on(field)
+        };
+        let extras = input.iter().flat_map(|input| input.fields()).filter(is_extra).cloned();
+        let extras = stored_schema(&Schema::new(Vec::from_iter(extras)))?;
+        let extras = extras.fields().iter().map(|field| Field::clone(field).with_nullable(true));
+        let mut fields = Vec::from_iter(shared.iter().cloned().chain(extras));
+        let (first_extra, end) = (shared.len(), fields.len());
+
+        let condition = options.delete_when.as_ref().filter(|_| input.is_some());
+        let delete_when = condition.map(|it| bind(it, &fields)).transpose()?;
+        let is_read = |at: &usize| delete_when.as_ref().is_some_and(|it| it.columns().contains(at));
+        if let Some(unread) = (first_extra..end).find(|at| !is_read(at)) {
+            let names = list_names(table.columns.iter().map(|column| column.name.as_str()));
+            let reason = format!("the table has no such column; it has {names}");
+            return Err(BadInput::in_column(fields[unread].name(), reason).into());
+        }
+        // A row may leave out these columns too.
+        fields.extend(Vec::from_iter(
+            fields[first_extra..].iter().map(|it| omission_mark(it.name())),
+        ));
+
+        let is_delete = Field::new("", DataType::Boolean, false);
+        let columns = MergeColumns {
+            table: table.clone(),
+            key: options.key(table)?,
+            sequence: options.sequence(table)?,
+            delete_when,
+            slice: Schema::new(fields).into(),
+            prepared: Schema::new(Vec::from_iter(shared.into_iter().chain([is_delete]))).into(),
+        };
+        let is_given = |name: &str| {
+            input.is_none_or(|it| {
+                it.fields().iter().any(|it| fold_name(it.name()) == fold_name(name))
+            })
+        };
+        match columns.key.iter().chain(&columns.sequence).find(|it| !is_given(&it.name)) {
+            Some(column) => {
+                Err(BadInput::in_column(&column.name, "the merge needs it, and the input lacks it")
+                    .into())
+            }
+            None => Ok(columns),
+        }
+    }
+
+    /// Turns a slice into prepared rows. This runs on any thread.
+    pub(super) fn prepare(&self, slice: &RecordBatch) -> Result<RecordBatch> {
+        let rows = slice.num_rows();
+        for column in self.key.iter().chain(&self.sequence) {
+            if self.values(slice, column).null_count() > 0 {
+                return Err(BadInput::in_column(
+                    &column.name,
+                    "it holds a null, and the merge needs a value",
+                )
+                .into());
+            }
+        }
+        let is_delete = match &self.delete_when {
+            Some(filter) => {
+                let read =
+                    Vec::from_iter(filter.columns().iter().map(|at| slice.column(*at).clone()));
+                let is_true = filter.evaluate(&read, rows)?;
+                is_true.iter().map(|it| Some(it == Some(true))).collect()
+            }
+            None => BooleanArray::from(vec![false; rows]),
+        };
+        let mut columns = slice.columns()[..self.deletes_position()].to_vec();
+        columns.push(Arc::new(is_delete));
+        RecordBatch::try_new(self.prepared.clone(), columns).map_err(Error::invalid)
+    }
+
+    pub(super) fn values<'a>(&self, rows: &'a RecordBatch, column: &Column) -> &'a ArrayRef {
+        rows.column(self.table.position(column.id))
+    }
+
+    pub(super) fn keys(&self, rows: &RecordBatch) -> KeyList {
+        KeyList::of_arrays(&Vec::from_iter(self.key.iter().map(|it| self.values(rows, it).clone())))
+    }
+
+    /// The marks of the table's columns that some of `rows` leave out, by the columns' positions.
+    pub(super) fn omissions<'a>(&self, rows: &'a RecordBatch) -> Vec<(usize, &'a BooleanArray)> {
+        let count = self.table.columns.len();
+        let marks = rows.columns()[count..2 * count].iter().map(AsArray::as_boolean);
+        marks.enumerate().filter(|(_, mark)| mark.has_true()).collect()
+    }
+
+    pub(super) fn deletes<'a>(&self, rows: &'a RecordBatch) -> &'a BooleanArray {
+        rows.column(self.deletes_position()).as_boolean()
+    }
+
+    pub(super) fn deletes_position(&self) -> usize {
+        2 * self.table.columns.len()
+    }
+}
+
+/// Whether an omission mark is set in a row.
+pub(super) fn omits(mark: &BooleanArray, row: usize) -> bool {
+    mark.is_valid(row) && mark.value(row)
+}
+
+/// Binds a condition to `fields`. If that fails, the error lists no omission mark among the
+/// columns.
+fn bind(condition: &Expr, fields: &[Field]) -> Result<Filter> {
+    let shown = fields.iter().filter(|field| omitted_column(field.name()).is_none()).cloned();
+    Filter::new(condition, &Schema::new(Vec::from_iter(shown)))?;
+    Ok(Filter::new(condition, &Schema::new(fields.to_vec()))?)
+}
