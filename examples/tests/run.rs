@@ -22,3 +22,12 @@ fn the_crash_test_finds_the_careless_importer_and_passes_the_careful_one() {
         "{printed}"
     );
 }
+
+#[test]
+fn the_tills_place_each_order_once_and_sell_no_more_than_there_is() {
+    let printed = run(env!("CARGO_BIN_EXE_order_book"));
+    let counts =
+        printed.lines().filter_map(|line| line.strip_prefix("A till placed ")?.split(' ').next());
+    assert_eq!(counts.flat_map(str::parse::<u32>).sum::<u32>(), 52, "{printed}");
+    assert_eq!(printed.matches("30 sold, 0 left").count(), 3, "{printed}");
+}

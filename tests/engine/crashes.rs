@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tablehold::SaveMode::{self, Append, Ignore, Overwrite};
 use tablehold::{Database, Error, PartitionMode};
 use tablehold_sim::{Disk, Fault, SyncCall};
-use tablehold_tests::Layout::{self, Partitioned, Plain, Sharded};
+use tablehold_tests::Layout::{self, Keyed, Partitioned, Plain, Sharded};
 use tablehold_tests::{Action, DB, Statement, Step, Sweep, Tally, World, Write, read_tables};
 
 use crate::support::*;
@@ -166,7 +166,8 @@ const SEQUELS: &[Step] = &[
     run(1, Action::Vacuum),
 ];
 
-/// Vacuums with no free byte, one of which frees too little for a checkpoint, and commits after them.
+/// Vacuums with no free byte, one of which frees too little for a checkpoint, and commits after
+/// them.
 const FULL: &[Step] = &[
     write(0, "a", Overwrite, 1, Plain),
     write(0, "a", Overwrite, 1, Plain),
@@ -181,8 +182,35 @@ const FULL: &[Step] = &[
     Step::Recall(1, 3),
 ];
 
+/// The format's upgrade, by an alter and by a first write, while another process has it open.
+const UPGRADE: &[Step] = &[
+    write(2, "a", Append, 2, Plain),
+    Step::Read(3),
+    lone(2, Statement::Key("a", true)),
+    lone(3, Statement::Repeat("a", 2)),
+    write(1, "b", Append, 2, Keyed),
+];
+
+/// Keys in files and in inline rows, with enough index files for a merge of them. Tombstones are
+/// flushed, compacted and restored.
+const KEYS: &[Step] = &[
+    write(0, "a", Append, 3, Keyed),
+    lone(1, Statement::Put("a", 1)),
+    Step::Hold(2),
+    lone(3, Statement::Merge("a", 2, 1)),
+    lone(0, Statement::Repeat("a", 0)),
+    lone(1, Statement::Merge("a", 0, 2)),
+    lone(2, Statement::DeleteKeys("a", 2)),
+    write(1, "a", Append, 1, Keyed),
+    run(0, Action::Compact("a", false)),
+    run(1, Action::Restore("a", 3)),
+    run(1, Action::Vacuum),
+    lone(3, Statement::Merge("a", 10, 0)),
+    Step::Hold(2),
+];
+
 /// Each script, with the size of its log segments.
-const SCRIPTS: [(&[Step], u64); 10] = [
+const SCRIPTS: [(&[Step], u64); 12] = [
     (SEQUELS, 16 << 10),
     (FULL, 12 << 10),
     (MODES, 16 << 10),
@@ -193,6 +221,8 @@ const SCRIPTS: [(&[Step], u64); 10] = [
     (PARTITIONS, 16 << 10),
     (LIFE, 16 << 10),
     (COPIES, 16 << 10),
+    (UPGRADE, 32 << 10),
+    (KEYS, 32 << 10),
 ];
 
 #[test]
@@ -240,10 +270,10 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
         let record = |disk: &Disk| {
             let names = names.clone();
             disk.skip_syncs(move |call| {
-                // No commit depends on the reject files, whose syncs have a test of their own.
-                names
-                    .lock()
-                    .extend((!call.caller.file().contains("copy/")).then(|| sync_name(call)));
+                // No commit depends on reject files or index files. Their syncs have tests of their own.
+                if !["copy/", "index/"].iter().any(|it| call.caller.file().contains(it)) {
+                    names.lock().insert(sync_name(call));
+                }
                 false
             });
         };
@@ -251,11 +281,13 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
         names.lock().iter().for_each(|name| syncs.entry(name.clone()).or_default().push(script));
     }
     // A sync that the scripts stop reaching must not drop out of this test unnoticed.
-    assert_eq!(syncs.len(), 45, "{:#?}", syncs.keys());
+
+    assert_eq!(syncs.len(), 47, "{:#?}", syncs.keys());
     // A checkpoint's new base matters only if the history's files are gone. The checkpoint then
-    // starts a new one, which syncs the same folder, so nothing can depend on the base's own sync.
+    // starts a new one, which syncs the same folder, so nothing can depend on the base's own
+    // sync.
     syncs.retain(|name, _| !(name.contains("wal/src/follow.rs") && name.ends_with("Some(5)")));
-    assert_eq!(syncs.len(), 44);
+    assert_eq!(syncs.len(), 46);
 
     syncs.retain(|name, scripts| {
         let skip = |disk: &Disk| {

@@ -28,7 +28,8 @@ impl Sample {
         let mut versions = vec![Tables::new()];
         let mut commit = |db: &Database, id: u32| {
             let write = match id {
-                1 | 20 => Write::new("a", SaveMode::Overwrite, 2, Layout::Partitioned),
+                1 => Write::new("a", SaveMode::Overwrite, 2, Layout::Partitioned),
+                20 => Write::new("a", SaveMode::Overwrite, 2, Layout::Keyed),
                 22.. => Write::new("b", SaveMode::Append, 1, Layout::Plain),
                 _ => Write::new("b", SaveMode::Overwrite, 0, Layout::Plain),
             };
@@ -103,9 +104,10 @@ fn a_flipped_bit_in_any_file_gives_the_right_rows_or_names_the_file() {
         let clean = sample.disk.read(&path).unwrap();
         let is_hint = path.ends_with("head") || path.ends_with("witness");
         let is_padded = path.extension().is_some_and(|it| it == "wal" || it == "hist");
+        let has_zeros = is_padded || path.extension().is_some_and(|it| it == "index");
         // Every byte, but for most of the zeros that pad a frame.
         for offset in (0..clean.len())
-            .filter(|at| !is_padded || clean[*at] != 0 || at % 4096 < 28 || at % 499 == 0)
+            .filter(|at| !has_zeros || clean[*at] != 0 || at % 4096 < 28 || at % 499 == 0)
         {
             let (disk, bit) = (sample.disk.copy(0), 1 << random.u8(..8));
             disk.damage(&path, |bytes| bytes[offset] ^= bit).unwrap();
@@ -135,7 +137,7 @@ fn a_file_that_is_cut_zeroed_or_missing_gives_the_right_rows_or_an_error() {
         }
         let disk = sample.disk.copy(0);
         disk.process().remove_file(&path).unwrap();
-        if is_needed {
+        if is_needed && path.extension().is_none_or(|it| it != "index") {
             assert!(sample.check(&disk, &path, "removal"), "removal of {path:?}");
         } else {
             assert_eq!(read(options(&disk), DB).unwrap(), sample.versions[COMMITS]);

@@ -112,7 +112,7 @@ fn a_handle_whose_folder_was_replaced_neither_commits_nor_harms_the_new_one() {
 
 #[test]
 fn whoever_changes_the_format_can_tell_that_it_is_alone_and_keep_others_out() {
-    let (db, byte) = (Scratch::new(), (1 << 62) - 1..1 << 62);
+    let (db, byte) = (Scratch::new(), (1 << 62) - 2..1 << 62);
     let path = db.outside.path().join("other");
     let open = || Database::options().read_only(true).lock_timeout(Duration::ZERO).open(&path);
     db.backup(&path).unwrap();

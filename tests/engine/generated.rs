@@ -15,7 +15,7 @@ This file is generated from the engine's table of options.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from tablehold._keywords import Names, Schema, StrPath
+from tablehold._keywords import Names, Params, Schema, StrPath
 "#;
 
 /// The keywords of a write that are not in the table.
@@ -25,6 +25,8 @@ const PYTHON_ONLY: &str = r#"    partitioner: Callable[[Any], Any] | None
     It may run on another thread."""
     partition_keys: Schema | None
     """The columns that the partitioner adds to the table."""
+    params: Params | None
+    """The value of each `:name` in the conditions."""
     options: Mapping[str, object] | None
     """Any options as strings, also by their JDBC names, such as {"isolationlevel": "NONE"}."""
 "#;

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 use sled::Batch;
 use tablehold::{Database, SaveMode};
-use tablehold_tests::{Outcome, Step, Tables, World, Write, read_tables};
+use tablehold_tests::{Layout, Outcome, Step, Tables, World, Write, read_tables};
 
 use crate::support::seed;
 
@@ -77,6 +77,15 @@ fn histories_on_the_real_disk_end_as_they_do_in_sled() {
         let (mut ours, theirs) =
             (open(), SledTables(sled::open(folder.path().join("sled")).unwrap()));
         for (id, (write, reopens)) in (1..).zip(steps) {
+            // The trees have no key to declare.
+            let write = Write {
+                layout: if matches!(write.layout, Layout::Keyed) {
+                    Layout::Plain
+                } else {
+                    write.layout
+                },
+                ..write
+            };
             prop_assert_eq!(
                 Outcome::of(write.run(&ours, id)).unwrap(),
                 theirs.write(&write, id).unwrap()

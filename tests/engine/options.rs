@@ -107,6 +107,10 @@ fn every_option_can_be_given_as_a_string() {
         ("mode", "append"),
         ("schema", "n int64"),
         ("mergeSchema", "true"),
+        ("must_exist", "true"),
+        ("upsert", "false"),
+        ("primary_key", "n"),
+        ("sort_by", "kind,n"),
         ("upsert-on", "a, b"),
         ("replace_where", "n > 1"),
         ("partition_mode", "create"),
@@ -135,6 +139,9 @@ fn every_option_can_be_given_as_a_string() {
         .schema(tablehold::parse_schema("n int64").unwrap())
         .merge_schema(true)
         .upsert_on(["a", "b"])
+        .must_exist(true)
+        .primary_key(["n"])
+        .sort_by(["kind", "n"])
         .replace_where("n > 1".parse().unwrap())
         .partition_mode(PartitionMode::Create)
         .partition_metadata([("by", "me=too"), ("run", "7")])

@@ -7,7 +7,7 @@ use arrow_select::concat::concat_batches;
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::types::Int64Type;
 use tablehold::arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
-use tablehold::{Database, OpenOptions, Result, Scan};
+use tablehold::{Database, Error, OpenOptions, Result, Scan};
 
 /// A database that is removed afterwards.
 pub(crate) struct Scratch {
@@ -39,6 +39,12 @@ impl Scratch {
     /// Another handle, as another process would have.
     pub(crate) fn reopen(&self) -> Database {
         self.options.open(self.db.path()).unwrap()
+    }
+
+    /// The index files.
+    pub(crate) fn indexes(&self) -> Vec<PathBuf> {
+        let folder = self.db.path().join("_tablehold/index");
+        if folder.exists() { files_under(&folder) } else { Vec::new() }
     }
 
     /// Every file outside the control folder.
@@ -132,4 +138,24 @@ pub(crate) fn read_pairs(scan: Scan) -> Vec<(i64, i64)> {
     let mut pairs: Vec<_> = first.iter().copied().zip(second.iter().copied()).collect();
     pairs.sort_unstable();
     pairs
+}
+
+/// Creates the table `t` of [`pairs`], with `id` as its primary key.
+pub(crate) fn keyed(db: &Database, rows: impl IntoIterator<Item = (i64, i64)>) {
+    db.write("t").primary_key(["id"]).save([pairs(rows)]).unwrap();
+}
+
+/// The `n` of the row of `t` that has this `id`.
+pub(crate) fn get(db: &Database, id: i64) -> Option<i64> {
+    db.get::<(i64, i64)>("t", id).unwrap().map(|(_, n)| n)
+}
+
+#[track_caller]
+pub(crate) fn assert_duplicate<T: std::fmt::Debug>(outcome: Result<T>, id: i64) {
+    match outcome {
+        Err(Error::DuplicateKey { table, key, .. }) => {
+            assert_eq!((&*table, key), ("t", vec![("id".to_owned(), id.into())]))
+        }
+        other => panic!("{other:?}"),
+    }
 }

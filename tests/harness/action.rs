@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use tablehold::{Database, Error, Isolation, PartitionMode, Result, SaveMode, Version, col};
+use tablehold::{
+    Database, Error, Isolation, MergeOptions, PartitionMode, Result, SaveMode, Version, col,
+};
 
 use crate::{Outcome, Write};
 
@@ -57,6 +59,16 @@ pub enum Statement {
     Rename(&'static str),
     /// Drops the table.
     Drop(&'static str),
+    /// Gives the table the primary key `n`, or takes its key away.
+    Key(&'static str, bool),
+    /// Appends the rows of the write this many before. This and the next three need a primary key.
+    Repeat(&'static str, u32),
+    /// Upserts those rows.
+    Put(&'static str, u32),
+    /// Deletes their keys.
+    DeleteKeys(&'static str, u32),
+    /// Merges them with `odd` as their sequence. Those where `n % 3` has this value are deletes.
+    Merge(&'static str, u32, i64),
 }
 
 /// Runs a statement on a `Database` or a `Transaction`. They have the same methods but share no
@@ -93,6 +105,21 @@ macro_rules! run {
             Statement::Narrow(table) => $on.alter(table).drop_column("extra").run(),
             Statement::Rename(table) => $on.alter(table).rename_column("extra", "spare").run(),
             Statement::Drop(table) => $on.drop_table(table),
+            Statement::Key(table, has) => $on.alter(table).primary_key(has.then_some("n")).run(),
+            Statement::Repeat(table, back) => {
+                Write::keyed(table).save($on.write(table), earlier($id, back))
+            }
+            Statement::Put(table, back) => {
+                Write::keyed(table).save($on.write(table).upsert(), earlier($id, back))
+            }
+            Statement::DeleteKeys(table, back) => {
+                $on.delete_keys(table, Write::keyed(table).values(earlier($id, back)))
+            }
+            Statement::Merge(table, back, rest) => {
+                let options = MergeOptions::new().sequence_by("odd");
+                let merge = $on.merge(table, options.delete_when((col("n") % 3).eq(rest)));
+                Write::keyed(table).save(merge, earlier($id, back))
+            }
         }
     };
 }
@@ -100,6 +127,11 @@ macro_rules! run {
 /// The amount that update number `id` adds to `n`.
 pub(crate) fn increment(id: u32) -> i64 {
     i64::from(id) * 1000 + 1
+}
+
+/// The number of the action `back` before statement number `id`.
+pub(crate) fn earlier(id: u32, back: u32) -> u32 {
+    (id % 1000).saturating_sub(back)
 }
 
 /// The statements of transaction number `id`, each with a number of its own.
@@ -134,14 +166,17 @@ impl Action {
     /// that the disk may have caused.
     ///
     /// With `is_in_doubt`, an earlier commit may appear only when this action takes the writer
-    /// lock. An implicit transaction that deletes or updates may then rightly miss that commit's
+    /// lock. An implicit transaction that looks at rows may then rightly miss that commit's
     /// rows. So such a statement runs in a serializable transaction instead.
     pub(crate) fn run(self, db: &Database, id: u32, is_in_doubt: bool) -> Result<Outcome> {
         match self {
             Action::Implicit(
                 lone @ (Statement::Delete(..)
                 | Statement::Update(..)
-                | Statement::DropPartition(..)),
+                | Statement::DropPartition(..)
+                | Statement::DeleteKeys(..)
+                | Statement::Merge(..)
+                | Statement::Copy(_)),
             ) if is_in_doubt => transact(db, |tx| match Outcome::of(run!(tx, lone, id))? {
                 Outcome::Done(_) => Ok(None),
                 refusal => Ok(Some(refusal)),
@@ -186,7 +221,8 @@ impl Statement {
     fn decode([kind, what, how]: [u8; 3]) -> Statement {
         let (write, rest) = (Write::decode([what, how]), i64::from(how % 3));
         let append = Write { mode: SaveMode::Append, ..write };
-        match kind % 20 {
+        let back = u32::from(how / 3 % 6);
+        match kind % 29 {
             0..2 => Statement::Write(write),
             2 => Statement::Write(append),
             3 => Statement::Copy(append),
@@ -200,7 +236,12 @@ impl Statement {
             15..17 => Statement::Widen(append),
             17 => Statement::Narrow(write.table),
             18 => Statement::Rename(write.table),
-            _ => Statement::Drop(write.table),
+            19 => Statement::Drop(write.table),
+            20 | 21 => Statement::Key(write.table, what % 4 > 0),
+            22 => Statement::Repeat(write.table, back),
+            23 | 24 => Statement::Put(write.table, back),
+            25 => Statement::DeleteKeys(write.table, back),
+            _ => Statement::Merge(write.table, back, rest),
         }
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use tablehold::{Error, PartitionMode, SaveMode, WriteResult};
 
-use crate::action::{increment, numbered};
+use crate::action::{earlier, increment, numbered};
 use crate::{Action, Layout, Statement, Write};
 
 /// A database's contents. The key `table` holds that table's rows, sorted. `table/column` holds the
 /// rows that have a value in an added column. `table/partition/key` holds one value of a
-/// partition's metadata.
+/// partition's metadata. `table/key` is there, with no rows, if the table has a primary key.
 pub type Tables = BTreeMap<String, Vec<i64>>;
 
 /// The entry in `Model::commits` for a commit that changes no row, such as a flush.
@@ -30,7 +30,7 @@ type Catalog = BTreeMap<&'static str, Table>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Table {
-    /// The number of the statement that last created, overwrote, restored or altered the table.
+    /// The number of the statement that last changed the table in a way that its rows may not show.
     creator: u32,
     layout: Option<Layout>,
     rows: Vec<i64>,
@@ -39,6 +39,11 @@ struct Table {
     /// The partitions' metadata, by partition value and key.
     metadata: BTreeMap<(i64, u32), u32>,
     loads: BTreeSet<&'static str>,
+    /// The number of the statement that created or overwrote the table.
+    defined: u32,
+    has_key: bool,
+    /// The keys whose deletes merges remember. `None` until the first merge.
+    tombstones: Option<BTreeSet<i64>>,
 }
 
 impl Table {
@@ -47,6 +52,26 @@ impl Table {
             edit(rows);
             rows.sort_unstable();
         }
+    }
+
+    fn check_key(&self) -> Result<(), Outcome> {
+        let repeats = self.rows.array_windows().any(|[one, next]| one == next);
+        if self.has_key && repeats { Err(Outcome::DuplicateKey) } else { Ok(()) }
+    }
+
+    /// A row's sequence follows from its key. So only a delete, or a row that is new, changes
+    /// anything.
+    fn merge(&mut self, rows: impl Iterator<Item = i64>, deletes: impl Fn(i64) -> bool) {
+        let mut tombstones = self.tombstones.take().unwrap_or_default();
+        for n in rows.filter(|n| !tombstones.contains(n)).collect::<Vec<_>>() {
+            if deletes(n) {
+                tombstones.insert(n);
+                self.delete(|other| other == n);
+            } else if let Err(at) = self.rows.binary_search(&n) {
+                self.rows.insert(at, n);
+            }
+        }
+        self.tombstones = Some(tombstones);
     }
 
     fn delete(&mut self, matches: impl Fn(i64) -> bool) {
@@ -71,6 +96,10 @@ pub enum Outcome {
     WrongPartitions,
     /// The table's columns do not suit the action.
     WrongColumns,
+    /// The action needs a primary key, and the table has none.
+    NoKey,
+    /// The action would repeat a key.
+    DuplicateKey,
     /// The write's source of rows failed.
     SourceFailed,
 }
@@ -84,6 +113,8 @@ impl Outcome {
             Err(Error::TableExists(_)) => Ok(Outcome::TableExists),
             Err(Error::NoSuchTable(_)) => Ok(Outcome::NoSuchTable),
             Err(Error::Source(_)) => Ok(Outcome::SourceFailed),
+            Err(Error::DuplicateKey { .. }) => Ok(Outcome::DuplicateKey),
+            Err(Error::Invalid(reason)) if reason.contains("primary key") => Ok(Outcome::NoKey),
             Err(Error::PartitionExists { .. }) => Ok(Outcome::WrongPartitions),
             Err(Error::Invalid(reason)) if reason.contains("partition") => {
                 Ok(Outcome::WrongPartitions)
@@ -111,6 +142,9 @@ impl Model {
         let mut tables = Tables::new();
         for (name, table) in self.catalog_at(version) {
             tables.insert(name.to_string(), table.rows.clone());
+            if table.has_key {
+                tables.insert(format!("{name}/key"), Vec::new());
+            }
             for (column, rows) in &table.added {
                 tables.insert(format!("{name}/{column}"), rows.clone());
             }
@@ -150,7 +184,7 @@ impl Model {
             return (refusal.unwrap_or(Outcome::Done(self.version())), Vec::new());
         }
         let next = self.commit(id, next.tables);
-        // The commit may be followed by a flush of each of the two tables.
+        // The commit may be followed by a flush of each of the two tables, and of their tombstones.
         (Outcome::Done(next.version()), next.with_flushes())
     }
 
@@ -168,11 +202,16 @@ impl Model {
     }
 
     fn with_flushes(&self) -> Vec<Model> {
-        vec![self.flushed().flushed(), self.flushed(), self.clone()]
+        let hidden = self.tables.values().filter(|table| table.tombstones.is_some()).count();
+        let flushed = std::iter::successors(Some(self.clone()), |model| Some(model.flushed()));
+        flushed.take(3 + 2 * hidden).collect()
     }
 
     fn restore(&mut self, name: &'static str, version: u64, id: u32) -> Result<(), Outcome> {
-        let old = self.catalog_at(version).get(name).ok_or(Outcome::NoSuchTable)?.clone();
+        let mut old = self.catalog_at(version).get(name).ok_or(Outcome::NoSuchTable)?.clone();
+        old.has_key |=
+            self.tables.get(name).is_some_and(|it| it.has_key && it.defined == old.defined);
+        old.check_key()?;
         self.tables.insert(name, Table { creator: id, ..old });
         Ok(())
     }
@@ -181,6 +220,7 @@ impl Model {
     fn apply(&mut self, statement: Statement, id: u32) -> Result<(), Outcome> {
         let mut next = self.clone();
         next.change(statement, id)?;
+        next.tables.values().try_for_each(Table::check_key)?;
         *self = next;
         Ok(())
     }
@@ -188,6 +228,7 @@ impl Model {
     fn change(&mut self, statement: Statement, id: u32) -> Result<(), Outcome> {
         match statement {
             Statement::Partitions(write, mode) => {
+                self.check_has_key(write)?;
                 let layout =
                     self.tables.get(write.table).and_then(|it| it.layout).unwrap_or(write.layout);
                 let is_touched = |n: i64| write.values(id).any(|new| new % 2 == n % 2);
@@ -213,8 +254,37 @@ impl Model {
                 table.metadata.retain(|(of, _), _| *of != odd);
                 Ok(())
             }
-            Statement::Write(write) | Statement::Copy(write) => {
-                self.write(write, id, |_| false).map(drop)
+            Statement::Write(write) => self.write(write, id, |_| false).map(drop),
+            // A record that repeats a key is rejected.
+            Statement::Copy(write) => self.write(write, id, |_| false).map(|table| {
+                if table.has_key {
+                    table.rows.dedup();
+                }
+            }),
+            Statement::Key(table, has_key) => self.table(table).map(|table| {
+                if table.has_key != has_key {
+                    (table.has_key, table.creator) = (has_key, id);
+                }
+            }),
+            Statement::Repeat(table, back) | Statement::Put(table, back) => {
+                let (write, is_new) = (Write::keyed(table), !self.tables.contains_key(table));
+                let (old, upserts) = (earlier(id, back), matches!(statement, Statement::Put(..)));
+                let table =
+                    self.write(write, old, |n| upserts && write.values(old).any(|new| new == n))?;
+                table.creator = id;
+                if is_new {
+                    table.defined = id;
+                }
+                Ok(())
+            }
+            Statement::DeleteKeys(name, back) => {
+                let keys = Write::keyed(name).values(earlier(id, back));
+                self.keyed_table(name)
+                    .map(|table| table.delete(|n| keys.clone().any(|key| key == n)))
+            }
+            Statement::Merge(name, back, rest) => {
+                let rows = Write::keyed(name).values(earlier(id, back));
+                self.keyed_table(name).map(|table| table.merge(rows, |n| n % 3 == rest))
             }
             Statement::Once(write, load) => {
                 if self.tables.get(write.table).is_some_and(|table| table.loads.contains(load)) {
@@ -268,13 +338,15 @@ impl Model {
             SaveMode::Error if exists => return Err(Outcome::TableExists),
             SaveMode::Ignore if exists => return Err(Outcome::Skipped),
             _ if write.fails => return Err(Outcome::SourceFailed),
-            _ => {}
+            _ => self.check_has_key(write)?,
         }
         let table = self.tables.entry(write.table).or_default();
         if write.mode == SaveMode::Overwrite || !exists {
             *table = Table {
                 creator: id,
                 layout: Some(write.layout),
+                defined: id,
+                has_key: write.layout == Layout::Keyed,
                 loads: table.loads.clone(),
                 ..Table::default()
             };
@@ -283,6 +355,17 @@ impl Model {
         table.rows.extend(write.values(id));
         table.rows.sort_unstable();
         Ok(table)
+    }
+
+    /// An append that names a key needs its table to have it.
+    fn check_has_key(&self, write: Write) -> Result<(), Outcome> {
+        let names_key = write.mode == SaveMode::Append && write.layout == Layout::Keyed;
+        let lacks_key = self.tables.get(write.table).is_some_and(|table| !table.has_key);
+        if names_key && lacks_key { Err(Outcome::NoKey) } else { Ok(()) }
+    }
+
+    fn keyed_table(&mut self, name: &str) -> Result<&mut Table, Outcome> {
+        Some(self.table(name)?).filter(|table| table.has_key).ok_or(Outcome::NoKey)
     }
 
     fn table(&mut self, name: &str) -> Result<&mut Table, Outcome> {

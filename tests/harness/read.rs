@@ -22,6 +22,12 @@ pub fn read_tables(snapshot: &Snapshot) -> tablehold::Result<Tables> {
         let (schema, batches) = (batches.schema(), batches.collect::<Result<Vec<_>, _>>()?);
         let mut rows: Vec<_> = batches.iter().flat_map(numbers).collect();
         rows.extend((table.rows() != rows.len() as u64).then_some(-1));
+        if !table.primary_key().is_empty() {
+            tables.insert(
+                format!("{}/key", table.name()),
+                misses_of_index(snapshot, table.name(), &rows)?,
+            );
+        }
         tables.insert(table.name().to_owned(), rows);
         for (at, added) in schema.fields().iter().enumerate().skip(2) {
             let rows = batches.iter().flat_map(|batch| {
@@ -41,6 +47,15 @@ pub fn read_tables(snapshot: &Snapshot) -> tablehold::Result<Tables> {
     }
     tables.values_mut().for_each(|rows| rows.sort_unstable());
     Ok(tables)
+}
+
+/// The keys for which the index and a scan that gave `rows` disagree. It also tries the keys of the
+/// first writes, which may have been deleted.
+fn misses_of_index(snapshot: &Snapshot, table: &str, rows: &[i64]) -> tablehold::Result<Vec<i64>> {
+    let early = (0..20).flat_map(|id| id * 1000..id * 1000 + 3);
+    let keys = BTreeSet::from_iter(rows.iter().copied().chain(early));
+    let found = BTreeSet::from_iter(numbers(&snapshot.get_batch(table, keys)?));
+    Ok(found.symmetric_difference(&rows.iter().copied().collect()).copied().collect())
 }
 
 /// The added columns that a row has a value in.

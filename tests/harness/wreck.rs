@@ -66,6 +66,10 @@ fn recover(scene: &Scene, random: &mut Rng) -> Result<(), Trouble> {
         require(!had_torn_tail || db.discarded_tail().is_none(), "an erased tail came back")?;
     }
 
+    let format = disk.read(format!("{DB}/_tablehold/format")).unwrap_or_default();
+    let has_key = db.snapshot()?.tables().iter().any(|table| !table.primary_key().is_empty());
+    let is_upgraded = String::from_utf8_lossy(&format).contains("requires primary-keys");
+    require(is_upgraded || !has_key, "the first release would not refuse a table with a key")?;
     scene.recall(&db, random.u64(..4))?;
     if random.u8(..4) == 0 {
         scene.oracle.lock().begin(Action::Vacuum);

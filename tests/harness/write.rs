@@ -34,6 +34,8 @@ pub enum Layout {
     Partitioned,
     /// Two shards, inside those partitions.
     Sharded,
+    /// Those partitions, with `n` as the primary key and the sort order.
+    Keyed,
 }
 
 impl Write {
@@ -46,20 +48,27 @@ impl Write {
     pub fn decode([what, how]: [u8; 2]) -> Write {
         use SaveMode::*;
         let modes = [Append, Overwrite, Append, Overwrite, Append, Overwrite, Error, Ignore];
-        let layouts = [Layout::Plain, Layout::Plain, Layout::Partitioned, Layout::Sharded];
+        let layouts =
+            [Layout::Plain, Layout::Keyed, Layout::Partitioned, Layout::Sharded, Layout::Plain];
+        let layout = layouts[usize::from(how / 4 % 5)];
         Write {
             table: ["a", "b"][usize::from(what / 8 % 2)],
             mode: modes[usize::from(what % 8)],
             rows: [1, 2, 3, 0][usize::from(how % 4)],
-            layout: layouts[usize::from(how / 4 % 4)],
+            layout,
             is_wordy: what / 16 >= 12,
-            fails: how / 16 == 15,
+            fails: how / 16 == 15 && layout != Layout::Keyed,
         }
     }
 
     /// Its rows, if it is write number `id`. No two writes share a row.
     pub fn values(&self, id: u32) -> impl Iterator<Item = i64> + Clone + use<> {
         (0..i64::from(self.rows)).map(move |row| i64::from(id) * 1000 + row)
+    }
+
+    /// An append of three rows, which needs the table to have `n` as its primary key.
+    pub(crate) const fn keyed(table: &'static str) -> Write {
+        Write::new(table, SaveMode::Append, 3, Layout::Keyed)
     }
 
     /// Runs it as write number `id`.
@@ -85,8 +94,7 @@ impl Write {
     }
 
     pub(crate) fn copy(&self, writer: Writer, id: u32) -> Result<WriteResult> {
-        let options =
-            CopyOptions::csv().max_rejects(self.rows.into()).exceptions(format!("{DB}/rejects"));
+        let options = CopyOptions::csv().max_rejects(u64::MAX).exceptions(format!("{DB}/rejects"));
         let schema = tablehold::parse_schema("n int64 not null, odd int64 not null")?;
         let mut copy = self.set_up(writer).schema(schema).copy_stream(options)?;
         for n in self.values(id) {
@@ -107,6 +115,7 @@ impl Write {
             Layout::Plain => write,
             Layout::Partitioned => write.partition_by(["odd"]),
             Layout::Sharded => write.partition_by(["odd"]).shards(2),
+            Layout::Keyed => write.partition_by(["odd"]).primary_key(["n"]).sort_by(["n"]),
         }
     }
 }

@@ -3,6 +3,9 @@
 //! Each writer owns a partition, and commits the number of each step with its changes. A step's
 //! changes are derived from its number, so the step numbers in a snapshot say which rows it must
 //! have.
+//!
+//! The steps are a keyed table. A third table has keys that all the writers fight over: each merges
+//! a change feed, and the highest sequence of any writer must win.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,13 +13,16 @@ use std::sync::Arc;
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::types::Int64Type;
 use tablehold::arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use tablehold::{Database, Isolation, PartitionMode, SaveMode, Snapshot, col};
+use tablehold::{Database, MergeOptions, PartitionMode, SaveMode, Snapshot, Transaction, col};
 
 use crate::Result;
 
 pub(crate) const ROWS: &str = "rows";
 pub(crate) const STEPS: &str = "steps";
+pub(crate) const SHARED: &str = "shared";
 pub(crate) const WRITERS: usize = 3;
+
+const SHARED_KEYS: i64 = 8;
 
 /// A writer replaces its partition this often, which bounds the table and the model's work.
 const ROUND: i64 = 40;
@@ -57,10 +63,26 @@ fn model(writer: usize, last: i64) -> Vec<i64> {
     rows
 }
 
+/// The key and the sequence that a step merges. It is a delete if the sequence is a multiple of 4.
+fn event(writer: usize, step: i64) -> (i64, i64) {
+    ((step + writer as i64) % SHARED_KEYS, step * WRITERS as i64 + writer as i64)
+}
+
+/// The sequence of each shared key's row, if it has one, once the writers have taken these steps.
+fn shared_model(steps: &[i64]) -> Vec<Option<i64>> {
+    let recent = |(writer, last): (usize, &i64)| {
+        ((last - SHARED_KEYS).max(1)..=*last).map(move |step| event(writer, step))
+    };
+    let events = Vec::from_iter(steps.iter().enumerate().flat_map(recent));
+    let highest = |key| events.iter().filter(|it| it.0 == key).map(|it| it.1).max();
+    (0..SHARED_KEYS).map(|key| highest(key).filter(|sequence| sequence % 4 > 0)).collect()
+}
+
 pub(crate) fn create(db: &Database) -> Result {
     db.write(ROWS).partition_by(["writer"]).shards(2).save([batch(0, 0..0)?])?;
     let steps = (0..WRITERS).map(|writer| batch(writer, 0..1)).collect::<Result<Vec<_>>>()?;
-    db.write(STEPS).save(steps)?;
+    db.write(STEPS).primary_key(["writer"]).save(steps)?;
+    db.write(SHARED).primary_key(["writer"]).save([batch(0, 0..0)?])?;
     Ok(())
 }
 
@@ -72,7 +94,10 @@ pub(crate) fn resume(db: &Database, writer: usize) -> Result<i64> {
 }
 
 pub(crate) fn take_step(db: &Database, writer: usize, step: i64) -> Result {
-    let tx = db.begin(Isolation::RepeatableRead)?;
+    db.transact(|tx| write_step(tx, writer, step))
+}
+
+fn write_step(tx: &Transaction, writer: usize, step: i64) -> Result {
     let own = |rest| col("writer").eq(writer as i64).and((col("n") % 7).eq(rest));
     let write = || tx.write(ROWS).mode(SaveMode::Append);
     match change(writer, step) {
@@ -84,7 +109,10 @@ pub(crate) fn take_step(db: &Database, writer: usize, step: i64) -> Result {
         Change::Increment(rest) => tx.update(ROWS, [("n", col("n") + 1)], own(rest))?,
     };
     tx.write(STEPS).upsert_on(["writer"]).save([batch(writer, step..step + 1)?])?;
-    Ok(tx.commit().map(drop)?)
+    let (key, sequence) = event(writer, step);
+    let feed = MergeOptions::new().sequence_by("n").delete_when((col("n") % 4).eq(0));
+    tx.merge(SHARED, feed).save([batch(key as usize, sequence..sequence + 1)?])?;
+    Ok(())
 }
 
 /// Compares a snapshot with the model, and returns each writer's step.
@@ -93,7 +121,14 @@ pub(crate) fn audit(snapshot: &Snapshot) -> Result<Vec<i64>> {
         [step] if read(snapshot, ROWS, writer)? == model(writer, step) => Ok(step),
         _ => Err(format!("writer {writer} has wrong rows at {}", snapshot.version()).into()),
     });
-    steps.collect()
+    let steps = steps.collect::<Result<Vec<_>>>()?;
+    let shared = snapshot.get_many::<(i64, i64)>(SHARED, 0..SHARED_KEYS)?;
+    let shared = Vec::from_iter(shared.into_iter().map(|row| Some(row?.1)));
+    let rows = shared.iter().flatten().count() as u64;
+    if shared != shared_model(&steps) || snapshot.table(SHARED)?.rows() != rows {
+        return Err(format!("the shared keys are wrong at {}", snapshot.version()).into());
+    }
+    Ok(steps)
 }
 
 fn read(snapshot: &Snapshot, table: &str, writer: usize) -> Result<Vec<i64>> {

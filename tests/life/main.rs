@@ -15,7 +15,7 @@ use std::{env, fs};
 use clap::Parser;
 use tablehold::Database;
 
-use crate::ledger::{ROWS, STEPS, WRITERS};
+use crate::ledger::{ROWS, SHARED, STEPS, WRITERS};
 use crate::roles::Role;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -122,19 +122,30 @@ fn check(db: &Database, acknowledged: &[Vec<i64>]) -> Result {
 
     ledger::take_step(db, 0, steps[0] + 1)?;
     db.publish(ROWS)?;
+    db.compact(STEPS).run()?;
+    db.compact(SHARED).run()?;
     db.vacuum().retain(Duration::ZERO).run()?;
     let (snapshot, mut unneeded) = (db.snapshot()?, BTreeSet::new());
     ledger::audit(&snapshot)?;
     verify()?;
     list(db.path(), &mut unneeded)?;
-    for file in [snapshot.table(ROWS)?.files(), snapshot.table(STEPS)?.files()].concat() {
-        unneeded.remove(&db.path().join(file.path));
+    for table in [ROWS, STEPS, SHARED] {
+        for file in snapshot.table(table)?.files() {
+            unneeded.remove(&db.path().join(file.path));
+        }
     }
-    let segments = unneeded.iter().filter(|it| it.extension() == Some("wal".as_ref())).count();
-    unneeded.retain(|path| match path.extension().and_then(|it| it.to_str()) {
-        None | Some("lock" | "json" | "floor") => false,
-        Some("wal") => segments > 2,
-        Some(_) => true,
+    // Each keyed table now needs one index file, and so do the tombstones, which have one data
+    // file.
+    for (folder, needed) in
+        [("_tablehold/log", 2), ("_tablehold/index", 3), ("shared~tombstones", 1)]
+    {
+        let is_in_folder = |path: &PathBuf| path.starts_with(db.path().join(folder));
+        if unneeded.iter().filter(|path| is_in_folder(path)).count() <= needed {
+            unneeded.retain(|path| !is_in_folder(path));
+        }
+    }
+    unneeded.retain(|path| {
+        path.extension().is_some_and(|it| it != "lock" && it != "json" && it != "floor")
     });
     if unneeded.is_empty() { Ok(()) } else { Err(format!("nothing needs {unneeded:?}").into()) }
 }

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use tablehold::Database;
 
 use crate::Result;
-use crate::ledger::{self, ROWS, STEPS};
+use crate::ledger::{self, ROWS, SHARED, STEPS};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Role {
@@ -53,6 +53,7 @@ impl Role {
                 Role::Compact => {
                     db.compact(ROWS).sort_by(random.bool().then_some("n")).run()?;
                     db.compact(STEPS).run()?;
+                    db.compact(SHARED).run()?;
                 }
                 Role::Publish => drop(db.publish(ROWS)?),
                 Role::Vacuum => drop(db.vacuum().retain(Duration::ZERO).run()?),

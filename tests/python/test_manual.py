@@ -48,6 +48,7 @@ def test_the_tutorial_runs_with_the_command_and_then_with_the_wheel_alone(tmp_pa
 
 def test_the_python_page_runs(tmp_path):
     run_python_blocks(ROOT / "docs/python.md", tmp_path, sys.executable)
+    run_python_blocks(ROOT / "docs/keys.md", tmp_path, sys.executable)
 
 
 def test_the_readmes_python_runs(tmp_path):

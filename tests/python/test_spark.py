@@ -222,3 +222,16 @@ def test_the_manuals_example_runs(db, spark):
     names = {"spark": spark, "df": spark.range(3).toDF("ring")}
     exec(block.replace("/mnt/warehouse", str(db.path)), names)
     assert names["owls"].count() == 6
+
+
+def test_a_key_holds_across_tasks_and_spark_reads_its_small_pages(spark, db):
+    options = {"url": str(db.path), "dbtable": "keyed"}
+    save(spark.range(30_000, numPartitions=3), primary_key="id", **options)
+    with pytest.raises(tablehold.DuplicateKeyError, match="id = 29999"):
+        save(spark.range(29_999, 30_010, numPartitions=2), mode="append", **options)
+    assert save(spark.range(29_999, 30_010, numPartitions=2), upsert=True, **options).deleted == 1
+    one = spark.read.format("tablehold").options(where="id = 30005", **options).load()
+    assert [row.id for row in one.collect()] == [30_005]
+    db.compact("keyed")
+    files = [str(db.path / it.path) for it in db.describe("keyed").files]
+    assert spark.read.parquet(*files).agg(F.sum("id")).first()[0] == sum(range(30_010))
