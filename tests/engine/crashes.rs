@@ -270,7 +270,8 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
         let record = |disk: &Disk| {
             let names = names.clone();
             disk.skip_syncs(move |call| {
-                // No commit depends on reject files or index files. Their syncs have tests of their own.
+                // No commit depends on reject files or index files. Their syncs have tests of their
+                // own.
                 if !["copy/", "index/"].iter().any(|it| call.caller.file().contains(it)) {
                     names.lock().insert(sync_name(call));
                 }

@@ -349,3 +349,11 @@ fn a_filter_on_the_key_asks_the_index_and_gives_the_rows_of_a_scan() {
     let row: Row = db.get("t", 5).unwrap().unwrap();
     assert_eq!(row.to_batch(), read(db.scan("t").filter(col("n").eq(-10))));
 }
+
+#[test]
+fn a_restore_past_an_overwrite_says_that_the_key_is_gone() {
+    let db = Scratch::new();
+    let first = db.write("t").save([pairs([(1, 1), (1, 2)])]).unwrap().version;
+    db.write("t").mode(SaveMode::Overwrite).primary_key(["id"]).save([pairs([])]).unwrap();
+    assert_eq!(db.restore("t", first).unwrap().notices, [tablehold::Notice::KeyNotRestored]);
+}

@@ -274,3 +274,93 @@ fn a_merge_takes_a_load_id_rejects_and_autocommit() {
     let result = db.merge("t", feed()).load(files, CopyOptions::new().autocommit(true)).unwrap();
     assert_eq!((result.version, rows(&db)), (Version(5), "1 - 6, 2 tawny 20".into()));
 }
+
+#[test]
+fn a_delete_is_remembered_whatever_the_order_of_the_key_columns() {
+    let db = Scratch::new();
+    owls(&db);
+    merge(&db, feed().on(["kind", "id"]), "in.csv", "id,kind,n,op\n1,barn,15,d\n").unwrap();
+    for key in [["id", "kind"], ["kind", "id"]] {
+        let late = "id,kind,n,op\n1,barn,12,u\n";
+        assert_eq!(merge(&db, feed().on(key), "in.csv", late).unwrap().rows, 0);
+        db.alter("t").primary_key(key).run().unwrap();
+        assert_eq!(merge(&db, feed(), "in.csv", late).unwrap().rows, 0);
+    }
+}
+
+fn event(id: i64, n: i64, op: &str) -> [RecordBatch; 1] {
+    [record_batch!(("id", Int64, [id]), ("n", Int64, [n]), ("op", Utf8, [op])).unwrap()]
+}
+
+#[test]
+fn an_overwrite_forgets_the_deletes_that_others_merge_meanwhile() {
+    let db = Scratch::new();
+    keyed(&db, [(1, 1)]);
+    let tx = db.begin(Isolation::ReadCommitted).unwrap();
+    tx.write("t").mode(SaveMode::Overwrite).primary_key(["id"]).save([pairs([])]).unwrap();
+    db.merge("t", feed()).save(event(1, 9, "d")).unwrap();
+    for (id, op) in [(1, "u"), (2, "d"), (2, "u")] {
+        tx.merge("t", feed()).save(event(id, 1, op)).unwrap();
+    }
+    tx.commit().unwrap();
+    assert_eq!((get(&db, 1), get(&db, 2)), (Some(1), None));
+    assert_eq!(db.merge("t", feed()).save(event(2, 1, "u")).unwrap().rows, 0);
+}
+
+#[test]
+fn a_transaction_can_merge_and_then_drop_the_sequence_column() {
+    for is_first in [true, false] {
+        let db = Scratch::new();
+        keyed(&db, [(1, 1), (2, 2)]);
+        if !is_first {
+            db.merge("t", feed()).save(event(3, 9, "d")).unwrap();
+        }
+        let tx = db.begin(Isolation::Serializable).unwrap();
+        tx.merge("t", feed()).save(event(1, 9, "d")).unwrap();
+        tx.alter("t").drop_column("n").run().unwrap();
+        tx.commit().unwrap();
+        assert_eq!(db.get_many("t", [1, 2]).unwrap(), [None, Some((2,))]);
+    }
+}
+
+#[test]
+fn no_call_can_name_a_table_of_tombstones() {
+    let (db, hidden) = (Scratch::new(), "t\x1f1,2");
+    keyed(&db, [(1, 1)]);
+    let version = db.merge("t", feed()).save(event(1, 9, "d")).unwrap().version;
+    let outcomes = [
+        db.scan(hidden).count().map(drop),
+        db.get::<(i64, i64)>(hidden, 1).map(drop),
+        db.delete_keys(hidden, [1]).map(drop),
+        db.drop_table(hidden).map(drop),
+        db.restore(hidden, version).map(drop),
+        db.publish(hidden).map(drop),
+    ];
+    assert!(outcomes.iter().all(|it| matches!(it, Err(Error::NoSuchTable(_)))), "{outcomes:?}");
+}
+
+#[test]
+fn old_rows_that_are_too_large_for_one_batch_keep_their_values() {
+    let (db, ids) = (Scratch::new(), Vec::from_iter(0..400_i64));
+    let texts = Vec::from_iter(ids.iter().map(|id| format!("{id:03}").repeat(20_000)));
+    let old = record_batch!(
+        ("id", Int64, ids.clone()),
+        ("text", Utf8, texts.clone()),
+        ("n", Int64, ids.clone())
+    );
+    db.write("t").primary_key(["id"]).save([old]).unwrap();
+    let new = record_batch!(("id", Int64, ids.clone()), ("n", Int64, vec![7; ids.len()]));
+    assert_eq!(db.merge("t", MergeOptions::new()).save([new]).unwrap().updated, 400);
+    let expected = ids.iter().zip(texts).map(|(id, text)| Some((*id, text, 7)));
+    assert!(db.get_many("t", ids.clone()).unwrap().into_iter().eq(expected));
+}
+
+#[test]
+fn a_column_that_one_file_of_a_merge_lacks_gets_no_notice() {
+    let db = Scratch::new();
+    owls(&db);
+    let files = ["id,kind,n\n3,elf,30\n", "id,n\n1,11\n"]
+        .map(|text| Input::reader("in.csv", text.as_bytes()));
+    let result = db.merge("t", MergeOptions::new()).load(files, CopyOptions::new()).unwrap();
+    assert_eq!((result.notices, rows(&db)), (vec![], "1 barn 11, 2 tawny 20, 3 elf 30".into()));
+}

@@ -47,6 +47,12 @@ fn a_key_that_one_transaction_adds_and_removes_is_still_a_feature() {
     db.write("t").save([pairs([(1, 1)])]).unwrap();
     db.alter("t").primary_key(["id"]).primary_key(Vec::<String>::new()).run().unwrap();
     assert_eq!(required(db.path()), ["primary-keys"]);
+
+    let db = Scratch::new();
+    db.write("t").save([pairs([])]).unwrap();
+    let added = db.alter("t").add_column("x", tablehold::arrow::schema::DataType::Int64);
+    added.primary_key(["x"]).primary_key(Vec::<String>::new()).run().unwrap();
+    assert_eq!(required(db.path()), ["primary-keys"]);
 }
 
 #[test]

@@ -14,6 +14,10 @@ import pytest
 
 import tablehold
 
+TYPES = (
+    "bool int8 uint64 float32 float64 decimal(4,2) string binary date time timestamp timestamptz"
+)
+
 
 @pytest.fixture
 def owls(db):
@@ -169,3 +173,32 @@ def test_other_engines_read_the_small_pages_of_a_keyed_table(db):
     assert polars.read_parquet(files).equals(polars.DataFrame(ours))
     assert pyarrow.parquet.read_table(files).cast(ours.schema) == ours
     assert db.get_many("t", table.slice(199_000)).to_arrow() == ours.slice(199_000)
+
+
+def test_a_merge_of_whole_rows_counts_and_refuses_as_any_other(owls):
+    whole = [{"ring": ring, "kind": "elf", "seen": None} for ring in (2, 3)]
+    result = owls.merge("owls", whole, load_id="monday")
+    assert (result.rows, result.updated, result.deleted) == (2, 1, 1)
+    assert owls.merge("owls", whole, load_id="monday").skipped
+    with pytest.raises(tablehold.DuplicateKeyError, match="ring = 3"):
+        owls.merge("owls", [whole[1], whole[1]])
+    owls.merge("owls", [{"ring": 4, "kind": "elf", "seen": 1}], when_new="ignore")
+    assert rows(owls) == [(1, "barn", 1), (2, "elf", None), (3, "elf", None)]
+
+
+@pytest.mark.parametrize("type_", TYPES.split())
+def test_a_few_dicts_are_stored_or_refused_as_many_are(db, type_):
+    def stored(table, value, count):
+        try:
+            db.upsert(table, [{"id": id_, "a": value} for id_ in range(count)])
+        except tablehold.BadInputError as error:
+            return str(error)
+        return db.get(table, 1)
+
+    for table in ["few", "many"]:
+        db.create(table, f"id int64, a {type_}", primary_key="id")
+    at = dt.datetime(2026, 3, 4, 5, 6)
+    numbers = [True, -1, 128, 2**64, 0.1, 2.0, Decimal("1.5"), Decimal("1.555"), Decimal(100)]
+    others = [None, "2026-03-04", b"x", at, at.date(), at.time(), at.replace(tzinfo=dt.UTC)]
+    for value in numbers + others:
+        assert stored("few", value, 2) == stored("many", value, 300), value

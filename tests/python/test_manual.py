@@ -60,6 +60,8 @@ def test_the_readmes_python_runs(tmp_path):
 def test_the_commands_of_the_other_pages_succeed_and_delta_reads_the_export(tmp_path):
     for name in ["monday", "tuesday", "june"]:
         (tmp_path / f"{name}.csv").write_text("ring,day,note\n7,2026-03-04,hoo\n")
+    (tmp_path / "orders.csv").write_text("id,item,lsn\n7,perch,1\n")
+    (tmp_path / "changes.jsonl").write_text('{"id": 7, "lsn": 2, "op": "d"}\n')
     pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     commands = re.findall(r"^tablehold [a-z].*", "".join(it.read_text() for it in pages), re.M)
     assert len(commands) > 5

@@ -7,6 +7,7 @@ use tablehold::{Database, HistoryEntry, Version};
 use crate::args::{Json, OneTable};
 use crate::change;
 use crate::failure::Result;
+use crate::load::tell_notices;
 use crate::output::Target;
 use crate::terminal::{grid, print};
 
@@ -78,5 +79,6 @@ pub(crate) fn changes(db: &Database, args: &Changes) -> Result {
 
 pub(crate) fn restore(db: &Database, Restore { of, version }: &Restore) -> Result {
     let result = db.restore(&of.table, Version(*version))?;
+    tell_notices(&result);
     change::report(of, &result, result.rows, |rows, table| format!("Restored {table}, with {rows}"))
 }

@@ -128,8 +128,23 @@ impl Columns {
     /// A column that has had no value yet is text. With `may_widen`, a value in it counts as a
     /// wrong guess, so that the caller can find a better type and start again.
     pub fn parser(&self, reader: &mut TextReader, may_widen: bool) -> Result<Parser> {
-        let TextReader { kind, notices, .. } = reader;
-        let inner = match (&self.0, &*kind) {
+        self.parser_of(&reader.kind, may_widen, &mut reader.notices)
+    }
+
+    /// As [`parser`](Self::parser), but a column that some record leaves out gets an
+    /// [`omission_mark`](crate::omission_mark) instead of a notice.
+    pub fn marking_parser(&self, reader: &TextReader, may_widen: bool) -> Result<Parser> {
+        let parser = self.parser_of(&reader.kind, may_widen, &mut Vec::new())?;
+        Ok(Parser { marks_omissions: true, ..parser })
+    }
+
+    fn parser_of(
+        &self,
+        kind: &TextKind,
+        may_widen: bool,
+        notices: &mut Vec<String>,
+    ) -> Result<Parser> {
+        let inner = match (&self.0, kind) {
             (Inference::Csv(own), TextKind::Csv(csv)) => {
                 Either::Csv(own.parser(csv, may_widen, notices)?)
             }
@@ -171,12 +186,6 @@ impl Parser {
             *schema = Schema::new(Vec::from_iter(fields)).into();
         }
         self
-    }
-
-    /// Whether the rows get an [`omission_mark`](crate::omission_mark) for each column that some
-    /// record leaves out.
-    pub fn marking_omissions(self, marks_omissions: bool) -> Parser {
-        Parser { marks_omissions, ..self }
     }
 
     /// The rows of a chunk's good records, and a report that covers all its records.

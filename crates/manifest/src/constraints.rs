@@ -35,9 +35,9 @@ impl Definition {
                 && !self.forbids_nulls_of(other)
     }
 
-    /// Whether some column is nullable in `other`, and not here.
+    /// Whether some column is not null here, and is nullable or absent in `other`.
     pub(crate) fn forbids_nulls_of(&self, other: &Definition) -> bool {
         let mut strict = self.columns.iter().filter(|column| !column.nullable);
-        strict.any(|column| other.columns.iter().any(|it| it.id == column.id && it.nullable))
+        strict.any(|column| other.columns.iter().all(|it| it.id != column.id || it.nullable))
     }
 }

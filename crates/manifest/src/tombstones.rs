@@ -8,9 +8,11 @@ use crate::hidden::SEPARATOR;
 use crate::{Column, Definition, Properties, Sharding};
 
 impl Definition {
-    /// The table of tombstones for merges on `key` by `sequence`. It has those columns, in that
-    /// order, under the IDs that they have here.
+    /// The table of tombstones for merges on `key` by `sequence`. It has those columns, under the
+    /// IDs that they have here. The order of `key` does not matter.
     pub fn tombstones(&self, key: &[Column], sequence: &Column) -> Definition {
+        let mut key = key.to_vec();
+        key.sort_by_key(|column| column.id);
         let column = |it: &Column| Column { nullable: false, ..it.clone() };
         let columns: Vec<_> = key.iter().chain([sequence]).map(column).collect();
         let ids: Vec<_> = columns.iter().map(|column| column.id.0.to_string()).collect();

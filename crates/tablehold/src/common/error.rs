@@ -7,7 +7,7 @@ use std::{fmt, io};
 use tablehold_datafile::WriteError;
 use tablehold_expr::{FilterError, Scalar};
 use tablehold_ingest::{self as ingest, BadInput, spell};
-use tablehold_manifest::{Conflict, Definition, Invalid, PartitionKey, Version};
+use tablehold_manifest::{Conflict, Definition, Invalid, PartitionKey, Version, owner_of};
 use tablehold_vfs as vfs;
 use tablehold_wal as wal;
 
@@ -187,6 +187,11 @@ impl std::error::Error for Damage {}
 impl Error {
     pub(crate) fn invalid(reason: impl ToString) -> Error {
         Error::Invalid(reason.to_string())
+    }
+
+    /// Fails if a user's call names a hidden table.
+    pub(crate) fn unless_visible(table: &str) -> Result<()> {
+        owner_of(table).map_or(Ok(()), |_| Err(Error::NoSuchTable(table.to_owned())))
     }
 
     pub(crate) fn no_key(table: &Definition) -> Error {

@@ -68,6 +68,8 @@ pub enum Notice {
     CredentialsUnused,
     /// An upsert's input lacks these columns, so they are null in the rows that it wrote.
     SetToNull(Vec<String>),
+    /// A restore went back past an overwrite, to a table that had no primary key.
+    KeyNotRestored,
 }
 
 /// An option that takes effect when a table is created or overwritten.
@@ -129,7 +131,8 @@ impl fmt::Display for Notice {
             Notice::NoSystemKey => f.write_str(
                 "the table is not sharded on the system key, so no input can choose its shard",
             ),
-            Notice::CredentialsUnused => {
+            Notice::KeyNotRestored => f.write_str("that version is from before an overwrite and has no primary key, so the table now has none"),
+Notice::CredentialsUnused => {
                 f.write_str("a local folder uses no user or password; its file permissions decide")
             }
             Notice::SetToNull(columns) => write!(

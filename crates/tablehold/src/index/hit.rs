@@ -111,6 +111,17 @@ impl Pages<'_> {
         hits: &[&Hit],
         columns: &[Column],
     ) -> Result<Vec<ArrayRef>> {
+        Ok(self.arrays_within(table, hits, columns, usize::MAX)?.expect("there is no limit"))
+    }
+
+    /// As [`arrays`](Self::arrays), but gives up with `None` once they take well over `max_bytes`.
+    pub(crate) fn arrays_within(
+        &mut self,
+        table: &Definition,
+        hits: &[&Hit],
+        columns: &[Column],
+        max_bytes: usize,
+    ) -> Result<Option<Vec<ArrayRef>>> {
         let mut order = Vec::from_iter(0..hits.len());
         order.sort_by_key(|at| hits[*at].reading_order());
         let inline = order.iter().filter_map(|at| match &hits[*at].location {
@@ -120,7 +131,7 @@ impl Pages<'_> {
         let stored = Vec::from_iter(columns.iter().filter(|it| it.id != ColumnId::ROW_ID).cloned());
         let mut unpacked = self.unpack(table, &Vec::from_iter(inline), &stored)?.into_iter();
 
-        let mut arrays = Vec::new();
+        let (mut arrays, mut bytes) = (Vec::new(), 0);
         for column in columns {
             if column.id == ColumnId::ROW_ID {
                 arrays.push(
@@ -138,10 +149,15 @@ impl Pages<'_> {
                         Location::File(file, position) => self.cell(file, *position, column)?,
                     },
                 )?;
+                if bytes + cells.copied_bytes > max_bytes {
+                    return Ok(None);
+                }
             }
-            arrays.push(cells.finish()?);
+            let array = cells.finish()?;
+            bytes += array.get_buffer_memory_size();
+            arrays.push(array);
         }
-        Ok(arrays)
+        Ok(Some(arrays))
     }
 
     /// A column's values at some positions of a file.
@@ -176,6 +192,7 @@ struct Gather {
     /// The first `copied` of these hold only values that were asked for. The others are pages.
     sources: Vec<ArrayRef>,
     copied: usize,
+    copied_bytes: usize,
     /// For each value, its source and its position there.
     picks: Vec<(usize, usize)>,
     /// The values whose sources are pages, and the memory of those pages.
@@ -192,6 +209,7 @@ impl Gather {
         Gather {
             sources,
             copied: 1,
+            copied_bytes: 0,
             picks: vec![(0, 0); count],
             pending: Vec::new(),
             page_bytes: 0,
@@ -217,6 +235,7 @@ impl Gather {
             self.picks[at] = (self.copied, position);
         }
         self.sources.truncate(self.copied);
+        self.copied_bytes += copy.get_buffer_memory_size();
         self.sources.push(copy);
         (self.copied, self.page_bytes) = (self.copied + 1, 0);
         Ok(())

@@ -107,7 +107,7 @@ impl Alter {
                 work.note_read(&self.table, Some(&Arc::default()));
                 check_constraints(&work.store().into(), &old, &new)?;
             }
-            work.draft(&self.table).alter(&new)?;
+            work.alter(&self.table, &new)?;
             Ok(WriteResult::of(0, 0))
         })
     }

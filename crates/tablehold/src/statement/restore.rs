@@ -5,11 +5,12 @@ use std::sync::Arc;
 use tablehold_manifest::{Catalog, Definition, Table, TableChanges, Version};
 
 use super::alter::check_constraints;
-use crate::common::{Error, Result, WriteResult};
+use crate::common::{Error, Notice, Result, WriteResult};
 use crate::store::{Claims, Proposal, Store, pinned_at};
 
 /// Commits the table as it was at `version`, with its tombstones.
 pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Result<WriteResult> {
+    Error::unless_visible(table)?;
     store.log().check_writable()?;
     let (mut replay, _pin) = pinned_at(store, version)?;
     let past = replay.catalog.clone();
@@ -32,9 +33,13 @@ pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Resu
     let latest = store.latest()?;
     catch_up(&latest)?;
     let checked = with_present_key(store, source, latest.table(table), None)?;
+    let mut notices = Vec::new();
     let version = store.commit_locked(|latest| {
         let (current, now_micros) = (latest.table(table), store.now_micros());
         let restored = with_present_key(store, source, current, Some(&checked))?;
+        if current.is_some_and(|it| it.definition().has_key()) && !restored.definition().has_key() {
+            notices.push(Notice::KeyNotRestored);
+        }
         let changes = restored.restoration(current, catch_up(latest)?, now_micros);
         let mut tables = vec![TableChanges { table: source.definition().name.clone(), changes }];
         for hidden in past.tombstones_of(table) {
@@ -45,7 +50,7 @@ pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Resu
         // The pin keeps the source's files, and no file is new.
         Proposal::new(&tables, Claims::default())
     })?;
-    Ok(WriteResult { version, ..WriteResult::of(source.rows(), 0) })
+    Ok(WriteResult { version, notices, ..WriteResult::of(source.rows(), 0) })
 }
 
 /// `source`, with the primary key that the table has now, unless it has been overwritten since. It

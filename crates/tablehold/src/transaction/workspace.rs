@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rpds::{ListSync as List, RedBlackTreeMapSync as Map};
 use tablehold_expr::{fold_name, folded};
-use tablehold_manifest::{Catalog, Definition, Draft, SaveMode, Table, owner_of};
+use tablehold_manifest::{Catalog, Column, Definition, Draft, SaveMode, Table, owner_of};
 
 use crate::common::{Error, Isolation, Resources, Result};
 use crate::query::{Query, Selection};
@@ -79,22 +79,44 @@ impl Workspace {
 
     /// Starts an empty table, as [`Draft::create`] does.
     pub(crate) fn create(&mut self, table: &str, definition: &Arc<Definition>, mode: SaveMode) {
-        self.drop_tombstones(table);
+        self.drop_tombstones(table, |_| true);
         self.draft(table).create(definition, mode);
     }
 
     pub(crate) fn drop_table(&mut self, table: &str) {
-        self.drop_tombstones(table);
+        self.drop_tombstones(table, |_| true);
         self.draft(table).drop_table();
     }
 
-    /// The commit drops a table's tombstones with it. This hides them from later statements too.
-    fn drop_tombstones(&mut self, table: &str) {
+    /// Gives a table a later definition. The tombstones that have a dropped column go too.
+    pub(crate) fn alter(&mut self, table: &str, new: &Arc<Definition>) -> Result<()> {
+        let is_dropped = |old: &Column| new.columns.iter().all(|kept| kept.id != old.id);
+        self.drop_tombstones(table, |hidden| hidden.columns.iter().any(is_dropped));
+        Ok(self.draft(table).alter(new)?)
+    }
+
+    /// Makes sure that `table` has the table of tombstones `hidden`.
+    pub(crate) fn keep_tombstones(&mut self, table: &str, hidden: &Arc<Definition>) {
+        // Another commit may have given tombstones to the table that this transaction replaces.
+        if !self.draft(table).rests_on_base() && self.draft(&hidden.name).unaltered_base().is_some()
+        {
+            self.drop_tombstones(table, |it| it.name == hidden.name);
+        }
+        if self.definition(&hidden.name).is_none() {
+            self.create(&hidden.name, hidden, SaveMode::Append);
+        }
+    }
+
+    /// The commit drops tombstones with their table or column. This hides them from later
+    /// statements too.
+    fn drop_tombstones(&mut self, table: &str, is_chosen: impl Fn(&Definition) -> bool) {
         let owner = fold_name(table);
         let committed = self.catalog.tombstones_of(table).map(|it| it.definition().name.clone());
         let pending = self.tables.keys().filter(|name| owner_of(name) == Some(&owner)).cloned();
         for hidden in Vec::from_iter(committed.chain(pending)) {
-            self.draft(&hidden).drop_table();
+            if self.definition(&hidden).is_some_and(|it| is_chosen(&it)) {
+                self.draft(&hidden).drop_table();
+            }
         }
     }
 
@@ -106,8 +128,9 @@ impl Workspace {
         seen.map(|table| table.definition().clone())
     }
 
-    /// A table with the pending changes applied.
+    /// A user's table, with the pending changes applied.
     pub(crate) fn view(&mut self, table: &str) -> Result<Table> {
+        Error::unless_visible(table)?;
         self.note_read(table, None);
         let view = match self.tables.get(&*folded(table)) {
             Some(entry) => entry.draft.view()?,

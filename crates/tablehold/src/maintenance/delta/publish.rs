@@ -32,6 +32,7 @@ pub struct Published {
 pub(crate) fn publish(store: &Arc<Store>, table: &str) -> Result<Published> {
     let _lock = MaintenanceLock::Compact.wait(store)?;
     let (catalog, _pin) = store.pin_latest()?;
+    Error::unless_visible(table)?;
     let table = catalog.table(table).ok_or_else(|| Error::NoSuchTable(table.to_owned()))?;
     let (schema, folder) = (actions::schema(table.definition())?, table_folder(table.definition()));
     let log = store.root().join(&folder).join(LOG_FOLDER);

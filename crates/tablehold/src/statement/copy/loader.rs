@@ -207,10 +207,15 @@ impl Loader {
         if reader.is_empty() {
             return Ok(0);
         }
+        let is_merge = self.sink.plan.options.merge.is_some();
         let columns = self.columns_of_text(reader)?;
-        let (parser, columns) = (columns.parser(reader, may_widen)?, columns.schema().clone());
-        let parser = parser.requiring(&self.sink.plan.required_columns()?);
-        let parser = Arc::new(parser.marking_omissions(self.sink.plan.options.merge.is_some()));
+        let parser = if is_merge {
+            columns.marking_parser(reader, may_widen)?
+        } else {
+            columns.parser(reader, may_widen)?
+        };
+        let columns = columns.schema().clone();
+        let parser = Arc::new(parser.requiring(&self.sink.plan.required_columns()?));
         let (target, heading) = (self.open()?, reader.heading());
         self.first_heading.get_or_insert_with(|| heading.clone());
         let most_rows = MAX_CHUNK_CELLS / target.fields().len().max(1);

@@ -72,6 +72,7 @@ impl Getter<'_> {
         encode: impl Fn(&Definition) -> Result<KeyList>,
         read: impl Fn(&mut Pages, &Arc<Definition>, usize, &[Hit]) -> Result<T>,
     ) -> Result<T> {
+        Error::unless_visible(name)?;
         let in_catalog = |store, catalog: &Catalog| {
             let table = catalog.table(name).ok_or_else(|| Error::NoSuchTable(name.to_owned()))?;
             let (site, keys) = (Site::from(store), encode(table.definition())?);
@@ -105,6 +106,7 @@ impl Getter<'_> {
 }
 
 pub(crate) fn delete_keys(session: &Session, table: &str, keys: &Keys) -> Result<WriteResult> {
+    Error::unless_visible(table)?;
     execute(session, |work| {
         let (rows, site) = (work.keyed_rows(table)?, Site::from(work.store()));
         let keys = keys.encode(rows.definition())?;

@@ -54,6 +54,7 @@ impl Snapshot {
     /// The table of this name, in any case.
     pub fn table(&self, name: &str) -> Result<TableInfo> {
         let table = self.catalog.table(name).cloned().map(TableInfo);
+        Error::unless_visible(name)?;
         table.ok_or_else(|| Error::NoSuchTable(name.to_owned()))
     }
 

@@ -30,7 +30,7 @@ impl<N: AsRef<str>> FlatRows<N> {
         let has_one_place = table.partition_by.is_empty() && table.sharding == Sharding::None;
         let is_plain = options.schema.is_none()
             && options.partitioner.is_none()
-            && options.merge.is_none()
+            && options.merge.as_ref().is_none_or(|it| it.only_upserts(table))
             && options.placement == Placement::Balanced
             && plan.batch_size().is_none();
         if !(is_plain

@@ -117,6 +117,16 @@ impl MergeOptions {
         MergeOptions { when_missing, ..self }
     }
 
+    /// Whether it does what an upsert does, given rows that have every column of `table`.
+    pub(super) fn only_upserts(&self, table: &Definition) -> bool {
+        let is_key =
+            |names: &Vec<String>| table.column_ids(names).is_ok_and(|it| table.is_keyed_by(&it));
+        self.on.as_ref().map_or(table.has_key(), is_key)
+            && self.sequence_by.is_none()
+            && self.delete_when.is_none()
+            && (self.when_matched, self.when_new, self.when_missing) == Default::default()
+    }
+
     /// The columns to match by. The primary key's come in its own order.
     pub(super) fn key(&self, table: &Definition) -> Result<Vec<Column>> {
         let ids = self.on.as_ref().map(|names| table.column_ids(names)).transpose()?;

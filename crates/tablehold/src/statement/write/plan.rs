@@ -10,7 +10,7 @@ use tablehold_manifest::{Column, Definition, PartitionKey, PartitionMode, SaveMo
 use super::apply::{EarlierCommits, apply, check_key, check_replace, is_skipped};
 use super::define::define;
 use super::losses::Losses;
-use super::merge::MergeRows;
+use super::merge::{MergeRows, merge_whole_rows};
 use super::partitions::check_partitioned;
 use super::request::{Replace, WriteOptions};
 use crate::common::{Error, Isolation, Notice, Result, WriteResult};
@@ -170,6 +170,9 @@ impl Plan {
 
     /// Adds the rows to the open transaction, or commits them.
     pub(super) fn commit(&self, staged: &mut Staged) -> Result<WriteResult> {
+        if self.options.merge.is_some() {
+            return execute(&self.session, |work| merge_whole_rows(work, &self.options, staged));
+        }
         // A write that reads committed rows starts from a fresh snapshot, as the plan's may be
         // stale and unpinned.
         let checks_keys = self.appends_to().is_some_and(|table| table.has_key());

@@ -3,18 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, UInt64Array, new_null_array};
-use arrow_select::interleave::interleave;
-use arrow_select::take::{take, take_arrays};
+use arrow_array::{RecordBatch, UInt64Array};
+use arrow_select::take::take_arrays;
 use tablehold_expr::Scalar;
-use tablehold_manifest::{Column, Conflict, Definition, KeyList, RowIds, SaveMode};
+use tablehold_manifest::{Column, Conflict, Definition, KeyList, RowIds};
 
-use super::columns::{MergeColumns, omits};
+use super::build::{Builder, Written};
+use super::columns::MergeColumns;
 use super::decide::{Decision, Events, Known};
 use crate::common::{Error, Resources, Result, WriteResult};
 use crate::index::{Hit, KeyedRows, Lookup, tidy_index};
 use crate::query::{Query, Selection};
-use crate::stage::{Pipeline, Spool, batch_bytes, conform};
+use crate::stage::{Pipeline, Spool, batch_bytes};
 use crate::statement::write::apply::is_skipped;
 use crate::statement::write::merge_options::{MergeOptions, WhenMissing};
 use crate::statement::write::request::WriteOptions;
@@ -52,12 +52,6 @@ struct Merging<'a> {
     /// The rows that have one of the input's keys, if the others are to be deleted.
     matched: Option<RowIds>,
     result: WriteResult,
-}
-
-/// A row to write: see [`Decision::Write`]. `old` is an index among the batch's hits.
-struct Written {
-    rows: Range<usize>,
-    old: Option<usize>,
 }
 
 impl MergeRows {
@@ -145,9 +139,7 @@ impl MergeRows {
         };
         let Some(sequence) = sequence else { return Ok((side(work, rows, definition)?, None)) };
         let hidden = Arc::new(definition.tombstones(key, sequence));
-        if work.definition(&hidden.name).is_none() {
-            work.create(&hidden.name, &hidden, SaveMode::Append);
-        }
+        work.keep_tombstones(name, &hidden);
         let tombstones = work.keyed_rows(&hidden.name)?;
         let hidden = tombstones.definition().clone();
         Ok((side(work, rows, definition)?, Some(side(work, tombstones, hidden)?)))
@@ -167,7 +159,9 @@ impl Merging<'_> {
         let (hits, old_sequences) = self.find(&table.rows, &keys)?;
         let tombstones = tombstones.map(|side| (&side.rows, &mut side.pipeline));
         let (tombstone_hits, tombstone_sequences) = match &tombstones {
-            Some((known, _)) => self.find(known, &keys)?,
+            // Their key has the same columns, perhaps in another order.
+            Some((known, _)) => self
+                .find(known, &group(&columns.keys_by(rows, known.definition().key_columns())).0)?,
             None => Default::default(),
         };
         if let Some(matched) = &mut self.matched {
@@ -197,7 +191,10 @@ impl Merging<'_> {
                     Decision::Delete { is_remembered } => remembers = is_remembered,
                     Decision::Write { rows, keeps_old } => {
                         self.result.updated += u64::from(hit.is_some());
-                        written.push(Written { rows, old: hit.filter(|_| keeps_old) });
+                        written.push(Written {
+                            rows,
+                            old: hit.filter(|_| keeps_old).map(|at| &hits[at]),
+                        });
                     }
                 }
                 has_news = true;
@@ -207,17 +204,14 @@ impl Merging<'_> {
             outdated.extend(old_tombstone.filter(|_| has_news).map(|at| &tombstone_hits[at]));
         }
 
-        let new = self.build(rows, &written, &hits, &table.definition)?;
-        self.result.rows += new.num_rows() as u64;
+        let builder = Builder { columns, table: &table.definition, input: rows };
+        builder.write(&written, &mut self.lookup.pages, &mut table.pipeline)?;
+        self.result.rows += written.len() as u64;
         self.result.deleted += self.work.delete_hits(&table.definition.name, removed)?;
-        table.pipeline.push(batch_bytes(&new), None, || Ok(new))?;
         if let Some((known, pipeline)) = tombstones {
             self.work.delete_hits(&known.definition().name, outdated)?;
-            let values = columns
-                .key
-                .iter()
-                .chain(&columns.sequence)
-                .map(|it| columns.values(rows, it).clone());
+            let values =
+                known.definition().columns.iter().map(|it| columns.values(rows, it).clone());
             let values = take_arrays(&Vec::from_iter(values), &UInt64Array::from(remembered), None);
             let new = values.and_then(|it| RecordBatch::try_new(pipeline.schema().clone(), it));
             let new = new.map_err(Error::invalid)?;
@@ -244,43 +238,6 @@ impl Merging<'_> {
             sequences = (0..hits.len()).filter_map(|at| Scalar::from_array(array, at)).collect();
         }
         Ok((hits, sequences))
-    }
-
-    /// The rows to write, from the input's values and the old rows'.
-    fn build(
-        &mut self,
-        rows: &RecordBatch,
-        written: &[Written],
-        hits: &[Hit],
-        table: &Definition,
-    ) -> Result<RecordBatch> {
-        const INPUT: usize = 0;
-        const OLD: usize = 1;
-        const NULL: usize = 2;
-        let omissions = self.input.columns.omissions(rows);
-        let omitted = Vec::from_iter(omissions.iter().map(|(at, _)| table.columns[*at].clone()));
-        let kept = Vec::from_iter(written.iter().filter_map(|it| Some(&hits[it.old?])));
-        let old = self.lookup.pages.arrays(table, &kept, &omitted)?;
-
-        let firsts = UInt64Array::from_iter_values(written.iter().map(|it| it.rows.start as u64));
-        let arrays = rows.columns()[..table.columns.len()].iter().map(|it| take(it, &firsts, None));
-        let mut arrays: Vec<ArrayRef> = arrays.collect::<Result<_, _>>().map_err(Error::invalid)?;
-        for ((at, mark), old) in omissions.into_iter().zip(old) {
-            let mut olds = 0..;
-            let picks = written.iter().map(|Written { rows, old }| {
-                let old = old.and_then(|_| olds.next()).map(|at| (OLD, at));
-                let given = rows.clone().find(|row| !omits(mark, *row)).map(|row| (INPUT, row));
-                given.or(old).unwrap_or((NULL, 0))
-            });
-            let null = new_null_array(old.data_type(), 1);
-            let sources = [&**rows.column(at), &*old, &*null];
-            arrays[at] = interleave(&sources, &Vec::from_iter(picks)).map_err(Error::invalid)?;
-        }
-        let names = table.columns.iter().map(|column| &column.name);
-        conform(
-            &RecordBatch::try_from_iter(names.zip(arrays)).map_err(Error::invalid)?,
-            &table.schema(),
-        )
     }
 }
 

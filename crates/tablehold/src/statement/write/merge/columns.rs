@@ -114,7 +114,15 @@ impl MergeColumns {
     }
 
     pub(super) fn keys(&self, rows: &RecordBatch) -> KeyList {
-        KeyList::of_arrays(&Vec::from_iter(self.key.iter().map(|it| self.values(rows, it).clone())))
+        self.keys_by(rows, self.key.iter())
+    }
+
+    pub(super) fn keys_by<'a>(
+        &self,
+        rows: &RecordBatch,
+        key: impl Iterator<Item = &'a Column>,
+    ) -> KeyList {
+        KeyList::of_arrays(&Vec::from_iter(key.map(|it| self.values(rows, it).clone())))
     }
 
     /// The marks of the table's columns that some of `rows` leave out, by the columns' positions.
