@@ -1,6 +1,7 @@
 """Times gets, upserts, merges and loads by primary key, beside SQLite and DuckDB."""
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -15,16 +16,29 @@ from runs import FOLDER, HERE, Run, measure, program
 import tablehold
 
 US = "tablehold"
+NAMES = {"sqlite": "SQLite", "duckdb": "DuckDB"}
+LANGUAGES = ["Rust", "Python"]
 
 # Each key as SQL over the order's number, and its type.
 KEYS = {"integer": ("{}", "bigint"), "text": ("'order-' || md5(({})::text)[:16]", "text")}
 
 # The rivals of each job, at the usual size and at ten times that.
 RIVALS = {
+    "load": (["duckdb"], ["duckdb"]),
     "get": (["sqlite"], ["duckdb"]),
     "upsert": (["sqlite"], ["sqlite"]),
     "merge": (["sqlite", "duckdb"], ["sqlite", "duckdb"]),
-    "load": (["duckdb"], ["duckdb"]),
+}
+
+# The rival of each job that runs only from Python, with integer keys.
+LESSER_JOBS = {
+    "get_many": "sqlite",
+    "delete_keys": "sqlite",
+    "merge_one": "sqlite",
+    "merge_column": "sqlite",
+    "load_repeats": "duckdb",
+    "load_sorted": "duckdb",
+    "load_then_key": "duckdb",
 }
 
 CHANGED_ROWS = 200_000
@@ -68,12 +82,13 @@ def run(language: str, engine: str, job: str, inputs: Path) -> Run:
     python = [sys.executable, HERE / "key_jobs.py", engine]
     loaded, store = Path(f"{inputs}.{engine}"), FOLDER / "scratch"
     remove(store)
-    if job != "load" and not loaded.exists():
+    if not job.startswith("load") and not loaded.exists():
         measure([*python, "load", loaded, inputs])
-    if job == "get":
+    if job.startswith("get"):
         store = loaded
-    elif job != "load":
+    elif not job.startswith("load"):
         (shutil.copytree if loaded.is_dir() else shutil.copy)(loaded, store)
+    os.sync()
 
     if language == "Rust" and engine == US and job == "load":
         key_type = KEYS[inputs.name.split("-")[1]][1]
@@ -89,8 +104,11 @@ def run(language: str, engine: str, job: str, inputs: Path) -> Run:
         done = measure([program(US), "--db", store, *load])
         sums = tablehold.open(store).scan("t", columns="customer").to_polars().sum()
         return Run([str(sums.item())], done.seconds, done.peak_mib)
-    in_rust = language == "Rust" and engine != "duckdb"
-    done = measure([*([program("keys"), engine] if in_rust else python), job, store, inputs])
+    done = measure(
+        [*([program("keys"), engine] if language == "Rust" else python), job, store, inputs]
+    )
+    if job == "load" and not loaded.exists():
+        store.rename(loaded)
     return Run(done.printed[:1], float(done.printed[1]), done.peak_mib)
 
 
@@ -100,26 +118,38 @@ def show(seconds: float) -> str:
     return f"{seconds * 1e3:.1f} ms" if seconds < 1 else f"{seconds:.2f} s"
 
 
-def compare(language: str, job: str, rivals: list[str], inputs: Path, rounds: int) -> str:
-    engines = [US, *rivals]
-    runs = [[run(language, engine, job, inputs) for engine in engines] for _ in range(rounds)]
-    if len({it.printed[0] for each in runs for it in each}) > 1:
+def compare(
+    job: str, languages: list[str], rivals: list[str], inputs: Path, rounds: int
+) -> list[str]:
+    """A row of the report for each language. DuckDB always runs from Python."""
+
+    def runner(language: str, engine: str) -> tuple[str, str]:
+        return "Python" if engine == "duckdb" else language, engine
+
+    runs: dict[tuple[str, str], list[Run]] = {
+        runner(language, engine): [] for language in languages for engine in [US, *rivals]
+    }
+    for _ in range(rounds):
+        for each, done in runs.items():
+            done.append(run(*each, job, inputs))
+    if len({it.printed[0] for done in runs.values() for it in done}) > 1:
         raise SystemExit(f"the engines disagree on the rows of {job}: {runs}")
-    ours, *theirs = (
-        statistics.median(it.seconds for it in each) for each in zip(*runs, strict=True)
-    )
-    times = ", ".join(f"{name} {show(it)}" for name, it in zip(rivals, theirs, strict=True))
-    peak = max(each[0].peak_mib for each in runs)
-    return f"{show(ours)} | {peak:.0f} | {times} | {min(theirs) / ours:.2f}"
+
+    seconds = {each: statistics.median(it.seconds for it in done) for each, done in runs.items()}
+    rows = []
+    for language in languages:
+        ours, theirs = seconds[language, US], {it: seconds[runner(language, it)] for it in rivals}
+        times = ", ".join(f"{NAMES[name]} {show(it)}" for name, it in theirs.items())
+        peak, ratio = max(it.peak_mib for it in runs[language, US]), min(theirs.values()) / ours
+        rows.append(f"{language} | {show(ours)} | {peak:.0f} | {times} | {ratio:.2f}")
+    return rows
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", nargs="+", choices=RIVALS, default=list(RIVALS))
+    parser, jobs = argparse.ArgumentParser(description=__doc__), [*RIVALS, *LESSER_JOBS]
+    parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--keys", nargs="+", choices=KEYS, default=list(KEYS))
-    parser.add_argument(
-        "--languages", nargs="+", choices=["Rust", "Python"], default=["Rust", "Python"]
-    )
+    parser.add_argument("--languages", nargs="+", choices=LANGUAGES, default=LANGUAGES)
     parser.add_argument("--scales", nargs="+", type=float, default=[1, 10], help="default: 1 10")
     parser.add_argument("--rounds", type=int, default=3, help="default: 3")
     args = parser.parse_args()
@@ -127,11 +157,14 @@ def main() -> None:
         print(f"\n| {scale * 1.5:g} million rows | Key | From | Ours | MiB | Rivals | Ratio |")
         print("|---|---|---|--:|--:|--:|--:|")
         for job in args.jobs:
-            for kind in args.keys:
+            if job in RIVALS:
+                kinds, languages, rivals = args.keys, args.languages, RIVALS[job][scale >= 10]
+            else:
+                kinds, languages, rivals = ["integer"], ["Python"], [LESSER_JOBS[job]]
+            for kind in kinds:
                 inputs = make_inputs(kind, scale, probes=800_000 if scale < 10 else 120_000)
-                for language in args.languages:
-                    row = compare(language, job, RIVALS[job][scale >= 10], inputs, args.rounds)
-                    print(f"| {job} | {kind} | {language} | {row} |", flush=True)
+                for row in compare(job, languages, rivals, inputs, args.rounds):
+                    print(f"| {job} | {kind} | {row} |", flush=True)
     remove(FOLDER / "scratch")
 
 

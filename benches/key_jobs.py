@@ -1,23 +1,42 @@
 """One job of by_key.py, from Python. It prints a checksum, and the seconds of one operation.
 
-Usage: key_jobs.py tablehold|sqlite|duckdb get|upsert|merge|load STORE INPUTS
+Usage: key_jobs.py tablehold|sqlite|duckdb JOB STORE INPUTS
 """
 
+import logging
 import sqlite3
 import sys
 import time
-from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import tablehold
 
 UPSERTS = 20_000
 MERGE_ROWS = 10_000
+LIST_KEYS = 1000
+SMALL_MERGES = 5000
 
 COLUMNS = (
     "customer bigint, status text, price double, day date, priority text, clerk text, "
     "shipping integer, comment text"
 )
+
+
+def marks(keys: list[object]) -> str:
+    return ", ".join("?" * len(keys))
+
+
+def repeats(csv: str) -> str:
+    """Makes a file of the first rows of `csv`."""
+    with open(csv) as rows, open(f"{csv}.repeats.csv", "w") as copy:
+        copy.writelines(islice(rows, 1 + LIST_KEYS))
+    return copy.name
+
+
+def chunks(items: list[Any], length: int) -> list[list[Any]]:
+    return [items[at : at + length] for at in range(0, len(items), length)]
 
 
 class Tablehold:
@@ -42,6 +61,29 @@ class Tablehold:
     def merge(self, rows: Any) -> None:
         self.db.merge("t", rows)
 
+    def get_many(self, keys: list[object]) -> int:
+        return sum(row["customer"] for row in self.db.get_many("t", keys))
+
+    def delete_keys(self, keys: list[object]) -> None:
+        self.db.delete_keys("t", keys)
+
+    def merge_one(self, row: dict[str, Any]) -> None:
+        self.db.merge("t", [row])
+
+    def merge_column(self, rows: list[dict[str, Any]]) -> None:
+        self.db.merge("t", rows)
+
+    def load_repeats(self, csv: str, key_type: str) -> None:
+        schema = f"id {key_type}, {COLUMNS}"
+        self.db.load("t", csv, repeats(csv), schema=schema, primary_key="id", max_rejects=LIST_KEYS)
+
+    def load_sorted(self, csv: str, key_type: str) -> None:
+        self.db.load("t", csv, schema=f"id {key_type}, {COLUMNS}", sort_by=["day", "id"])
+
+    def load_then_key(self, csv: str, key_type: str) -> None:
+        self.db.load("t", csv, schema=f"id {key_type}, {COLUMNS}")
+        self.db.alter("t", primary_key="id")
+
     def checksum(self) -> int:
         batches = self.db.scan("t", columns="customer").to_batches()
         return sum(int(batch[0].to_numpy().sum()) for batch in batches)
@@ -49,6 +91,10 @@ class Tablehold:
 
 class Sqlite:
     UPSERT = "INSERT OR REPLACE INTO t VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    SET_CUSTOMER = (
+        "INSERT INTO t (id, customer) VALUES (:id, :customer) "
+        "ON CONFLICT DO UPDATE SET customer = excluded.customer"
+    )
 
     def __init__(self, path: str) -> None:
         self.db: Any = sqlite3.connect(path, isolation_level=None)
@@ -86,6 +132,21 @@ class Sqlite:
         self.db.executemany(self.UPSERT, rows)
         self.db.execute("COMMIT")
 
+    def get_many(self, keys: list[object]) -> int:
+        found = self.db.execute(f"SELECT * FROM t WHERE id IN ({marks(keys)})", keys)
+        return sum(row[1] for row in found)
+
+    def delete_keys(self, keys: list[object]) -> None:
+        self.db.execute(f"DELETE FROM t WHERE id IN ({marks(keys)})", keys)
+
+    def merge_one(self, row: dict[str, Any]) -> None:
+        self.db.execute(self.SET_CUSTOMER, row)
+
+    def merge_column(self, rows: list[dict[str, Any]]) -> None:
+        self.db.execute("BEGIN")
+        self.db.executemany(self.SET_CUSTOMER, rows)
+        self.db.execute("COMMIT")
+
     def checksum(self) -> int:
         return int(self.db.execute("SELECT sum(customer) FROM t").fetchone()[0])
 
@@ -107,44 +168,61 @@ class Duckdb(Sqlite):
         self.db.register("changes", rows)
         self.db.execute("INSERT OR REPLACE INTO t SELECT * FROM changes")
 
+    def load_repeats(self, csv: str, key_type: str) -> None:
+        self.load(csv, key_type)
+        self.db.execute("INSERT OR IGNORE INTO t FROM read_csv(?)", [repeats(csv)])
+
+    def load_sorted(self, csv: str, key_type: str) -> None:
+        self.db.execute(f"CREATE TABLE t (id {key_type}, {COLUMNS})")
+        self.db.execute("INSERT INTO t FROM read_csv(?) ORDER BY day, id", [csv])
+
+    def load_then_key(self, csv: str, key_type: str) -> None:
+        self.db.execute(f"CREATE TABLE t (id {key_type}, {COLUMNS})")
+        self.db.execute("COPY t FROM ? (HEADER)", [csv])
+        self.db.execute("ALTER TABLE t ADD PRIMARY KEY (id)")
+
 
 ENGINES: dict[str, Any] = {"tablehold": Tablehold, "sqlite": Sqlite, "duckdb": Duckdb}
 
 
-def main() -> None:
-    engine, job, path, folder = sys.argv[1:]
-    store, inputs = ENGINES[engine](path), tablehold.open(folder, read_only=True)
-    operation: Callable[[Any], Any]
-    if job == "load":
-        is_text = inputs.describe("probes").columns[0].type == "string"
-        operation, items = (
-            lambda csv: store.load(csv, "text" if is_text else "bigint"),
-            [f"{folder}.csv"],
-        )
-    elif job == "get":
+def prepare(store: Any, job: str, folder: str) -> list[Any]:
+    """Warms the store for a read, and returns the argument of each call to time."""
+    inputs = tablehold.open(folder, read_only=True)
+    if job.startswith("get") or job == "delete_keys":
         keys = [row["id"] for row in inputs.scan("probes")]
-        warming, items = keys[: len(keys) // 4 * 3], keys[len(keys) // 4 * 3 :]
-        if engine == "duckdb":
+        warming, keys = keys[: len(keys) // 4 * 3], keys[len(keys) // 4 * 3 :]
+        if isinstance(store, Duckdb):
             # Its look-ups are slow, and it caches whole blocks.
-            warming = warming[: len(items)]
+            warming = warming[: len(keys)]
             store.db.execute("SET memory_limit = '512MiB'")
-        for key in warming:
+        for key in warming if job.startswith("get") else []:
             store.get(key)
-        operation = store.get
-    elif job == "upsert":
-        operation, items = (
-            store.upsert,
-            [store.row(it) for it in inputs.scan("changes", limit=UPSERTS)],
-        )
-    else:
+        return keys if job == "get" else chunks(keys, LIST_KEYS)[:30]
+    if job == "upsert":
+        return [store.row(it) for it in inputs.scan("changes", limit=UPSERTS)]
+    if job == "merge":
         table = inputs.scan("changes").to_arrow()
         firsts = range(0, len(table), MERGE_ROWS)
-        operation, items = store.merge, [store.rows(table.slice(it, MERGE_ROWS)) for it in firsts]
+        return [store.rows(table.slice(it, MERGE_ROWS)) for it in firsts]
+    rows = inputs.scan("changes", columns=["id", "customer"]).to_list()
+    return rows[:SMALL_MERGES] if job == "merge_one" else chunks(rows, MERGE_ROWS)[:10]
 
-    start = time.perf_counter()
-    results = [operation(item) for item in items]
-    seconds = (time.perf_counter() - start) / len(items)
-    print(sum(results) if job == "get" else store.checksum(), seconds)
+
+def main() -> None:
+    logging.disable(logging.WARNING)
+    engine, job, path, folder = sys.argv[1:]
+    store = ENGINES[engine](path)
+    if job.startswith("load"):
+        calls: list[Any] = [
+            (f"{folder}.csv", "text" if "-text-" in Path(folder).name else "bigint")
+        ]
+    else:
+        calls = [(item,) for item in prepare(store, job, folder)]
+
+    operation, start = getattr(store, job), time.perf_counter()
+    results = [operation(*arguments) for arguments in calls]
+    seconds = (time.perf_counter() - start) / len(calls)
+    print(sum(results) if job.startswith("get") else store.checksum(), seconds)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 //! Primary keys between transactions, threads and handles.
 
 use std::thread;
+use std::time::Duration;
 
 use tablehold::{
     Conflict, Database, Error, Isolation, MergeOptions, PartitionMode, Result, Row, SaveMode,
     Transaction, col,
 };
+use tablehold_sim::Disk;
 
 use crate::support::*;
 
@@ -192,4 +194,40 @@ fn transact_gives_up_at_the_hundredth_conflict_and_never_retries_another_error()
     });
     assert_duplicate(outcome, 1);
     assert_eq!((runs, get(&db, 2)), (101, None));
+}
+
+#[test]
+fn a_small_write_with_no_pin_survives_a_rival_and_a_vacuum_at_any_operation() {
+    #[derive(serde::Serialize)]
+    struct Pair {
+        id: i64,
+        n: i64,
+    }
+    let open = |disk: &Disk| {
+        Database::options().file_system(disk.process()).lock_timeout(Duration::ZERO).open("/db")
+    };
+    for operation in 0.. {
+        let disk = Disk::new(operation);
+        let db = open(&disk).unwrap();
+        keyed(&db, [(1, 1), (2, 2), (4, 4)]);
+        db.flush("t").unwrap();
+        let (db, rival) = (open(&disk).unwrap(), open(&disk).unwrap());
+        let (send, outcome) = std::sync::mpsc::channel();
+        disk.interrupt(disk.operations() + operation, move |_| {
+            let run = || {
+                rival.upsert("t", [1, 3].map(|id| Pair { id, n: 8 }))?;
+                rival.compact("t").run()?;
+                rival.vacuum().retain(Duration::ZERO).run()
+            };
+            send.send(run()).unwrap();
+        });
+        let ours = db.upsert("t", [1, 2, 3].map(|id| Pair { id, n: 9 })).unwrap();
+        disk.repair();
+        let Ok(theirs) = outcome.try_recv() else { return assert!(operation > 15) };
+        assert!(matches!(theirs, Ok(_) | Err(Error::Busy { .. })), "at {operation}: {theirs:?}");
+        let n = if theirs.is_ok() && ours.deleted == 2 { 8 } else { 9 };
+        let rows = [(1, n), (2, 9), (3, n)].map(Some);
+        assert_eq!(db.get_many("t", [1, 2, 3]).unwrap(), rows, "at {operation}");
+        assert_eq!(db.scan("t").count().unwrap(), 4);
+    }
 }

@@ -47,17 +47,17 @@ impl Workspace {
         mut redo: impl FnMut(Workspace, &Catalog) -> Result<Workspace>,
     ) -> Result<Committed<Version>> {
         self.require_features()?;
-        let (store, mut work, mut _pin) = (self.store.clone(), self, None);
+        let (store, mut work, mut pin) = (self.store.clone(), self, None);
         for attempt in 0..OPTIMISTIC_ATTEMPTS {
             if attempt > 0 {
-                let (latest, pin) = store.pin_latest()?;
-                _pin = Some(pin);
+                let (latest, held) = store.pin_latest()?;
+                pin = Some(held);
                 work = redo(work, &latest)?;
             }
             if work.is_idle() {
                 return Ok(Committed::with_nothing_due(work.catalog.version()));
             }
-            match work.attempt() {
+            match work.attempt(pin.is_some() || work.is_pinned()) {
                 Ok(Outcome::Committed(version)) => return Ok(work.committed_as(version)),
                 Ok(Outcome::Withdrawn) => {}
                 Err(Error::Conflict { .. }) if on_conflict == OnConflict::Retry => {}
@@ -85,13 +85,15 @@ impl Workspace {
 
     /// Tries to commit, and withdraws rather than do slow work under the writer lock.
     ///
-    /// The caller holds no lock. It has pinned the workspace's snapshot, unless the workspace is
-    /// blind.
-    fn attempt(&self) -> Result<Outcome> {
+    /// The caller holds no lock. Without a pin on the workspace's snapshot, all the validation is
+    /// done under the writer lock, which keeps the latest version's files.
+    fn attempt(&self, is_pinned: bool) -> Result<Outcome> {
         // A group's leader decides for one member at a time, so do as much as possible before
         // joining the group.
         let (work, ready) = if self.is_blind() {
             (self.clone(), Some(self.proposal()?))
+        } else if !is_pinned {
+            (self.clone(), None)
         } else {
             match self.clone().validate(&self.store.latest()?)? {
                 Validated::Holds(work) => (work, None),

@@ -68,7 +68,8 @@ impl Workspace {
     /// Adds rows that were staged for the table's present definition, and enforces its primary key.
     /// Returns how many rows they replaced.
     ///
-    /// If the table has a key and committed rows, the caller has pinned the workspace's snapshot.
+    /// If the table has a key, the caller has pinned the workspace's snapshot, or is ready for an
+    /// error.
     pub(crate) fn add(
         &mut self,
         table: &str,
@@ -82,7 +83,7 @@ impl Workspace {
     }
 
     /// Makes sure that no row in the workspace, and no other staged row, has a staged row's key.
-    /// Returns how many rows it deleted for that. The caller has pinned the workspace's snapshot.
+    /// Returns how many rows it deleted for that.
     fn free_keys(&mut self, table: &str, staged: &Staged, on_taken: OnTakenKey) -> Result<u64> {
         let site = Site::from(&self.store);
         let (new, old) = (staged.unique_table(&site)?, self.rows_unread(table)?);
@@ -114,7 +115,7 @@ impl Workspace {
     }
 
     /// The conflict if `latest` has gained a row with the key of one of the draft's own rows. The
-    /// draft's other checks have passed. The caller has pinned its base.
+    /// draft's other checks have passed. The caller has pinned its base, or holds the writer lock.
     pub(super) fn key_conflict(&self, entry: &Entry, latest: &Table) -> Result<Option<Conflict>> {
         let draft = &entry.draft;
         let (Some(base), Some(own)) = (draft.base(), draft.own()) else { return Ok(None) };

@@ -86,7 +86,8 @@ impl Session {
     ///
     /// In an implicit transaction the statement commits, and may run several times to get there.
     /// Its first run is on the workspace `first`, if there is one. If `first` has no pin, the
-    /// statement must read no committed file.
+    /// statement must add no rows to the read set. It runs again with a pin if vacuum gets in its
+    /// way.
     pub(crate) fn change(
         &self,
         first: Option<Workspace>,
@@ -117,7 +118,12 @@ impl Session {
             self.store.options().check_interrupt()?;
             Ok(work)
         };
-        let work = run(first.map_or_else(|| self.start(), Ok)?)?;
+        let first = first.map_or_else(|| self.start(), Ok)?;
+        let is_pinned = first.is_pinned();
+        let work = match run(first) {
+            Err(Error::Damaged(_) | Error::Io { .. }) if !is_pinned => run(self.start()?)?,
+            work => work?,
+        };
         let Committed { result: version, due } = work.commit(on_conflict, |stale, latest| {
             // Dropping the stale workspace removes the files that only the previous run needed.
             drop(stale);

@@ -48,8 +48,8 @@ impl Workspace {
 
     /// Checks the workspace against the snapshot `latest`. It may read files, and it writes none.
     ///
-    /// The caller has pinned the workspace's snapshot, unless the workspace depends on no committed
-    /// row. The caller may hold the writer lock.
+    /// The caller has pinned the workspace's snapshot, or holds the writer lock. Only a read set
+    /// with rows in it needs the pin even then.
     pub(super) fn validate(mut self, latest: &Catalog) -> Result<Validated> {
         debug_assert!(latest.version() >= self.catalog.version(), "a snapshot never goes back");
         if latest.version() == self.catalog.version() {

@@ -23,8 +23,8 @@ pub(crate) struct Workspace {
     /// that were read from it.
     pub(super) reads: Map<String, List<Arc<Selection>>>,
     pub(super) claims: Claims,
-    /// Pins the first snapshot, and so all later ones. `None` if no committed file will be read, or
-    /// if the commit loop holds the pin.
+    /// Pins the first snapshot, and so all later ones. `None` if the commit loop holds the pin,
+    /// or if the statement can do without one.
     pub(super) pin: Option<Arc<Pin>>,
 }
 

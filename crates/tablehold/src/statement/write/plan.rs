@@ -170,14 +170,28 @@ impl Plan {
 
     /// Adds the rows to the open transaction, or commits them.
     pub(super) fn commit(&self, staged: &mut Staged) -> Result<WriteResult> {
-        if self.options.merge.is_some() {
-            return execute(&self.session, |work| merge_whole_rows(work, &self.options, staged));
-        }
         // A write that reads committed rows starts from a fresh snapshot, as the plan's may be
         // stale and unpinned.
         let checks_keys = self.appends_to().is_some_and(|table| table.has_key());
         let reads = self.options.replace.is_some() || checks_keys && !self.work.is_pinned();
-        let first = (!reads).then(|| self.work.clone());
+        self.commit_from((!reads).then(|| self.work.clone()), staged)
+    }
+
+    /// As [`commit`](Self::commit), for a few rows that were staged right after the plan's
+    /// snapshot. A pin would cost more than looking up their keys, so they try without one.
+    pub(super) fn commit_flat(&self, staged: &mut Staged) -> Result<WriteResult> {
+        let only_looks_up =
+            self.options.replace.is_none() || self.options.upserts_by_key(&staged.definition);
+        let is_quick = only_looks_up && self.session.isolation() != Isolation::Serializable;
+        let first = is_quick.then(|| self.work.clone());
+        if self.options.merge.is_none() {
+            return self.commit_from(first, staged);
+        }
+        let statement = |work: &mut Workspace| merge_whole_rows(work, &self.options, staged);
+        Ok(run_due(self.store(), self.session.change(first, OnConflict::Retry, statement)?))
+    }
+
+    fn commit_from(&self, first: Option<Workspace>, staged: &mut Staged) -> Result<WriteResult> {
         // At these levels an overwrite must not remove rows that it never saw, as a retry would.
         let protects_rows = self.overwrites() && self.session.isolation().keeps_snapshot();
         let on_conflict = if protects_rows { OnConflict::Fail } else { OnConflict::Retry };

@@ -166,7 +166,7 @@ impl Sink {
     /// that is `Ok`.
     pub(crate) fn finish(mut self, fed: Result<()>) -> Result<WriteResult> {
         let ended = fed.and_then(|()| match self.staged.take() {
-            Some(mut staged) => self.plan.commit(&mut staged),
+            Some(mut staged) => self.plan.commit_flat(&mut staged),
             None => Ok(self.commit_open()?.0),
         });
         match (ended, self.committed) {

@@ -9,7 +9,7 @@ use crate::statement::write::apply::is_skipped;
 use crate::statement::write::request::WriteOptions;
 use crate::transaction::{OnTakenKey, Workspace};
 
-/// The caller has pinned the workspace's snapshot, or holds the writer lock with the latest one.
+/// The caller has pinned the workspace's snapshot, or is ready for an error.
 pub(crate) fn merge_whole_rows(
     work: &mut Workspace,
     options: &WriteOptions,
