@@ -194,7 +194,9 @@ def prepare(store: Any, job: str, folder: str) -> list[Any]:
         if isinstance(store, Duckdb):
             # Its look-ups are slow, and it caches whole blocks.
             warming = warming[: len(keys)]
-            store.db.execute("SET memory_limit = '512MiB'")
+            # With text keys it runs out of memory in 512 MiB.
+            limit = "2GiB" if isinstance(keys[0], str) else "512MiB"
+            store.db.execute(f"SET memory_limit = '{limit}'")
         for key in warming if job.startswith("get") else []:
             store.get(key)
         return keys if job == "get" else chunks(keys, LIST_KEYS)[:30]

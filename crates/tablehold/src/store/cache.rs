@@ -15,7 +15,7 @@ use tablehold_index::Block;
 
 use crate::common::Result;
 
-/// The memory that an item takes in the cache and the allocator, apart from its own.
+/// The memory that an item takes in the cache, apart from its own.
 const ITEM_OVERHEAD_BYTES: usize = 256;
 
 /// An item must fit in one shard, and a column chunk of a file without small pages can be large.
@@ -63,7 +63,8 @@ struct ByBytes;
 
 impl Weighter<Slot, (Item, usize)> for ByBytes {
     fn weight(&self, _: &Slot, (_, bytes): &(Item, usize)) -> u64 {
-        (bytes + ITEM_OVERHEAD_BYTES) as u64
+        // An allocator rounds sizes up, and leaves gaps as items come and go.
+        (bytes + bytes / 4 + ITEM_OVERHEAD_BYTES) as u64
     }
 }
 
