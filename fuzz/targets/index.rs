@@ -39,12 +39,15 @@ libfuzzer_sys::fuzz_target!(|input: (Vec<Edit>, u16)| {
     let (disk, (edits, key)) = (SAMPLE.with(|sample| sample.copy(0)), input);
     for (is_data, at, change) in &edits {
         let ending = if *is_data { "parquet" } else { "index" };
-        let path = disk.files().into_iter().find(|it| it.extension().is_some_and(|it| it == ending));
+        let path =
+            disk.files().into_iter().find(|it| it.extension().is_some_and(|it| it == ending));
         let edit = |bytes: &mut Vec<u8>| {
             let at = usize::from(*at) % (bytes.len() + 1);
             let new = match change {
                 Change::Overwrite(new) => new.clone(),
-                Change::CopyFrom(from, length) => bytes.iter().copied().skip((*from).into()).take((*length).into()).collect(),
+                Change::CopyFrom(from, length) => {
+                    bytes.iter().copied().skip((*from).into()).take((*length).into()).collect()
+                }
                 Change::Cut => return bytes.truncate(at),
             };
             bytes[at..].iter_mut().zip(new).for_each(|(old, new)| *old = new);

@@ -4,7 +4,7 @@
 
 #![no_main]
 
-use tablehold_manifest::{Catalog, Commit, Content, PackedRows, KeyList};
+use tablehold_manifest::{Catalog, Commit, Content, KeyList, PackedRows};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (mut catalog, mut rest) = (Catalog::default(), input);
@@ -32,11 +32,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         drop((definition.schema(), definition.partition_names(), definition.shard_names()));
         assert_eq!(table.buckets().map(|(_, bucket)| bucket.rows()).sum::<u64>(), table.rows());
         for (hash, row) in table.inline_rows_with_hashes() {
-let mut key = KeyList::default();
-row.values.put_key(definition, &mut key).expect("it was read when it was added");
-assert_eq!(key.get(0).hash(), hash);
-}
-let all: Vec<_> = definition.columns.iter().map(|column| column.id).collect();
+            let mut key = KeyList::default();
+            row.values.put_key(definition, &mut key).expect("it was read when it was added");
+            assert_eq!(key.get(0).hash(), hash);
+        }
+        let all: Vec<_> = definition.columns.iter().map(|column| column.id).collect();
         for (place, bucket) in table.buckets() {
             place.partition.iter().for_each(|value| drop(value.to_string()));
             bucket.pieces().for_each(|piece| match &piece.content {
