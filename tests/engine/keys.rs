@@ -286,7 +286,7 @@ fn a_key_of_any_flat_type_is_found_by_its_value_or_its_text() {
         assert_eq!(row.to_batch(), read(db.scan("t")));
         let values = (0..columns.len()).rev().map(|at| row.value(&format!("C{at}")).unwrap());
         assert!(db.get::<Row>("t", Key::from_iter(values)).unwrap().is_some());
-        assert_fails(db.get::<Row>("t", (1, 2)), &["cannot have 2 values"]);
+        assert_fails(db.get::<Row>("t", (1, 2)), &["this one has 2"]);
     }
 }
 

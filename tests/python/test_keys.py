@@ -202,3 +202,23 @@ def test_a_few_dicts_are_stored_or_refused_as_many_are(db, type_):
     others = [None, "2026-03-04", b"x", at, at.date(), at.time(), at.replace(tzinfo=dt.UTC)]
     for value in numbers + others:
         assert stored("few", value, 2) == stored("many", value, 300), value
+
+
+@pytest.mark.parametrize("keys", [[{"seen": 2}], polars.DataFrame({"seen": [2]})])
+def test_another_column_is_not_taken_for_the_key(owls, keys):
+    with pytest.raises(tablehold.BadInputError, match="the keys lack it"):
+        owls.delete_keys("owls", keys)
+    assert owls.count("owls") == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "condition"),
+    [
+        ([{"ring": 3, "gone": None}], "gone"),
+        ([{"ring": 3, "gone": None, "op": "u"}], "gone or op like 'd%'"),
+        (pandas.DataFrame({"ring": [3], "op": [float("nan")]}), "op = 'd'"),
+    ],
+)
+def test_a_delete_flag_that_is_null_throughout_deletes_nothing(owls, rows, condition):
+    owls.merge("owls", rows, delete_when=condition)
+    assert owls.count("owls") == 3

@@ -93,6 +93,9 @@ fn parse_type(text: &str) -> Result<DataType, String> {
         ("time" | "time without time zone", None) => TIME,
         ("timestamp" | "datetime" | "timestamp without time zone", None) => TIMESTAMP,
         ("timestamptz" | "timestamp with time zone", None) => timestamptz(),
+        _ if text.ends_with("primary key") => {
+            return Err("a primary key is given by an option of its own".to_owned());
+        }
         _ => return Err(format!("{text:?} is not a type; the types are {TYPE_NAMES}")),
     })
 }

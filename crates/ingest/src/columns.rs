@@ -99,6 +99,14 @@ impl Columns {
         .map(Sampler))
     }
 
+    /// Adds the columns that the header of a later CSV input names. Those in `known` take their
+    /// types from it.
+    pub fn add_header(&mut self, known: &Schema, reader: &TextReader) {
+        if let (Inference::Csv(own), TextKind::Csv(csv)) = (&mut self.0, &reader.kind) {
+            own.add_header(known, csv);
+        }
+    }
+
     /// Widens the inferred types to fit more records.
     pub fn learn(&mut self, guesses: Guesses) {
         match (&mut self.0, guesses.0) {

@@ -93,3 +93,40 @@ fn a_parameter_reaches_every_flag_that_takes_sql() {
     assert_eq!(shell.run("scan owls"), "ring,kind,seen\n5,007,0\n");
     assert!(shell.fail("delete owls --where ring=:r", "").1.contains(":r has no value"));
 }
+
+#[test]
+fn a_merge_deletes_no_row_for_a_record_or_a_file_that_it_could_not_read() {
+    let (shell, merge) = (owls(), "merge owls - --when-missing delete");
+    let (_, message) = shell.fail(&format!("{merge} --max-rejects 5"), "ring,seen\n-1,2\n2,x\n");
+    assert!(message.contains("rejected record"), "{message}");
+    assert!(shell.fail(merge, "").1.contains("every row"));
+    assert_eq!(shell.run("count owls"), "2\n");
+    shell.feed(merge, "ring\n");
+    assert_eq!(shell.run("count owls"), "0\n");
+}
+
+#[test]
+fn a_merge_takes_its_columns_from_all_its_files() {
+    for (ending, files) in [
+        ("csv", ["ring,kind\n2,snowy\n", "ring,seen,gone\n3,4,\n", "ring,gone\n-1,true\n"]),
+        (
+            "jsonl",
+            [
+                r#"{"ring":2,"kind":"snowy"}"#,
+                r#"{"ring":3,"seen":4,"gone":null}"#,
+                r#"{"ring":-1,"gone":true}"#,
+            ],
+        ),
+    ] {
+        for first in 0..3 {
+            let (shell, mut line) = (owls(), "merge owls --delete-when gone".to_owned());
+            for at in (first..first + 3).map(|at| at % 3) {
+                std::fs::write(shell.path(&format!("{at}.{ending}")), files[at]).unwrap();
+                line += &format!(" {at}.{ending}");
+            }
+            shell.run(&line);
+            assert_eq!(shell.run("get owls 2 3"), "ring,kind,seen\n2,snowy,1\n3,,4\n", "{line}");
+            assert_eq!(shell.run("count owls"), "2\n");
+        }
+    }
+}

@@ -52,6 +52,19 @@ impl CsvSchema {
         CsvSchema { schema: Schema::new(fields).into(), candidates }
     }
 
+    /// Adds the columns that the header of a later input names.
+    pub(crate) fn add_header(&mut self, known: &Schema, reader: &CsvReader) {
+        let (own, later) = (by_name(self.schema.fields()), CsvSchema::new(known, reader));
+        let mut fields = self.schema.fields().to_vec();
+        for (field, candidates) in later.schema.fields().iter().zip(later.candidates) {
+            if reader.dialect.header.is_some() && !own.contains_key(&fold_name(field.name())) {
+                fields.push(field.clone());
+                self.candidates.push(candidates);
+            }
+        }
+        self.schema = Schema::new(fields).into();
+    }
+
     /// A sampler for one input, or `None` if no type can change any more.
     pub(crate) fn sampler(&self, reader: &CsvReader) -> Result<Option<CsvSampler>> {
         let open =

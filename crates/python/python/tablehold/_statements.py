@@ -106,8 +106,7 @@ class Statements(Reader):
         `delete_when` is an SQL condition on the input. `when_matched` and `when_new` can be
         "ignore", and `when_missing` can be "delete".
         """
-        keywords = prepare(options, LoadOptions.__optional_keys__)
-        keywords["merge"] = {
+        own: dict[str, object] = {
             "on": on,
             "sequence_by": sequence_by,
             "delete_when": delete_when,
@@ -115,6 +114,7 @@ class Statements(Reader):
             "when_new": when_new,
             "when_missing": when_missing,
         }
+        keywords = prepare(options, LoadOptions.__optional_keys__.union(own)) | {"merge": own}
         if _sources.are_files(data):
             return self._load(table, [cast(_sources.File, data)], keywords)
         rows = _sources.rows(cast(_sources.Data, data))

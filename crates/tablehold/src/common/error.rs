@@ -196,8 +196,9 @@ impl Error {
 
     pub(crate) fn no_key(table: &Definition) -> Error {
         Error::Invalid(format!(
-            "{:?} has no primary key; alter the table to give it one",
-            table.name
+            "{:?} has no primary key; give it one with {}, when you create or alter it",
+            table.name,
+            ingest::spell::option("primary_key")
         ))
     }
 

@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use tablehold_manifest::{
-    Catalog, Conflict, Place, RowId, RowIds, Table, Verdict, column_conflict, span, table_conflict,
+    Catalog, Conflict, Place, RowId, RowIds, Table, Verdict, column_conflict, owner_of, span,
+    table_conflict,
 };
 
 use super::keys::{OnTakenKey, constraint_conflict};
@@ -68,17 +69,14 @@ impl Workspace {
                 Verdict::Conflict(cause) => Some(cause),
             };
             if let Some(cause) = cause {
-                return Err(Error::Conflict {
-                    table: stored_name(name, [table, entry.draft.base()]),
-                    cause,
-                });
+                return Err(conflict(&stored_name(name, [table, entry.draft.base()]), cause));
             }
             self.draft(name).rebase(table)?;
         }
         for (name, reads) in &self.reads {
             let (before, after) = (self.catalog.table(name), latest.table(name));
             if let Some(cause) = self.read_conflict(before, after, reads)? {
-                return Err(Error::Conflict { table: stored_name(name, [after, before]), cause });
+                return Err(conflict(&stored_name(name, [after, before]), cause));
             }
         }
         self.catalog = latest.clone();
@@ -218,6 +216,14 @@ impl<'a> Since<'a> {
     /// Whether every row that is gone is still in a delete bitmap. If not, the files must be read.
     fn lists_deletes(&self) -> bool {
         self.before.purged() == self.after.purged()
+    }
+}
+
+/// A conflict among tombstones is reported as one in the table that owns them.
+fn conflict(table: &str, cause: Conflict) -> Error {
+    match owner_of(table) {
+        Some(owner) => Error::Conflict { table: owner.to_owned(), cause: Conflict::RowsChanged },
+        None => Error::Conflict { table: table.to_owned(), cause },
     }
 }
 

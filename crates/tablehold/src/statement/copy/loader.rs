@@ -13,7 +13,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use tablehold_expr::fold_name;
 use tablehold_ingest::{
-    self as ingest, BatchReader, Columns, Heading, Input, KnownColumns, Source, TextReader,
+    self as ingest, BatchReader, Columns, Heading, Input, KnownColumns, Source, TextReader, spell,
     stored_schema,
 };
 use tablehold_manifest::ShardId;
@@ -60,6 +60,12 @@ impl Loader {
     pub(super) fn new(sink: Sink, options: CopyOptions) -> Result<Loader> {
         if options.autocommit {
             sink.plan.check_autocommit()?;
+        }
+        if options.max_rejects > 0 && sink.plan.deletes_missing() {
+            return Err(Error::Invalid(format!(
+                "a merge that deletes missing rows cannot have {}: it would delete the row of each rejected record",
+                spell::name("max_rejects")
+            )));
         }
         let files = RejectFiles::new(sink.plan.store().root().system(), &options);
         let known = sink.plan.known_columns(options.columns.as_deref())?;
@@ -110,7 +116,7 @@ impl Loader {
         } else {
             let (bytes, notices) = (self.bytes, self.sink.notices.len());
             match (self.run(streams, spare.is_some(), report), spare) {
-                (Err(_), Some(streams)) if self.tally.guessed_wrong => {
+                (Err(error), Some(streams)) if self.may_pass_with_all_types(&error) => {
                     self.learn_types(copies(&streams).unwrap_or_default())?;
                     self.tally.restart(&self.options)?;
                     (self.target, self.bytes) = (None, bytes);
@@ -128,6 +134,15 @@ impl Loader {
         Ok(())
     }
 
+    /// Whether a call that failed may succeed once every input has been read for its columns and
+    /// types. A merge takes its columns from all its inputs.
+    fn may_pass_with_all_types(&self, error: &Error) -> bool {
+        let may_lack_column = self.sink.plan.options.merge.is_some()
+            && self.tally.rejected == 0
+            && matches!(error, Error::BadInput(_) | Error::Invalid(_));
+        self.tally.guessed_wrong || may_lack_column
+    }
+
     pub(super) fn take_rejects(&mut self) -> Vec<u64> {
         self.tally.numbers.as_mut().map(std::mem::take).unwrap_or_default()
     }
@@ -138,6 +153,7 @@ impl Loader {
         if let Some(skipped) = self.sink.plan.skipped() {
             return Ok(skipped);
         }
+        let loaded = loaded.and_then(|()| self.check_not_blank());
         let loaded =
             loaded.and_then(|()| self.tally.files.open()).and_then(|()| self.open().map(drop));
         let headed =
@@ -146,6 +162,18 @@ impl Loader {
         self.sink.notices.extend(self.columns.iter().flat_map(Columns::notices).map(Notice::Input));
         self.sink.notices.extend(self.tally.notices());
         Ok(WriteResult { rejected: self.tally.rejected, ..self.sink.finish(loaded.and(synced))? })
+    }
+
+    /// A file of no bytes is more often a failed download than a wish to delete every row.
+    fn check_not_blank(&self) -> Result<()> {
+        let has_columns = self.columns.is_some() || self.sink.plan.options.schema.is_some();
+        if has_columns || !self.sink.plan.deletes_missing() {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "the input is empty, so the merge would delete every row; to do that, give a header or {}",
+            spell::option("schema")
+        )))
     }
 
     fn run(
@@ -351,7 +379,11 @@ impl Loader {
                     continue;
                 }
             };
+            let known = self.sink.plan.options.merge.is_some().then(|| self.known.clone());
             let columns = self.columns_of_text(&mut reader)?;
+            if let Some(KnownColumns::Types(known)) = &known {
+                columns.add_header(known, &reader);
+            }
             let Some(sampler) = columns.sampler(&reader)?.map(Arc::new) else { continue };
             let mut tasks = VecDeque::new();
             while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {

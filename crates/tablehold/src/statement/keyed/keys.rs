@@ -27,7 +27,7 @@ impl<I: IntoIterator<Item: Into<Key>>> From<I> for Keys {
 
 impl Keys {
     /// The key of each row of some batches. They have the key's columns by name, and may have
-    /// others. For a key of one column, a batch of one column can give it any name.
+    /// others.
     pub fn of_batches(batches: impl IntoIterator<Item = RecordBatch>) -> Keys {
         Keys(Source::Batches(batches.into_iter().collect()))
     }
@@ -57,7 +57,7 @@ pub(super) fn encode_keys(keys: &[Key], table: &Definition) -> Result<KeyList> {
     for key in keys {
         if key.values().len() != table.key_columns().len() {
             return Err(Error::Invalid(format!(
-                "the primary key of {:?} is {}, so a key cannot have {} values",
+                "the primary key of {:?} is {}, so a key needs one value for each; this one has {}",
                 table.name,
                 table.names_of(&table.properties.primary_key).join(", "),
                 key.values().len()
@@ -100,12 +100,10 @@ fn convert(value: &Scalar, Column { name, data_type, .. }: &Column) -> Result<Sc
 /// The columns of `batch` that make up the primary key, in the key's order and types.
 fn key_columns(batch: &RecordBatch, table: &Definition) -> Result<RecordBatch> {
     check_buffers(batch)?;
-    let (fields, is_single) =
-        (batch.schema_ref().fields(), batch.num_columns() == 1 && table.key_columns().len() == 1);
+    let fields = batch.schema_ref().fields();
     let mut columns = Vec::new();
     for Column { name, .. } in table.key_columns() {
-        let position =
-            fields.iter().position(|it| is_single || fold_name(it.name()) == fold_name(name));
+        let position = fields.iter().position(|it| fold_name(it.name()) == fold_name(name));
         let position = position.ok_or_else(|| {
             BadInput::in_column(name, "it is in the primary key, and the keys lack it")
         })?;

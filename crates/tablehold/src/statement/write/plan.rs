@@ -11,6 +11,7 @@ use super::apply::{EarlierCommits, apply, check_key, check_replace, is_skipped};
 use super::define::define;
 use super::losses::Losses;
 use super::merge::{MergeRows, merge_whole_rows};
+use super::merge_options::WhenMissing;
 use super::partitions::check_partitioned;
 use super::request::{Replace, WriteOptions};
 use crate::common::{Error, Isolation, Notice, Result, WriteResult};
@@ -136,6 +137,11 @@ impl Plan {
             }
         };
         Ok(KnownColumns::Exactly(Schema::new(fields).into()))
+    }
+
+    /// Whether the write deletes every row that its input does not name.
+    pub(crate) fn deletes_missing(&self) -> bool {
+        self.options.merge.as_ref().is_some_and(|it| it.when_missing == WhenMissing::Delete)
     }
 
     pub(crate) fn overwrites(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch};
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tablehold_expr::{Expr, Filter, fold_name, list_names};
 use tablehold_ingest::{BadInput, omission_mark, omitted_column, stored_schema};
@@ -20,7 +20,7 @@ pub(super) struct MergeColumns {
     pub(super) table: Arc<Definition>,
     pub(super) key: Vec<Column>,
     pub(super) sequence: Option<Column>,
-    delete_when: Option<Filter>,
+    delete_when: Option<Expr>,
     pub(super) slice: SchemaRef,
     pub(super) prepared: SchemaRef,
 }
@@ -48,8 +48,9 @@ impl MergeColumns {
         let (first_extra, end) = (shared.len(), fields.len());
 
         let condition = options.delete_when.as_ref().filter(|_| input.is_some());
-        let delete_when = condition.map(|it| bind(it, &fields)).transpose()?;
-        let is_read = |at: &usize| delete_when.as_ref().is_some_and(|it| it.columns().contains(at));
+        let is_extra = |at| at >= first_extra;
+        let filter = condition.map(|it| bind_untyped(it, &fields, is_extra)).transpose()?;
+        let is_read = |at: &usize| filter.as_ref().is_some_and(|it| it.columns().contains(at));
         if let Some(unread) = (first_extra..end).find(|at| !is_read(at)) {
             let names = list_names(table.columns.iter().map(|column| column.name.as_str()));
             let reason = format!("the table has no such column; it has {names}");
@@ -65,7 +66,7 @@ impl MergeColumns {
             table: table.clone(),
             key: options.key(table)?,
             sequence: options.sequence(table)?,
-            delete_when,
+            delete_when: condition.cloned(),
             slice: Schema::new(fields).into(),
             prepared: Schema::new(Vec::from_iter(shared.into_iter().chain([is_delete]))).into(),
         };
@@ -96,17 +97,30 @@ impl MergeColumns {
             }
         }
         let is_delete = match &self.delete_when {
-            Some(filter) => {
-                let read =
-                    Vec::from_iter(filter.columns().iter().map(|at| slice.column(*at).clone()));
-                let is_true = filter.evaluate(&read, rows)?;
-                is_true.iter().map(|it| Some(it == Some(true))).collect()
-            }
+            Some(condition) => self.test(condition, slice)?,
             None => BooleanArray::from(vec![false; rows]),
         };
         let mut columns = slice.columns()[..self.deletes_position()].to_vec();
         columns.push(Arc::new(is_delete));
         RecordBatch::try_new(self.prepared.clone(), columns).map_err(Error::invalid)
+    }
+
+    /// Whether `condition` is true in each row of a slice.
+    fn test(&self, condition: &Expr, slice: &RecordBatch) -> Result<BooleanArray> {
+        let rows = slice.num_rows();
+        let is_untyped =
+            |at| at >= self.deletes_position() && slice.column(at).null_count() == rows;
+        let fields = Vec::from_iter(self.slice.fields().iter().map(|it| Field::clone(it)));
+        let (filter, is_retyped) = match bind(condition, &fields) {
+            Ok(filter) => (filter, false),
+            Err(_) => (bind_untyped(condition, &fields, is_untyped)?, true),
+        };
+        let read = filter.columns().iter().map(|at| match is_retyped && is_untyped(*at) {
+            true => new_null_array(&DataType::Null, rows),
+            false => slice.column(*at).clone(),
+        });
+        let is_true = filter.evaluate(&Vec::from_iter(read), rows)?;
+        Ok(is_true.iter().map(|it| Some(it == Some(true))).collect())
     }
 
     pub(super) fn values<'a>(&self, rows: &'a RecordBatch, column: &Column) -> &'a ArrayRef {
@@ -144,6 +158,22 @@ impl MergeColumns {
 /// Whether an omission mark is set in a row.
 pub(super) fn omits(mark: &BooleanArray, row: usize) -> bool {
     mark.is_valid(row) && mark.value(row)
+}
+
+/// As [`bind`]. If that fails, it tries again with no type for the fields that `is_untyped` names.
+/// An input can only guess the type of a column that holds nothing but nulls.
+fn bind_untyped(
+    condition: &Expr,
+    fields: &[Field],
+    is_untyped: impl Fn(usize) -> bool,
+) -> Result<Filter> {
+    bind(condition, fields).or_else(|error| {
+        let fields = fields.iter().cloned().enumerate().map(|(at, field)| match is_untyped(at) {
+            true => field.with_data_type(DataType::Null),
+            false => field,
+        });
+        bind(condition, &Vec::from_iter(fields)).map_err(|_| error)
+    })
 }
 
 /// Binds a condition to `fields`. If that fails, the error lists no omission mark among the
