@@ -1,7 +1,6 @@
 """The last release's own command, on databases that this one has written."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,19 +10,17 @@ ROWS = "id,n\n1,1\n2,2\n"
 
 
 @pytest.fixture(scope="module")
-def commands(root, release, tmp_path_factory):
-    """The old command and the new. They share their dependencies' builds, and one output path."""
+def commands(root, release):
+    """The old command, and the new one that `scripts/check-api` has built."""
     target = Path(os.environ.get("CARGO_TARGET_DIR", root / "target"))
-    copies = []
-    for source in [release, root]:
-        build = ["cargo", "build", "--quiet", "--bin", "tablehold", "--target-dir", target]
-        subprocess.run(build, cwd=source, check=True)
-        copies.append(shutil.copy(target / "debug" / "tablehold", tmp_path_factory.mktemp("bin")))
-    return copies
+    # Optimising would take minutes, and save seconds.
+    build = ["cargo", "build", "--quiet", "--bin", "tablehold", "--config=profile.dev.opt-level=0"]
+    subprocess.run([*build, "--target-dir", release / "target"], cwd=release, check=True)
+    return [folder / "debug" / "tablehold" for folder in (release / "target", target)]
 
 
 def run(command, db, *arguments, rows=""):
-    line = [command, "--db", db, "--lock-timeout", "0.2", *arguments]
+    line = [command, "--db", db, *arguments]
     return subprocess.run(line, input=rows, capture_output=True, text=True, check=False)
 
 
@@ -50,7 +47,8 @@ def test_it_holds_off_an_upgrade_and_then_refuses_it_by_name(commands, tmp_path,
     with subprocess.Popen(loading, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         # More than a pipe holds, so the old process has opened the database when this returns.
         process.stdin.write(b"n\n" + b"1\n" * 1_000_000)
-        assert "earlier release" in run(new, tmp_path, "alter", "t", flag, "id").stderr
+        refused = run(new, tmp_path, "alter", "t", flag, "id", "--lock-timeout", "0.2")
+        assert "earlier release" in refused.stderr
     assert process.returncode == 0
 
     assert run(new, tmp_path, "alter", "t", flag, "id").returncode == 0

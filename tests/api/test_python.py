@@ -25,7 +25,7 @@ def test_nothing_released_is_broken(release, root):
     [
         ("_database.py", "def backup(", "def back_up(", "backup"),
         ("_database.py", "dry_run: bool = False", "dry_run: bool = True", "dry_run"),
-        ("_statements.py", "table: str, where: str)", "table: str, rows: str)", "where"),
+        ("_statements.py", "table: str, where: str,", "table: str, rows: str,", "where"),
         ("_results.py", "    rejected: int", "    refused: int", "rejected"),
         ("_options.py", "    load_id:", "    batch_id:", "load_id"),
         ("errors.py", "InvalidError(Error, ValueError)", "InvalidError(Error)", "InvalidError"),
