@@ -5,6 +5,7 @@
 
 mod civil;
 mod filter;
+mod floats;
 mod key;
 mod names;
 mod period;
@@ -14,9 +15,8 @@ mod statistics;
 mod text;
 mod types;
 
-pub use filter::{
-    Expr, Filter, FilterError, Formula, col, exactly, in_sql_order, lit, parse_assignments,
-};
+pub use filter::{Expr, Filter, FilterError, Formula, col, exactly, lit, parse_assignments};
+pub use floats::in_sql_order;
 pub use key::Key;
 pub use names::{ROW_ID, fold_name, folded, list_names};
 pub use period::Period;

@@ -1,13 +1,14 @@
 //! Resolving an expression's names and checking its types.
 
-use arrow_array::new_empty_array;
+use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Schema};
 
 use super::build::Node;
 use super::coerce::{common_number, common_type, exact_type, exactly, natural_type, number};
 use super::evaluate::compute;
-use super::{Bound, Comparison, Expr, Filter, FilterError, MAX_DEPTH, Operator, Result};
-use crate::{Scalar, fold_name, list_names, type_name};
+use super::set::ValueSet;
+use super::{Bound, Comparison, Expr, Filter, FilterError, Junction, MAX_DEPTH, Operator, Result};
+use crate::{Scalar, folded, list_names, type_name};
 
 impl Filter {
     /// Binds a condition to columns of stored types.
@@ -21,6 +22,20 @@ impl Filter {
 pub(super) struct Binder<'a> {
     pub(super) schema: &'a Schema,
     pub(super) columns: Vec<usize>,
+}
+
+/// With fewer values than this, comparing a whole array with each is quicker than a set.
+const LEAST_SET_VALUES: usize = 8;
+
+/// How many of the latest lists a constant may join. The bound keeps binding linear.
+const MAX_OPEN_LISTS: usize = 4;
+
+/// The constants that an `OR` compares one operand with, in one type.
+struct ValueList<'a> {
+    node: &'a Node,
+    operand: Bound,
+    data_type: DataType,
+    constants: Vec<(Scalar, ArrayRef)>,
 }
 
 /// A bound expression, and its type.
@@ -83,6 +98,9 @@ impl Binder<'_> {
             }
             Node::Not(inner) => Bound::Not(self.condition(inner, depth)?.into()),
             Node::IsNull(inner) => Bound::IsNull(self.bind(inner, depth)?.0.into()),
+            Node::Join(Junction::Or, parts) if parts.len() >= LEAST_SET_VALUES => {
+                self.any_of(parts, depth)?
+            }
             Node::Join(junction, parts) => {
                 let parts = parts.iter().map(|part| self.condition(part, depth));
                 Bound::Join(*junction, parts.collect::<Result<_>>()?)
@@ -105,6 +123,39 @@ impl Binder<'_> {
         Ok(Typed(condition, DataType::Boolean))
     }
 
+    /// Binds a long `OR`. Its tests of one operand for equality with a constant become a set.
+    fn any_of(&mut self, parts: &[Node], depth: usize) -> Result<Bound> {
+        let (mut bound, mut lists) = (Vec::new(), Vec::<ValueList>::new());
+        for part in parts {
+            match (part, self.condition(part, depth)?) {
+                (Node::Compare(_, nodes), Bound::Compare(Comparison::Equal, ref sides))
+                    if let [node, Node::Constant(_)] = &**nodes
+                        && !matches!(node, Node::Constant(_))
+                        && let [operand, Bound::Constant(value, array)] = &**sides
+                        && array.null_count() == 0
+                        && ValueSet::takes(array.data_type()) =>
+                {
+                    let (constant, data_type) = ((value.clone(), array.clone()), array.data_type());
+                    let mut recent = lists.iter_mut().rev().take(MAX_OPEN_LISTS);
+                    match recent.find(|it| it.node == node && it.data_type == *data_type) {
+                        Some(list) => list.constants.push(constant),
+                        None => lists.push(ValueList {
+                            node,
+                            operand: operand.clone(),
+                            data_type: data_type.clone(),
+                            constants: vec![constant],
+                        }),
+                    }
+                }
+                (_, other) => bound.push(other),
+            }
+        }
+        for ValueList { operand, data_type, constants, .. } in lists {
+            bound.push(Bound::In(operand.into(), ValueSet::new(&data_type, constants).into()));
+        }
+        Ok(Bound::Join(Junction::Or, bound))
+    }
+
     /// Binds one side of some arithmetic. Text that spells a number is read as one, as in a
     /// comparison: a parameter from the command line is always text.
     fn operand(&mut self, node: &Node, depth: usize) -> Result<Typed> {
@@ -117,9 +168,8 @@ impl Binder<'_> {
     }
 
     fn column(&mut self, name: &str) -> Result<Typed> {
-        let (fields, folded) = (self.schema.fields(), fold_name(name));
-        let Some(position) = fields.iter().position(|field| fold_name(field.name()) == folded)
-        else {
+        let (fields, wanted) = (self.schema.fields(), folded(name));
+        let Some(position) = fields.iter().position(|field| folded(field.name()) == wanted) else {
             // NaN and infinity print as bare words, so they are parsed as column names.
             match name {
                 "NaN" => return constant(f64::NAN.into(), DataType::Float64),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_arith::{boolean, numeric};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, BooleanArray, Datum, Int64Array, StringArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_cast::{CastOptions, cast, cast_with_options};
@@ -14,6 +14,7 @@ use arrow_select::nullif::nullif;
 use arrow_string::like;
 
 use super::{Bound, Comparison, Filter, Junction, Operator, Result};
+use crate::floats::in_sql_order;
 
 /// One value for each row, or one for all.
 pub(super) struct Values {
@@ -71,6 +72,7 @@ impl Rows<'_> {
                 let strictly = CastOptions { safe: false, ..CastOptions::default() };
                 Ok(cast_with_options(&values.array, to, &strictly)?)
             })?,
+            Bound::In(inner, set) => self.map(inner, |it| Ok(Arc::new(set.contains(&it.array))))?,
             Bound::Round(inner, places) => self.map(inner, |it| round(&it.array, *places))?,
             Bound::IsNull(inner) => {
                 self.map(inner, |it| Ok(Arc::new(boolean::is_null(&it.array)?)))?
@@ -153,26 +155,5 @@ impl Comparison {
             Comparison::Greater => cmp::gt,
             Comparison::GreaterOrEqual => cmp::gt_eq,
         }
-    }
-}
-
-/// Normalises floats so that Arrow compares them as SQL does. Other types are unchanged.
-///
-/// Arrow orders floats by their bits. In SQL, -0.0 equals 0.0, and every NaN is the one greatest
-/// value. Adding 0.0 turns -0.0 into 0.0.
-pub fn in_sql_order(array: &ArrayRef) -> ArrayRef {
-    macro_rules! normalise {
-        ($type:ty, $nan:expr) => {
-            Arc::new(
-                array.as_primitive::<$type>().unary::<_, $type>(|value| {
-                    if value.is_nan() { $nan.abs() } else { value + 0.0 }
-                }),
-            )
-        };
-    }
-    match array.data_type() {
-        DataType::Float32 => normalise!(Float32Type, f32::NAN),
-        DataType::Float64 => normalise!(Float64Type, f64::NAN),
-        _ => array.clone(),
     }
 }

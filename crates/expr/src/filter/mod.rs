@@ -11,6 +11,7 @@ mod coerce;
 mod evaluate;
 mod formula;
 mod prune;
+mod set;
 mod sql;
 #[cfg(test)]
 mod tests;
@@ -20,8 +21,9 @@ use arrow_schema::DataType;
 
 pub use self::build::{Expr, col, lit};
 pub use self::coerce::exactly;
-pub use self::evaluate::in_sql_order;
+
 pub use self::formula::Formula;
+use self::set::ValueSet;
 pub use self::sql::parse_assignments;
 use crate::Scalar;
 
@@ -102,6 +104,8 @@ enum Bound {
     /// If only one side is a constant, it is the second.
     Compare(Comparison, Box<[Bound; 2]>),
     Compute(Operator, Box<[Bound; 2]>),
+    /// Whether a value equals any of some constants.
+    In(Box<Bound>, Box<ValueSet>),
     /// Rounds a `float64` or a decimal to this many decimal places.
     Round(Box<Bound>, u8),
     Like {

@@ -35,6 +35,16 @@ impl Filter {
     pub fn pinned_values(&self, position: usize) -> Option<Vec<Scalar>> {
         pinned(&self.root, self.columns.iter().position(|it| *it == position)?)
     }
+
+    /// A lower and an upper bound on the values that a passing row can have in the schema's column
+    /// `position`, where the filter sets them. They have the column's type.
+    pub fn bounds(&self, position: usize) -> [Option<Scalar>; 2] {
+        let mut bounds = [None, None];
+        if let Some(slot) = self.columns.iter().position(|it| *it == position) {
+            narrow(&self.root, slot, &mut bounds);
+        }
+        bounds
+    }
 }
 
 fn results(condition: &Bound, known: Known) -> Results {
@@ -60,6 +70,9 @@ fn results(condition: &Bound, known: Known) -> Results {
                     may_be_false: all.may_be_false || part.may_be_false,
                 }
             }))
+        }
+        Bound::In(inner, set) if let Bound::Column(slot) = before_exact_cast(inner) => {
+            listed(known(*slot), &set.sorted)
         }
         Bound::Compare(comparison, sides) => match sides.each_ref().map(before_exact_cast) {
             [Bound::Column(slot), Bound::Constant(value, _)] => {
@@ -99,6 +112,18 @@ fn compared(
     }
 }
 
+/// The results of testing a column against a sorted list that has no null.
+fn listed(statistics: Option<ColumnStatistics>, values: &[Scalar]) -> Results {
+    let Some(statistics) = statistics else { return ANY };
+    let Some((min, _)) = &statistics.bounds else { return ONLY_NULL };
+    // If any value is within the bounds, the first that is not below them is.
+    let next = values.partition_point(|value| order(value, min) == Some(Ordering::Less));
+    match values.get(next) {
+        Some(value) => compared(Some(statistics), Comparison::Equal, value),
+        None => Results { may_be_true: false, may_be_false: true },
+    }
+}
+
 /// Compares two values, or returns `None` if their types differ. Integers and decimals of any scale
 /// are comparable.
 fn order(one: &Scalar, other: &Scalar) -> Option<Ordering> {
@@ -120,6 +145,7 @@ fn pinned(condition: &Bound, slot: usize) -> Option<Vec<Scalar>> {
     let is_ours = |bound: &Bound| matches!(bound, Bound::Column(it) if *it == slot);
     match condition {
         Bound::IsNull(inner) if is_ours(inner) => Some(vec![Scalar::Null]),
+        Bound::In(inner, set) if is_ours(inner) => Some(set.sorted.clone()),
         Bound::Compare(Comparison::Equal, sides) => match &**sides {
             [column, Bound::Constant(value, _)] if is_ours(column) => Some(vec![value.clone()]),
             _ => None,
@@ -131,6 +157,29 @@ fn pinned(condition: &Bound, slot: usize) -> Option<Vec<Scalar>> {
             Some(parts.iter().map(|part| pinned(part, slot)).collect::<Option<Vec<_>>>()?.concat())
         }
         _ => None,
+    }
+}
+
+fn narrow(condition: &Bound, slot: usize, bounds: &mut [Option<Scalar>; 2]) {
+    match condition {
+        Bound::Join(Junction::And, parts) => {
+            for part in parts {
+                narrow(part, slot, bounds);
+            }
+        }
+        Bound::Compare(comparison, sides)
+            if let [Bound::Column(column), Bound::Constant(value, _)] = &**sides
+                && *column == slot =>
+        {
+            let [low, high] = bounds;
+            if !comparison.holds(Ordering::Less) && low.as_ref().is_none_or(|it| it < value) {
+                *low = Some(value.clone());
+            }
+            if !comparison.holds(Ordering::Greater) && high.as_ref().is_none_or(|it| it > value) {
+                *high = Some(value.clone());
+            }
+        }
+        _ => {}
     }
 }
 
