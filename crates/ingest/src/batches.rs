@@ -26,14 +26,14 @@ pub struct BatchReader<'a> {
 }
 
 impl<'a> BatchReader<'a> {
-    pub(crate) fn parquet(input: Input<'a>) -> Result<BatchReader<'a>> {
+    pub(crate) fn parquet(input: Input<'a>, threads: usize) -> Result<BatchReader<'a>> {
         let (name, format, consumed) = (input.name().to_owned(), "Parquet", Counter::default());
         let (file, unread_bytes) = match input.plain_file() {
             Some((path, bytes)) => (File::open(path), bytes),
             None => (input.open_bytes(&consumed).and_then(seekable), 0),
         };
         let file = file.map_err(|source| Error::Read { input: name.clone(), source })?;
-        let mut file = decode(&name, format, || ParquetFile::open(file))?;
+        let mut file = decode(&name, format, || ParquetFile::open(file, threads))?;
         let notices = file.notices.drain(..).map(|notice| format!("{name}: {notice}")).collect();
         let bytes_per_row = unread_bytes as f64 / file.rows.max(1) as f64;
         Ok(BatchReader { name, format, reader: Box::new(file), consumed, bytes_per_row, notices })

@@ -17,6 +17,7 @@ mod json;
 mod omissions;
 mod options;
 mod parquet_file;
+mod parquet_shares;
 mod rejects;
 mod source;
 pub mod spell;

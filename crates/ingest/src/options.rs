@@ -21,6 +21,8 @@ pub enum Format {
 #[allow(missing_docs)]
 pub struct ReadOptions {
     pub format: Option<Format>,
+    /// The most threads that may decode a Parquet input.
+    pub threads: usize,
     pub delimiter: Option<char>,
     pub quote: Option<char>,
     pub escape: Option<char>,
@@ -39,6 +41,7 @@ impl Default for ReadOptions {
     fn default() -> ReadOptions {
         ReadOptions {
             format: None,
+            threads: 1,
             delimiter: None,
             quote: Some('"'),
             escape: None,

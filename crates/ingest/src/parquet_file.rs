@@ -8,10 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{LogicalType, Type};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{Int96, Int96Type};
@@ -21,13 +18,15 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 use serde_json::Value;
 
+use crate::parquet_shares::Shares;
+
 /// About how much of a file is decoded at a time.
 const BATCH_BYTES: i64 = 1 << 20;
 const MAX_BATCH_ROWS: usize = 8192;
 
 /// The batches of a file. They end in an error if their row count differs from the footer's.
 pub(crate) struct ParquetFile {
-    batches: ParquetRecordBatchReader,
+    batches: Shares,
     pub(crate) rows: u64,
     rows_read: u64,
     /// Notices for the user about how the file is read.
@@ -35,7 +34,7 @@ pub(crate) struct ParquetFile {
 }
 
 impl ParquetFile {
-    pub(crate) fn open(file: File) -> Result<ParquetFile> {
+    pub(crate) fn open(file: File, threads: usize) -> Result<ParquetFile> {
         let (footer, mut notices) =
             (ParquetMetaDataReader::new().parse_and_finish(&file)?, Vec::new());
         let footer = Arc::new(with_row_count(footer, &mut notices)?);
@@ -46,9 +45,7 @@ impl ParquetFile {
         let widest =
             footer.row_groups().iter().map(|it| it.total_byte_size() / it.num_rows().max(1));
         let batch_rows = (BATCH_BYTES / widest.max().unwrap_or(1).max(1)) as usize;
-        let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata)
-            .with_batch_size(batch_rows.clamp(1, MAX_BATCH_ROWS))
-            .build()?;
+        let batches = Shares::start(file, &metadata, batch_rows.clamp(1, MAX_BATCH_ROWS), threads)?;
         let rows = footer.file_metadata().num_rows() as u64;
         Ok(ParquetFile { batches, rows, rows_read: 0, notices })
     }
@@ -58,7 +55,7 @@ impl Iterator for ParquetFile {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        match self.batches.next() {
+        match self.batches.next_batch().transpose() {
             Some(batch) => Some(batch.inspect(|batch| self.rows_read += batch.num_rows() as u64)),
             None if self.rows_read == self.rows => None,
             None => Some(Err(ArrowError::ParquetError(format!(

@@ -112,6 +112,10 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.of_rows.is_empty() && self.of_others.is_empty()
+    }
+
     /// Records a fault in a row. Only the fault at the lowest offset in each row is kept.
     #[cold]
     pub(crate) fn in_row(&mut self, row: usize, fault: Fault) {

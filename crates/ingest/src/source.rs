@@ -37,7 +37,9 @@ impl<'a> Input<'a> {
     pub fn open(self, options: &ReadOptions, columns: Option<usize>) -> Result<Source<'a>> {
         let format = options.format.map_or_else(|| self.format_by_name(), Ok)?;
         match format {
-            Format::Parquet => return BatchReader::parquet(self).map(Source::Batches),
+            Format::Parquet => {
+                return BatchReader::parquet(self, options.threads).map(Source::Batches);
+            }
             Format::Arrow => return BatchReader::arrow(self).map(Source::Batches),
             Format::Csv | Format::Tsv | Format::JsonLines => {}
         }

@@ -89,26 +89,58 @@ fn code<'a>(
 ) -> Option<Coded<&'a [u8]>> {
     let average = bytes / std::num::NonZero::new(count)?;
     let mut dictionary = Dictionary::new(count, max_bytes / (4 + average));
-    let (mut short, mut long) = (HashMap::default(), HashMap::default());
-    let mut codes = Vec::with_capacity(count);
+    let (mut short, mut long) = (ShortCodes::new(count), HashMap::default());
+    let (mut codes, mut seen) = (vec![0; count], 0);
     for run in runs {
-        for (start, length) in run.spans() {
-            let value = &run.bytes[start..start + length];
-            let add = || dictionary.add(value, codes.len());
-            codes.push(match length < KEY_BYTES {
-                true => look_up(&mut short, key(&run.bytes[start..], length), add)?,
-                false => look_up(&mut long, value, add)?,
-            });
+        for ((start, length), code) in run.spans().zip(&mut codes[seen..]) {
+            let value = || &run.bytes[start..start + length];
+            let add = || dictionary.add(value(), seen);
+            *code = match length < KEY_BYTES {
+                true => short.look_up(key(&run.bytes[start..], length), add)?,
+                false => look_up(&mut long, value(), add)?,
+            };
+            seen += 1;
         }
     }
     Some(dictionary.with_codes(codes))
+}
+
+type Key = (u64, u64, u64);
+
+/// The codes of short values. A small table with a cheap hash answers for most, before the map.
+struct ShortCodes {
+    recent: Vec<(Key, u32)>,
+    all: HashMap<Key, u32>,
+}
+
+impl ShortCodes {
+    fn new(count: usize) -> ShortCodes {
+        // No value has this key: its last byte is its length.
+        let vacant = ((0, 0, u64::MAX), 0);
+        ShortCodes {
+            recent: vec![vacant; (count / 16).next_power_of_two().min(1024)],
+            all: HashMap::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, key: Key, add: impl FnOnce() -> Option<u32>) -> Option<u32> {
+        let hash = (key.0 ^ key.1.rotate_left(21) ^ key.2.rotate_left(42))
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let slot = (hash >> 54) as usize & (self.recent.len() - 1);
+        let (known, code) = &mut self.recent[slot];
+        if *known != key {
+            (*known, *code) = (key, look_up(&mut self.all, key, add)?);
+        }
+        Some(*code)
+    }
 }
 
 /// The lookup key of a short value: the first `length` of `bytes`, then zeros, then the length.
 /// This reads past the value and masks the excess, as a branch on the length would often be
 /// mispredicted.
 #[inline]
-fn key(bytes: &[u8], length: usize) -> (u64, u64, u64) {
+fn key(bytes: &[u8], length: usize) -> Key {
     const MASKS: [[u8; KEY_BYTES]; 2] = [[0xff; KEY_BYTES], [0; KEY_BYTES]];
     let mut padded = [0; KEY_BYTES];
     let bytes = bytes.first_chunk::<KEY_BYTES>().unwrap_or_else(|| {

@@ -5,14 +5,15 @@
 use std::ops::Range;
 
 use arrow_array::{ArrayRef, BinaryArray, StringArray};
-use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::Field;
 
 use super::records::Records;
+use super::runs::{self, Quoting, Run};
 use crate::Flaw;
 use crate::json::{JsonText, read_texts};
 use crate::rejects::{Fault, Faults};
-use crate::text::{self, Cells, Guess, MISSING, append_binary, not_utf8, quick};
+use crate::text::{self, Cells, Guess, MISSING, NullRows, append_binary, not_utf8, quick};
 
 type Result<T> = std::result::Result<T, Box<Fault>>;
 
@@ -32,23 +33,25 @@ impl Cells for (Column<'_>, &mut Faults) {
         parse: impl Fn(&str) -> Option<T>,
     ) -> (Vec<T>, Option<NullBuffer>) {
         let (column, faults) = self;
-        let (bytes, dialect) = (column.records.chunk.bytes.as_slice(), column.records.dialect);
+        let (rows, dialect) = (column.records.len(), column.records.dialect);
         // A shortcut must not read a null marker, such as -999 or 0000-00-00, as a value.
         let takes_shortcuts = quick::agrees_with(&dialect.syntax)
             && !dialect.nulls.iter().any(|null| quick::may_answer(null));
-        let mut nulls = NullRows::new(column.records.len());
-        let values = column.fields().enumerate().map(|(row, field)| {
-            let value = takes_shortcuts.then(|| shortcut(bytes, field.clone())).flatten();
-            value.unwrap_or_else(|| {
-                match column.value(field, &parse) {
-                    Ok(Some(value)) => return value,
-                    Ok(None) => nulls.set(row),
-                    Err(fault) => faults.in_row(row, *fault),
-                }
-                T::default()
-            })
-        });
-        (values.collect(), nulls.finish())
+        let (mut values, mut nulls, mut row) = (vec![T::default(); rows], NullRows::new(rows), 0);
+        loop {
+            if takes_shortcuts {
+                row += runs::values(column.run_from(row), &shortcut, &mut values[row..]);
+            }
+            let Some(field) = column.run_from(row).fields.next() else {
+                return (values, nulls.finish());
+            };
+            match column.value(field, &parse) {
+                Ok(Some(value)) => values[row] = value,
+                Ok(None) => nulls.set(row),
+                Err(fault) => faults.in_row(row, *fault),
+            }
+            row += 1;
+        }
     }
 
     fn strings(&mut self) -> StringArray {
@@ -80,6 +83,14 @@ impl Column<'_> {
     #[inline]
     fn fields(&self) -> impl Iterator<Item = Range<usize>> {
         self.records.column(self.position)
+    }
+
+    #[inline]
+    fn run_from(&self, row: usize) -> Run<'_, impl Iterator<Item = Range<usize>>> {
+        Run {
+            bytes: &self.records.chunk.bytes,
+            fields: self.records.column_from(row, self.position),
+        }
     }
 
     /// Lists, structs and maps, which are written as JSON. A blank one is null.
@@ -122,52 +133,36 @@ impl Column<'_> {
 
     /// The fast path for strings. `None` if any field is bad, so that the slow path can report it.
     fn faultless_strings(&self) -> Option<StringArray> {
-        /// Fields up to this length are copied as exactly this many bytes, which needs no call and
-        /// no branch. The excess is truncated.
-        const SHORT: usize = 32;
-        let (bytes, dialect) = (self.records.chunk.bytes.as_slice(), self.records.dialect);
-        let mut values =
-            Vec::with_capacity(self.fields().map(|it| it.len()).sum::<usize>() + SHORT);
-        let (mut offsets, mut nulls) =
-            (vec![0; self.records.len() + 1], NullRows::new(self.records.len()));
-        let (quote, has_no_extras) =
-            (dialect.grammar.quote, dialect.nulls.is_empty() && dialect.grammar.escape.is_none());
-        for ((row, field), end) in self.fields().enumerate().zip(&mut offsets[1..]) {
-            if let Some(padded) = bytes[field.start..].first_chunk::<SHORT>()
-                && (1..=SHORT).contains(&field.len())
-                && has_no_extras
-                && Some(padded[0]) != quote
-            {
-                let end = values.len() + field.len();
-                values.extend_from_slice(padded);
-                values.truncate(end);
-            } else {
-                self.append_string(row, field, &mut values, &mut nulls)?;
+        let (rows, dialect) = (self.records.len(), self.records.dialect);
+        let (total, longest) =
+            self.fields().fold((0, 0), |(sum, most), it| (sum + it.len(), it.len().max(most)));
+        let copy = match longest {
+            ..=16 => runs::strings::<16, _>,
+            17..=32 => runs::strings::<32, _>,
+            _ => runs::strings::<{ runs::LONGEST_STRING }, _>,
+        };
+        let is_plain = dialect.nulls.is_empty() && dialect.grammar.escape.is_none();
+        let quoting =
+            Quoting { quote: dialect.grammar.quote, is_plain: !self.records.has_inner_quotes() };
+        let mut values = Vec::with_capacity(total + runs::LONGEST_STRING);
+        let (mut offsets, mut nulls, mut row) = (vec![0; rows + 1], NullRows::new(rows), 0);
+        loop {
+            if is_plain {
+                row += copy(self.run_from(row), quoting, &mut values, &mut offsets[row + 1..]);
             }
-            *end = values.len() as i32;
+            let Some(field) = self.run_from(row).fields.next() else { break };
+            let raw = &self.records.chunk.bytes[field];
+            if !dialect.is_null(raw) {
+                dialect.grammar.append_content(raw, &mut values).ok()?;
+            } else if self.field.is_nullable() {
+                nulls.set(row);
+            } else {
+                return None;
+            }
+            row += 1;
+            offsets[row] = values.len() as i32;
         }
         StringArray::try_new(OffsetBuffer::new(offsets.into()), values.into(), nulls.finish()).ok()
-    }
-
-    /// Appends a string that is long, quoted or possibly null. `None` if the field is bad. This is
-    /// not inlined, so that the loop over short strings keeps its state in registers.
-    #[inline(never)]
-    fn append_string(
-        &self,
-        row: usize,
-        field: Range<usize>,
-        values: &mut Vec<u8>,
-        nulls: &mut NullRows,
-    ) -> Option<()> {
-        let (raw, dialect) = (&self.records.chunk.bytes[field], self.records.dialect);
-        if !dialect.is_null(raw) {
-            return dialect.grammar.append_content(raw, values).ok();
-        }
-        if !self.field.is_nullable() {
-            return None;
-        }
-        nulls.set(row);
-        Some(())
     }
 
     fn byte_strings(
@@ -208,30 +203,5 @@ impl Column<'_> {
     #[cold]
     fn bad(&self, offset: usize, reason: impl ToString) -> Box<Fault> {
         Box::new(Fault::new(offset, Some(self.field.name()), reason))
-    }
-}
-
-/// Builds a null buffer lazily, so that rows that are not null cost nothing.
-struct NullRows {
-    valid: Option<BooleanBufferBuilder>,
-    rows: usize,
-}
-
-impl NullRows {
-    fn new(rows: usize) -> NullRows {
-        NullRows { valid: None, rows }
-    }
-
-    fn set(&mut self, row: usize) {
-        let all_valid = || {
-            let mut valid = BooleanBufferBuilder::new(self.rows);
-            valid.append_n(self.rows, true);
-            valid
-        };
-        self.valid.get_or_insert_with(all_valid).set_bit(row, false);
-    }
-
-    fn finish(self) -> Option<NullBuffer> {
-        self.valid.map(|mut valid| valid.finish().into())
     }
 }

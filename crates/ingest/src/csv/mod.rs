@@ -7,6 +7,7 @@ mod column;
 mod parser;
 mod reader;
 mod records;
+mod runs;
 mod schema;
 mod sniff;
 #[cfg(test)]

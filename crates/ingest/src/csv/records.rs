@@ -87,7 +87,22 @@ impl<'a> Records<'a> {
     /// The bytes of one field of each record.
     #[inline]
     pub(super) fn column(&self, field: usize) -> impl Iterator<Item = Range<usize>> {
-        self.index.column(&self.firsts, field)
+        self.column_from(0, field)
+    }
+
+    /// The bytes of one field of each record from `row` on.
+    #[inline]
+    pub(super) fn column_from(
+        &self,
+        row: usize,
+        field: usize,
+    ) -> impl Iterator<Item = Range<usize>> {
+        self.index.column(&self.firsts[row..], field)
+    }
+
+    /// Whether a quoted field may hold more quotes than its first and last bytes.
+    pub(super) fn has_inner_quotes(&self) -> bool {
+        self.index.has_inner_quotes
     }
 
     /// The content of a field, or `None` for a null.

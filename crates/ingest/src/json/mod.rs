@@ -2,11 +2,17 @@
 //!
 //! A value is read from its own text, by the same rules as in CSV. So no number passes through a
 //! float, and a date can be a string.
+//!
+//! `tokens`, `grid` and `clean` parse a chunk in which every record is good. Any other chunk goes
+//! to the general parser, `value` and `build`, which says what is wrong with each bad record.
 
 mod build;
+mod clean;
+mod grid;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod value;
 
 use std::ops::Range;
@@ -18,6 +24,7 @@ use tablehold_expr::fold_name;
 
 use self::build::{Builder, Cell};
 pub(crate) use self::build::{JsonText, read_texts};
+use self::clean::{Parsed, parse_clean};
 pub(crate) use self::shape::Object;
 use self::value::{Members, parse_line};
 use crate::omissions::with_marks;
@@ -114,8 +121,33 @@ impl JsonParser {
     }
 
     pub(crate) fn parse(&self, chunk: &Chunk, extras: Extras) -> (RecordBatch, Report) {
-        let (mut faults, mut records, mut objects) = (Faults::default(), Vec::new(), Vec::new());
-        let mut inferred = self.inferred.clone();
+        let (fields, mut faults) = (self.schema.fields(), Faults::default());
+        let clean = (!chunk.is_overlong)
+            .then(|| parse_clean(&chunk.bytes, fields, self.inferred.as_ref(), &self.reader.syntax))
+            .flatten();
+        #[cfg(any(test, fuzzing))]
+        if let Some(clean) = &clean {
+            assert_eq!(*clean, self.parse_generally(chunk, &mut faults));
+            assert!(faults.is_empty());
+        }
+        let Parsed { arrays, omissions, lines: records } =
+            clean.unwrap_or_else(|| self.parse_generally(chunk, &mut faults));
+        let options = RecordBatchOptions::new().with_row_count(Some(records.len()));
+        let rows = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options);
+        let mut rows = rows.expect("each column was built as its field describes");
+        let lacking = omissions.iter().map(|(column, _)| *column).collect();
+        if extras.marks_omissions && !omissions.is_empty() {
+            rows = with_marks(rows, omissions);
+        }
+        faults.refuse(extras.refused, |row| records[row].start);
+        let (rows, report) =
+            faults.set_aside(&self.reader.input, chunk, rows, |row| records[row].clone());
+        (rows, Report { lacking, ..report })
+    }
+
+    fn parse_generally(&self, chunk: &Chunk, faults: &mut Faults) -> Parsed {
+        let (mut records, mut objects, mut inferred) =
+            (Vec::new(), Vec::new(), self.inferred.clone());
         for line in lines(chunk) {
             match self.read_line(chunk, line.clone(), &mut inferred) {
                 Ok(members) => {
@@ -128,22 +160,11 @@ impl JsonParser {
         let mut builder = Builder {
             chunk: Some(chunk),
             syntax: &self.reader.syntax,
-            faults: &mut faults,
+            faults,
             lacking: Vec::new(),
         };
-        let (columns, omissions) =
-            (builder.columns(objects, self.schema.fields(), None), builder.lacking);
-        let options = RecordBatchOptions::new().with_row_count(Some(records.len()));
-        let rows = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options);
-        let mut rows = rows.expect("each column was built as its field describes");
-        let lacking = omissions.iter().map(|(column, _)| *column).collect();
-        if extras.marks_omissions && !omissions.is_empty() {
-            rows = with_marks(rows, omissions);
-        }
-        faults.refuse(extras.refused, |row| records[row].start);
-        let (rows, report) =
-            faults.set_aside(&self.reader.input, chunk, rows, |row| records[row].clone());
-        (rows, Report { lacking, ..report })
+        let arrays = builder.columns(objects, self.schema.fields(), None);
+        Parsed { arrays, omissions: builder.lacking, lines: records }
     }
 
     fn read_line<'a>(

@@ -13,7 +13,7 @@ use crate::text::{Candidates, Guess, Syntax};
 const MAX_INNER_KEYS: usize = 1000;
 
 #[derive(Clone, Debug)]
-enum Shape {
+pub(super) enum Shape {
     /// A scalar. If all candidates are left, only nulls have been seen.
     Flat(Candidates),
     List(Box<Shape>),
@@ -27,6 +27,14 @@ pub(crate) struct Object {
     keys: Vec<(String, Shape)>,
     /// Each key's position in `keys`, by its folded name.
     positions: HashMap<String, usize>,
+}
+
+/// What a key's values must be, to leave an inferred type as it is.
+pub(super) enum Expected<'a> {
+    Anything,
+    Flat(Guess),
+    List(&'a Shape),
+    Object(&'a Object),
 }
 
 const UNSEEN: Shape = Shape::Flat(Candidates::ALL);
@@ -75,6 +83,10 @@ impl Object {
         self.keys.iter_mut().for_each(|(_, shape)| shape.default_unseen());
     }
 
+    pub(super) fn expected(&self, name: &str) -> Expected<'_> {
+        self.positions.get(&fold_name(name)).map_or(&UNSEEN, |at| &self.keys[*at].1).expected()
+    }
+
     pub(super) fn fields(&self) -> Vec<Field> {
         self.keys.iter().map(|(name, shape)| Field::new(name, shape.data_type(), true)).collect()
     }
@@ -102,6 +114,16 @@ impl Object {
 }
 
 impl Shape {
+    pub(super) fn expected(&self) -> Expected<'_> {
+        match self {
+            Shape::Text => Expected::Anything,
+            Shape::Flat(candidates) if candidates.best() == Guess::Text => Expected::Anything,
+            Shape::Flat(candidates) => Expected::Flat(candidates.best()),
+            Shape::List(item) => Expected::List(item),
+            Shape::Object(object) => Expected::Object(object),
+        }
+    }
+
     /// Widens the shape to fit one more value, and returns whether its type changed.
     fn absorb(&mut self, raw: &RawValue, syntax: &Syntax, depth: usize) -> bool {
         // One level past `MAX_NESTING` is accepted, so that the table's error names the limit.

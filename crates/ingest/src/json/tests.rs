@@ -104,3 +104,165 @@ fn json_that_is_not_in_lines_is_named_as_such() {
     let as_csv = read_every_way(b"{\"n\":1}", None, &ReadOptions::default(), true);
     assert_mentions(as_csv, &["format(Format::JsonLines)"]);
 }
+
+/// `JsonParser::parse` compares the two parsers wherever the quick one succeeds.
+#[test]
+fn the_quick_parser_agrees_with_the_general_one_on_any_line() {
+    const VALUES: [&str; 34] = [
+        "1",
+        "-0",
+        "01",
+        "1.",
+        "1.50",
+        "-.5",
+        "1e3",
+        "1E+",
+        "12345678901234567890",
+        "true",
+        "tru",
+        "null",
+        r#""""#,
+        r#"" 7 ""#,
+        r#""7""#,
+        r#""true""#,
+        r#""2026-03-04""#,
+        r#""2026-03-04 10:00:00""#,
+        r#""a\"b\\""#,
+        r#""\u00e9\n\/""#,
+        r#""\ud800""#,
+        r#""\q""#,
+        "\"\t\"",
+        r#""\\x00""#,
+        r#""é""#,
+        r#""a string that is too long for the short cut""#,
+        "[]",
+        "[1, null]",
+        "[1,\n2]",
+        "{}",
+        r#"{"a":1}"#,
+        r#"{"\ud800":1}"#,
+        "",
+        "1 2",
+    ];
+    const TYPES: [&str; 8] = [
+        "int64",
+        "float64",
+        "decimal(9,2)",
+        "bool",
+        "date",
+        "timestamp",
+        "string not null",
+        "binary",
+    ];
+    let mut random = fastrand::Rng::with_seed(0);
+    for _ in 0..4000 {
+        let usual = [(); 2].map(|()| VALUES[random.usize(..VALUES.len())]);
+        let mut text = String::new();
+        for _ in 0..random.usize(1..5) {
+            let mut pick = |usual: &'static str, others: &[&'static str]| match random.u8(..12) {
+                0 => others[random.usize(..others.len())],
+                _ => usual,
+            };
+            text.extend([
+                pick("{\"a\":", &[" { \"A\" : ", "{\"\\u0061\":", "{\"b\":", "{,\"a\":", "\"a\":"]),
+                pick(usual[0], &VALUES),
+                pick(
+                    ",\"b\":",
+                    &[", \"b\": ", ",\"b\":  ", ",\"a\":", ",\"c\":", "}\n{\"b\":", "\"b\":"],
+                ),
+                pick(usual[1], &VALUES),
+                pick("}\n", &[" } \r\n", ",}\n", "}}\n", "}\n\n{}\n", "\n", "}"]),
+            ]);
+        }
+        let [a, b] = [(); 2].map(|()| TYPES[random.usize(..TYPES.len())]);
+        for columns in [String::new(), format!("a {a}, b {b}"), format!("a string, b {b}")] {
+            let read = |chunk| {
+                let read = read_in_chunks(
+                    text.as_bytes(),
+                    schema(&columns).as_ref(),
+                    &options(),
+                    chunk,
+                    true,
+                );
+                read.unwrap_or_else(|error| error.to_string())
+            };
+            assert_eq!(read(1), read(text.len() + 1), "{text}");
+        }
+    }
+}
+
+/// A value of the shape that `shape` draws, with nulls, gaps and slips that `random` draws.
+fn nested_value(mut shape: fastrand::Rng, random: &mut fastrand::Rng, depth: usize) -> String {
+    const SLIPS: [&str; 16] = [
+        "null",
+        "null",
+        "null",
+        "{}",
+        "[ ]",
+        "[1,]",
+        "[,1]",
+        "[1 2]",
+        "[1}",
+        "{\"a\":1]",
+        "{\"a\":1,}",
+        "{\"a\":1,\"A\":1}",
+        "[\"]\"]",
+        "[[1]\n]",
+        "0.5",
+        "[tru]",
+    ];
+    if random.u8(..16) == 0 {
+        return SLIPS[random.usize(..SLIPS.len())].to_owned();
+    }
+    let (comma, inner) =
+        (if random.u8(..4) == 0 { " , " } else { "," }, [shape.fork(), shape.fork()]);
+    match shape.u8(if depth < 3 { 0..6 } else { 3..6 }) {
+        0 => {
+            let items =
+                (0..random.usize(..3)).map(|_| nested_value(inner[0].clone(), random, depth + 1));
+            format!("[{}]", Vec::from_iter(items).join(comma))
+        }
+        1 | 2 => {
+            let members = ["a", "b"].into_iter().zip(inner).skip(random.usize(..9) / 8);
+            let members = members
+                .map(|(key, it)| format!("\"{key}\":{}", nested_value(it, random, depth + 1)));
+            format!("{{{}}}", Vec::from_iter(members).join(comma))
+        }
+        3 => "17".to_owned(),
+        4 => r#""}\"[""#.to_owned(),
+        _ => r#""2026-03-04""#.to_owned(),
+    }
+}
+
+#[test]
+fn the_quick_parser_agrees_with_the_general_one_on_nested_values() {
+    let mut random = fastrand::Rng::with_seed(0);
+    let pair = |nullable| {
+        DataType::Struct(
+            ["a", "b"].map(|it| Field::new(it, DataType::Utf8, nullable)).to_vec().into(),
+        )
+    };
+    let types = [
+        DataType::Utf8,
+        pair(true),
+        pair(false),
+        list_of(pair(true), false),
+        list_of(DataType::Int8, true),
+        map_of(DataType::Utf8, DataType::Utf8, true),
+    ];
+    for _ in 0..3000 {
+        let shape = random.fork();
+        let line = |_| format!("{{\"v\":{}}}\n", nested_value(shape.clone(), &mut random, 0));
+        let text: String = (0..4).map(line).collect();
+        let given =
+            Schema::new(vec![Field::new("v", types[random.usize(..types.len())].clone(), true)]);
+        for columns in [None, Some(given.into())] {
+            let read = |chunk| {
+                let read =
+                    read_in_chunks(text.as_bytes(), columns.as_ref(), &options(), chunk, true);
+                read.unwrap_or_else(|error| error.to_string())
+            };
+            assert_eq!(read(1), read(text.len() + 1), "{text}");
+        }
+    }
+}

@@ -9,6 +9,19 @@ use fearless_simd::{Level, dispatch, u8x64};
 use super::grammar::Grammar;
 use super::is_line_break;
 
+/// For each byte, the position after each of its set bits, in order.
+static AFTER_BITS: [[u32; 8]; 256] = {
+    let (mut table, mut at) = ([[0; 8]; 256], 0_usize);
+    while at < 256 * 8 {
+        let (byte, bit) = (at / 8, at % 8);
+        if byte >> bit & 1 == 1 {
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32 + 1;
+        }
+        at += 1;
+    }
+    table
+};
+
 /// Where the fields and records of some bytes are. The bytes start at a record.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Index {
@@ -18,6 +31,9 @@ pub(crate) struct Index {
     records: Vec<u32>,
     /// Whether the bytes end inside the quotes of the last field.
     pub(crate) ends_in_quotes: bool,
+    /// Whether some quoted field holds a `""`, or does not end at its closing quote and a separator.
+    /// If none does, a quoted field's content is all but its first and last bytes.
+    pub(crate) has_inner_quotes: bool,
 }
 
 impl Index {
@@ -37,16 +53,19 @@ impl Index {
     fn by_blocks<S: Simd>(simd: S, bytes: &[u8], grammar: Grammar) -> Index {
         let Grammar { delimiter, quote, escape } = grammar;
         let mut index = Index {
-            starts: Vec::with_capacity(bytes.len() / 6 + 2),
+            starts: Vec::with_capacity(bytes.len() / 6 + 1024),
             records: vec![0],
             ends_in_quotes: false,
+            has_inner_quotes: false,
         };
         index.starts.push(0);
+        let mut filled = 1;
         let (blocks, rest) = bytes.as_chunks::<64>();
         let mut last = [0x80; 64];
         last[..rest.len()].copy_from_slice(rest);
 
-        let (mut quotes, mut escaped) = (QuoteState { inside: 0, may_open: 1 }, 0);
+        let (mut quotes, mut escaped) =
+            (QuoteState { inside: 0, may_open: 1, just_closed: 0, inner: 0 }, 0);
         for (base, block) in (0..).step_by(64).zip(blocks.iter().chain([&last])) {
             let block = u8x64::load_array_ref(simd, block);
             if let Some(escape) = escape {
@@ -58,9 +77,11 @@ impl Index {
             let separators = matches(block, delimiter) & bare | breaks;
             let quoting = if let Some(quote) = quote { matches(block, quote) & bare } else { 0 };
             let outside = !quotes.advance(quoting, separators);
-            index.add_block(base, separators & outside, breaks & outside);
+            filled = index.add_block(filled, base, separators & outside, breaks & outside);
         }
+        index.starts.truncate(filled);
         index.ends_in_quotes = quotes.inside != 0;
+        index.has_inner_quotes = quotes.inner != 0;
         index.finish(bytes.len());
         index
     }
@@ -68,7 +89,12 @@ impl Index {
     /// The scalar reference version, with which the tests and the fuzzer compare every index.
     #[cfg_attr(not(any(test, fuzzing)), expect(dead_code))]
     fn byte_by_byte(bytes: &[u8], grammar: Grammar) -> Index {
-        let mut index = Index { starts: vec![0], records: vec![0], ends_in_quotes: false };
+        let mut index = Index {
+            starts: vec![0],
+            records: vec![0],
+            ends_in_quotes: false,
+            has_inner_quotes: false,
+        };
         let (mut may_open, mut escaped) = (true, 0);
         for (at, &byte) in bytes.iter().enumerate() {
             if escaped > 0 {
@@ -77,6 +103,9 @@ impl Index {
                 (may_open, escaped) =
                     (false, 1 + usize::from(bytes[at + 1..].starts_with(b"\r\n")));
             } else if Some(byte) == grammar.quote && (index.ends_in_quotes || may_open) {
+                let is_separator = |it: &u8| *it == grammar.delimiter || is_line_break(*it);
+                index.has_inner_quotes |=
+                    index.ends_in_quotes && !bytes.get(at + 1).is_some_and(is_separator);
                 index.ends_in_quotes = !index.ends_in_quotes;
                 may_open = true;
             } else if !index.ends_in_quotes {
@@ -123,26 +152,36 @@ impl Index {
         })
     }
 
+    /// Adds the fields and records that start after a block's separators. Only the first `filled` of
+    /// `starts` count so far. Returns how many count now.
+    ///
+    /// It writes more than the block needs, which the next block overwrites. A loop of the exact
+    /// length would end in a mispredicted branch for every block.
     #[inline(always)]
-    fn add_block(&mut self, base: u32, separators: u64, mut breaks: u64) {
-        let before = self.starts.len() as u32;
-        while breaks != 0 {
-            let below = (1 << breaks.trailing_zeros()) - 1;
-            self.records.push(before + (separators & below).count_ones());
-            breaks &= breaks - 1;
+    fn add_block(&mut self, filled: usize, base: u32, separators: u64, mut breaks: u64) -> usize {
+        let records = self.records.len() + breaks.count_ones() as usize;
+        loop {
+            let below = breaks.wrapping_sub(1) & !breaks;
+            self.records.push(filled as u32 + (separators & below).count_ones());
+            breaks &= breaks.wrapping_sub(1);
+            if breaks == 0 {
+                break;
+            }
         }
-        // Push twelve starts at a time, and truncate the excess. A loop of the exact length would
-        // end in a mispredicted branch for every block.
-        let count = before as usize + separators.count_ones() as usize;
-        let mut rest = separators;
-        while self.starts.len() < count {
-            self.starts.extend((0..12).map(|_| {
-                let start = base + rest.trailing_zeros() + 1;
-                rest &= rest.wrapping_sub(1);
-                start
-            }));
+        self.records.truncate(records);
+
+        if self.starts.len() < filled + 64 {
+            self.starts.resize(filled + 1024, 0);
         }
-        self.starts.truncate(count);
+        let room = &mut self.starts[filled..][..64];
+        for shift in (0..8).map(|byte| 8 * byte) {
+            let earlier = (separators & ((1 << shift) - 1)).count_ones() as usize;
+            let found = &AFTER_BITS[(separators >> shift) as u8 as usize];
+            for (start, offset) in room[earlier..][..8].iter_mut().zip(*found) {
+                *start = base + shift + offset;
+            }
+        }
+        filled + separators.count_ones() as usize
     }
 
     /// Ends a last record that has no line break.
@@ -176,6 +215,10 @@ struct QuoteState {
     inside: u64,
     /// 1 if a quote that comes next would open a field, or continue a `""`.
     may_open: u64,
+    /// 1 if the previous block ended with a closing quote.
+    just_closed: u64,
+    /// Not 0 once anything but a separator has followed a closing quote.
+    inner: u64,
 }
 
 impl QuoteState {
@@ -193,6 +236,9 @@ impl QuoteState {
             if stray == 0 {
                 self.inside = (inside as i64 >> 63) as u64;
                 self.may_open = (separators | quotes) >> 63;
+                let closing = quotes & !inside;
+                self.inner |= (closing << 1 | self.just_closed) & !separators;
+                self.just_closed = closing >> 63;
                 return inside;
             }
             quotes ^= 1 << stray.trailing_zeros();

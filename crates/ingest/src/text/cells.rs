@@ -76,7 +76,13 @@ pub(crate) fn read_column(
                 |text| syntax.scaled(text, scale).filter(fits)
             )
         }
-        DataType::Date32 => primitives!(Date32Type, quick::date, |it| syntax.date(it)),
+        DataType::Date32 => primitives!(
+            Date32Type,
+            #[inline(always)]
+            #[expect(clippy::redundant_closure, reason = "the function itself is not inlined")]
+            |bytes, at| quick::date(bytes, at),
+            |it| syntax.date(it)
+        ),
         DataType::Time64(_) => {
             primitives!(Time64MicrosecondType, quick::time, |it| syntax.time(it))
         }

@@ -2,6 +2,7 @@
 
 mod cells;
 mod guess;
+mod nulls;
 pub(crate) mod quick;
 
 use std::collections::HashMap;
@@ -13,6 +14,7 @@ use tablehold_expr::{fold_name, type_name};
 pub use self::cells::parse_values;
 pub(crate) use self::cells::{Cells, append_binary, read_column};
 pub(crate) use self::guess::{Candidates, Guess};
+pub(crate) use self::nulls::NullRows;
 use crate::spell;
 use crate::{Error, ReadOptions, Result};
 

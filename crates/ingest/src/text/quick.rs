@@ -11,9 +11,23 @@ use super::Syntax;
 
 const ONES: u64 = 0x0101_0101_0101_0101;
 const ZEROS: u64 = ONES * b'0' as u64;
-const MONTH_DAYS: [u32; 12] = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+/// The days of a year that come before each month, and then all of them. The second year is a leap year.
+const DAYS_BEFORE: [[u32; 13]; 2] = [
+    [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365],
+    [0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335, 366],
+];
 const POWERS_OF_TEN: [i64; 9] =
     [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+
+/// January 1 of the years 1 to 10,000, in days since 1970.
+static YEAR_STARTS: [i32; 10_000] = {
+    let (mut starts, mut past) = ([0; 10_000], 0);
+    while past < 10_000 {
+        starts[past as usize] = past * 365 + past / 4 - past / 100 + past / 400 - 719_162;
+        past += 1;
+    }
+    starts
+};
 
 /// Whether these shortcuts read values as `syntax` does.
 pub(crate) fn agrees_with(syntax: &Syntax) -> bool {
@@ -50,7 +64,7 @@ pub(crate) fn integer(bytes: &[u8], field: Range<usize>) -> Option<i64> {
 }
 
 /// A decimal times 10^`scale`, if that fits an `i64`. The text must have no fraction, or one of
-/// exactly `scale` digits.
+/// at most `scale` digits.
 #[inline(always)]
 pub(crate) fn scaled(bytes: &[u8], field: Range<usize>, scale: u8) -> Option<i64> {
     let scale = usize::from(scale);
@@ -61,7 +75,10 @@ pub(crate) fn scaled(bytes: &[u8], field: Range<usize>, scale: u8) -> Option<i64
         #[inline(always)]
         |field| {
             if scale == 0 || field.len() <= scale || bytes[field.end - scale - 1] != b'.' {
-                return whole(bytes, field)?.checked_mul(factor);
+                return match whole(bytes, field.clone()) {
+                    Some(whole) => whole.checked_mul(factor),
+                    None => with_short_fraction(bytes, field, scale),
+                };
             }
             let point = field.end - scale - 1;
             if field.len() > 9 {
@@ -77,6 +94,15 @@ pub(crate) fn scaled(bytes: &[u8], field: Range<usize>, scale: u8) -> Option<i64
             digits(whole | fraction).map(i64::from)
         },
     )
+}
+
+/// An unsigned decimal times 10^`scale`, if it has from 1 to `scale` digits after its point.
+#[inline]
+fn with_short_fraction(bytes: &[u8], field: Range<usize>, scale: usize) -> Option<i64> {
+    let decimals = bytes[field.clone()].iter().rev().take(scale + 1).position(|it| *it == b'.')?;
+    let point = field.end - decimals - 1;
+    let fraction = whole(bytes, point + 1..field.end)? * POWERS_OF_TEN[scale - decimals];
+    whole(bytes, field.start..point)?.checked_mul(POWERS_OF_TEN[scale])?.checked_add(fraction)
 }
 
 /// Up to seventeen digits with a point among the first eight, or a small whole number.
@@ -97,21 +123,19 @@ pub(crate) fn float<T: FastFloat + Into<f64>>(bytes: &[u8], field: Range<usize>)
     (size.is_normal() || !unsigned.iter().any(u8::is_ascii_alphabetic)).then_some(value)
 }
 
-/// `YYYY-MM-DD`, as days since 1970. February 29 is left to the general parser.
+/// `YYYY-MM-DD`, as days since 1970.
 #[inline(always)]
 pub(crate) fn date(bytes: &[u8], field: Range<usize>) -> Option<i32> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = &bytes[field] else { return None };
     let pairs = digit_pairs(u64::from_le_bytes([y1, y2, y3, y4, m1, m2, d1, d2]))?.to_le_bytes();
-    let [century, _, of_century, _, month, _, day, _] = pairs.map(u32::from);
-    let year = century * 100 + of_century;
-    let days = *MONTH_DAYS.get((month as usize).wrapping_sub(1))?;
-    if year == 0 || !(1..=days).contains(&day) {
-        return None;
-    }
-    // Count years from March, so that a leap day is the last day of its year.
-    let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
-    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day;
-    Some(days as i32 - 719_469)
+    let [century, _, of_century, _, month, _, day, _] = pairs.map(usize::from);
+    let [start, end] =
+        *YEAR_STARTS.get((century * 100 + of_century).wrapping_sub(1)..)?.first_chunk()?;
+    let [before, after] = *DAYS_BEFORE[usize::from(end - start == 366)]
+        .get(month.wrapping_sub(1)..)?
+        .first_chunk()?;
+    let day = (day as u32).wrapping_sub(1);
+    (day < after - before).then(|| start + (before + day) as i32)
 }
 
 /// `HH:MM:SS` with up to six decimals, as microseconds since midnight.
@@ -239,6 +263,16 @@ mod tests {
             text[random.usize(..length)] = random.choice(*b"...--+/:eE0TZ \xb0").unwrap();
         }
         text
+    }
+
+    #[test]
+    fn every_date_of_the_calendar_takes_the_shortcut_and_no_other_does() {
+        for year in [1, 4, 100, 1600, 1900, 1969, 2000, 2023, 2024, 9999] {
+            for (month, day) in (0..14).flat_map(|month| (0..33).map(move |day| (month, day))) {
+                let text = format!("{year:04}-{month:02}-{day:02}");
+                assert_eq!(date(text.as_bytes(), 0..10), Syntax::default().date(&text), "{text}");
+            }
+        }
     }
 
     #[test]
