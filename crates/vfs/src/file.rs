@@ -146,7 +146,7 @@ impl File {
             waited += pause;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
-        Ok(Lock { process: self.system.process_id(), file: self })
+        Ok(Lock { process: self.system.process_id(), file: Some(self) })
     }
 
     /// An error saying that this file is damaged.
@@ -158,17 +158,24 @@ impl File {
 /// An exclusive lock, held until it is dropped.
 #[derive(Debug)]
 pub struct Lock {
-    file: File,
+    /// `None` once it is released.
+    file: Option<File>,
     process: u32,
+}
+
+impl Lock {
+    /// Releases the lock. Returns its file, if that can be locked again.
+    pub fn release(&mut self) -> Option<File> {
+        // A forked child may share the open file. So the parent must unlock, because closing would
+        // leave the lock with the child. The child must not unlock, because that would release the
+        // parent's lock.
+        let file = self.file.take()?;
+        (file.system.process_id() == self.process && file.unlock().is_ok()).then_some(file)
+    }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // A forked child shares the open file. So the parent must unlock, because closing would
-        // leave the lock with the child. The child must not unlock, because that would release the
-        // parent's lock.
-        if self.file.system.process_id() == self.process {
-            let _ = self.file.unlock();
-        }
+        self.release();
     }
 }

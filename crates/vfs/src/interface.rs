@@ -60,6 +60,17 @@ pub trait FileSystem: Debug + Send + Sync {
     fn unique(&self) -> io::Result<u128>;
     /// The ID of the calling process. A forked child gets a different ID.
     fn process_id(&self) -> u32;
+
+    /// Whether the child of a `fork` has no share in the files that its parent has locked. Only then
+    /// may a lock file stay open between uses.
+    fn keeps_locks_from_children(&self) -> bool {
+        false
+    }
+
+    /// The [`identity`](RawFile::identity) of the file at `path`.
+    fn identity(&self, path: &Path) -> io::Result<u128> {
+        self.open(path, OpenMode::Read)?.identity()
+    }
 }
 
 /// An open file. Dropping it releases its lock, and so does the death of its process.

@@ -77,10 +77,28 @@ impl FileSystem for RealDisk {
     fn process_id(&self) -> u32 {
         syscalls::process_id()
     }
+
+    fn keeps_locks_from_children(&self) -> bool {
+        true
+    }
+
+    fn identity(&self, path: &Path) -> io::Result<u128> {
+        fs::metadata(path).map(identity)
+    }
+}
+
+fn identity(file: fs::Metadata) -> u128 {
+    u128::from(file.dev()) << 64 | u128::from(file.ino())
 }
 
 #[derive(Debug)]
 struct RealFile(fs::File);
+
+impl Drop for RealFile {
+    fn drop(&mut self) {
+        syscalls::note_closed(&self.0);
+    }
+}
 
 impl RawFile for RealFile {
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
@@ -96,7 +114,7 @@ impl RawFile for RealFile {
     }
 
     fn identity(&self) -> io::Result<u128> {
-        self.0.metadata().map(|it| u128::from(it.dev()) << 64 | u128::from(it.ino()))
+        self.0.metadata().map(identity)
     }
 
     fn set_size(&self, bytes: u64) -> io::Result<()> {
@@ -119,6 +137,7 @@ impl RawFile for RealFile {
     }
 
     fn try_lock(&self, kind: LockKind) -> io::Result<bool> {
+        syscalls::keep_from_children(&self.0);
         let attempt = match kind {
             LockKind::Shared => self.0.try_lock_shared(),
             LockKind::Exclusive => self.0.try_lock(),
@@ -150,6 +169,7 @@ impl RawFile for RealFile {
     }
 
     fn try_lock_range(&self, kind: LockKind, bytes: Range<u64>) -> io::Result<bool> {
+        syscalls::keep_from_children(&self.0);
         syscalls::set_range_lock(&self.0, Some(kind), bytes)
     }
 

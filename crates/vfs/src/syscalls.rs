@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use crate::LockKind;
 
@@ -27,6 +27,55 @@ pub(crate) fn process_id() -> u32 {
         KEPT.store(id, Ordering::Release);
     }
     id
+}
+
+/// A bit for each descriptor that has been used for a lock. A higher descriptor is not listed.
+static LOCKED: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
+
+/// Keeps the locks of an open file from every later child of a `fork`, until [`note_closed`].
+///
+/// A child shares each open file, and so its locks. If the parent died while one of its threads held
+/// a lock, the child would hold it for life. So in the child the descriptor leads to `/dev/null`.
+pub(crate) fn keep_from_children(file: &File) {
+    static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn let_go() {
+        // SAFETY: the path is a C string. `open`, `dup2`, `fcntl` and `close` are safe in the child of a
+        // `fork`. Each listed descriptor is open, and stays so for its owner to close.
+        unsafe {
+            let null = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
+            for (first, word) in (0..).step_by(64).zip(&LOCKED).filter(|_| null >= 0) {
+                let word = word.load(Ordering::SeqCst);
+                for bit in
+                    (0..64).take_while(|bit| word >> bit != 0).filter(|bit| word >> bit & 1 == 1)
+                {
+                    libc::dup2(null, first + bit);
+                    libc::fcntl(first + bit, libc::F_SETFD, libc::FD_CLOEXEC);
+                }
+            }
+            libc::close(null);
+        }
+    }
+
+    if !IS_WATCHED.load(Ordering::Acquire) {
+        // SAFETY: see the handler. Threads that race here add it twice, which does no harm.
+        let added = unsafe { libc::pthread_atfork(None, None, Some(let_go)) };
+        IS_WATCHED.store(added == 0, Ordering::Release);
+    }
+    if let Some((word, bit)) = bit_of(file) {
+        word.fetch_or(bit, Ordering::SeqCst);
+    }
+}
+
+/// Must be called before a file that may have been locked is closed.
+pub(crate) fn note_closed(file: &File) {
+    if let Some((word, bit)) = bit_of(file) {
+        word.fetch_and(!bit, Ordering::SeqCst);
+    }
+}
+
+fn bit_of(file: &File) -> Option<(&'static AtomicU64, u64)> {
+    let descriptor = file.as_raw_fd() as usize;
+    Some((LOCKED.get(descriptor / 64)?, 1 << (descriptor % 64)))
 }
 
 /// Locks a non-empty range of the open file, or unlocks it if `kind` is `None`. Returns `false` if

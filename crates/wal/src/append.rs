@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::time::Duration;
 
-use parking_lot::MutexGuard;
-use tablehold_vfs::{self as vfs, Lock, OpenMode};
+use tablehold_vfs::{self as vfs, OpenMode};
 
 use crate::frame::{Frame, MAX_RECORD_BYTES, padded, whole_blocks};
 use crate::head::{Head, Mark};
 use crate::position::{BLOCK_BYTES, Cursor};
 use crate::recovery::Tail;
 use crate::segment::{SEAL, Segment};
+use crate::writer_lock::WriterLock;
 use crate::{Error, Log, Result};
 
 /// Holds the writer lock, and with it the right to append. Other writers wait until the appender is
@@ -20,10 +20,7 @@ pub struct Appender<'a> {
     log: &'a Log,
     /// The end of the log.
     end: Cursor,
-    // Declared before the mutex guard, so that the next thread finds the file lock free.
-    _lock: Lock,
-    /// The segment that this handle last used, kept open between appends.
-    segment: MutexGuard<'a, Option<Segment>>,
+    lock: WriterLock<'a>,
 }
 
 impl Log {
@@ -40,17 +37,17 @@ impl<'a> Appender<'a> {
         distrust_head: bool,
         timeout: Duration,
     ) -> Result<Appender<'a>> {
-        let (mut segment, lock) = log.lock_for_writing(timeout)?;
+        let mut lock = log.lock_for_writing(timeout)?;
         let head = log.head.read()?;
         let trusted =
             head.filter(|head| head.mark == Mark::Clear && !distrust_head).map(|head| head.durable);
         if let Some(end) = trusted
-            && is_end(log, &mut segment, end)?
+            && is_end(log, &mut lock.kept.segment, end)?
         {
-            return Ok(Appender { log, end, _lock: lock, segment });
+            return Ok(Appender { log, end, lock });
         }
         let tail = log.find_tail(Tail::survey)?;
-        let mut appender = Appender { log, end: tail.end, _lock: lock, segment };
+        let mut appender = Appender { log, end: tail.end, lock };
         appender.recover(head, &tail)?;
         Ok(appender)
     }
@@ -90,8 +87,10 @@ impl<'a> Appender<'a> {
             before.records + records.len() as u64,
             "the head advances by exactly the appended records"
         );
+        let bytes = whole_blocks(Frame::bytes_for(records) as u64);
+        log.outlook.note_append(bytes, &room.segment, durable, log.options.segment_bytes);
         self.end = durable;
-        *self.segment = Some(room.segment);
+        self.lock.kept.segment = Some(room.segment);
         log.note_written();
         Ok(())
     }
@@ -140,20 +139,20 @@ impl<'a> Appender<'a> {
     /// Finds room for a frame of `records`, and creates a segment if necessary. The caller holds
     /// the writer lock.
     fn make_room(&mut self, records: &[impl AsRef<[u8]>]) -> vfs::Result<Room> {
-        let Log { segments, options, .. } = self.log;
-        let mut segment = reuse_or_open(self.log, &mut self.segment, self.end)?;
+        let Log { segments, options, outlook, .. } = self.log;
+        let mut segment = reuse_or_open(self.log, &mut self.lock.kept.segment, self.end)?;
         let (mut offset, needed) =
             (self.end.offset(), whole_blocks(Frame::bytes_for(records) as u64));
         let mut left = None;
-        // A segment that a dead writer created is used or skipped, but never replaced. Its length
+        // A segment that exists already is used or skipped, but never replaced. Its length
         // determines the name of the next segment, which may exist too.
         while offset + needed > segment.bytes {
             let start = segment.end();
-            if segments.exists(start)? {
-                segments.folder().sync()?;
-            } else {
+            if !segments.exists(start)? {
                 segments
                     .create(start, options.segment_bytes_at(start).max(BLOCK_BYTES + needed))?;
+            } else if !outlook.is_durable(start) {
+                segments.folder().sync()?;
             }
             let next = segments.open(start, OpenMode::Write)?;
             left.get_or_insert((mem::replace(&mut segment, next), offset));

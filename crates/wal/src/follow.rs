@@ -1,15 +1,19 @@
 //! Keeping a state up to date with the log, and checkpointing it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tablehold_vfs::{self as vfs, OpenMode};
 
 use crate::checkpoint::{CHECKPOINT, Checkpoint};
 use crate::history::{BASE, HistoryEnd};
-use crate::log::{CHECKPOINT_LOCK, WRITE_LOCK};
+use crate::log::WRITE_LOCK;
 use crate::position::{Cursor, FIRST_POSITION, LogPosition};
 use crate::reader::Reader;
 use crate::{Access, Appender, Log, Result, State};
+
+/// How many records lie between a follower's waypoints.
+const WAYPOINT_RECORDS: u64 = 32;
 
 /// A state, and the cursor up to which the log has been replayed into it. A follower sees only
 /// durable records.
@@ -18,6 +22,8 @@ pub struct Follower<S> {
     state: S,
     cursor: Cursor,
     checkpoint_due: LogPosition,
+    /// Two earlier states, the older first, from which a recent one is quick to replay.
+    pub(crate) waypoints: [Option<Arc<(S, Cursor)>>; 2],
 }
 
 /// Why a checkpoint is written.
@@ -95,8 +101,16 @@ impl<S: State> Follower<S> {
     /// Moves to the end of the log without replaying. `state` must be the result of all the records
     /// up to there. The caller holds the writer lock through `appender`.
     pub fn skip_to(&mut self, appender: &Appender, state: S) {
-        self.state = state;
-        self.cursor = appender.end();
+        self.move_to(state, appender.end());
+    }
+
+    fn move_to(&mut self, state: S, cursor: Cursor) {
+        let left = (std::mem::replace(&mut self.state, state), self.cursor);
+        self.cursor = cursor;
+        let [older, newer] = &mut self.waypoints;
+        if newer.as_ref().is_none_or(|it| left.1.records >= it.1.records + WAYPOINT_RECORDS) {
+            *older = newer.replace(left.into());
+        }
     }
 
     /// Copies the state and cursor of `other`, a follower of the same log, unless `other` is
@@ -105,8 +119,21 @@ impl<S: State> Follower<S> {
         if other.cursor >= self.cursor {
             self.state = other.state.clone();
             self.cursor = other.cursor;
+            self.waypoints.clone_from(&other.waypoints);
         }
         self.checkpoint_due = self.checkpoint_due.max(other.checkpoint_due);
+    }
+
+    /// Whether a checkpoint is due, unless another handle has just written one.
+    pub fn may_need_checkpoint(&self) -> bool {
+        self.cursor.position >= self.checkpoint_due
+    }
+
+    /// If a checkpoint is due, how many bytes of log have been written since the last.
+    pub fn overdue_bytes(&self, log: &Log) -> Result<Option<u64>> {
+        let (last, position) = (log.checkpoint()?, self.cursor.position);
+        let is_due = position >= last.due(log.options.checkpoint_bytes);
+        Ok(is_due.then_some(position.since(last.cursor.position)))
     }
 
     /// Writes a checkpoint if the log has grown enough and nobody else is writing one.
@@ -114,16 +141,10 @@ impl<S: State> Follower<S> {
     /// Takes the checkpoint lock, without waiting for it. Appends go on meanwhile. An error loses
     /// nothing, and the next call tries again.
     pub fn checkpoint_if_due(&mut self, log: &Log) -> Result<Checkpointed> {
-        if self.cursor.position < self.checkpoint_due {
+        if !self.may_need_checkpoint() {
             return Ok(Checkpointed::Skipped);
         }
-        log.check_writable()?;
-        let lock = log.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?;
-        let _lock = match lock.lock(Duration::ZERO) {
-            Err(vfs::Error::Locked { .. }) => return Ok(Checkpointed::Skipped),
-            other => other?,
-        };
-        log.check_in_place()?;
+        let Some(_lock) = log.lock_checkpoint_if_free()? else { return Ok(Checkpointed::Skipped) };
         let (mut current, mut done) = (log.checkpoint()?, Checkpointed::Skipped);
         if self.cursor.position >= current.due(log.options.checkpoint_bytes) {
             done = self.replace_checkpoint(log, &current, Purpose::ShortenReplay)?;
@@ -209,6 +230,7 @@ impl<S: State> Follower<S> {
             state: checkpoint.load()?,
             cursor: checkpoint.cursor,
             checkpoint_due: checkpoint.due(log.options.checkpoint_bytes),
+            waypoints: [None, None],
         })
     }
 
@@ -234,7 +256,7 @@ impl<S: State> Follower<S> {
             let mut state = self.state.clone();
             let applied = found.frame.records().try_for_each(|record| state.apply(record));
             applied.map_err(|reason| log.segments.damaged(found.segment, found.offset, reason))?;
-            (self.state, self.cursor) = (state, reader.cursor());
+            self.move_to(state, reader.cursor());
         }
         self.cursor = to;
         Ok(())

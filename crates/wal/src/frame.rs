@@ -68,28 +68,38 @@ impl Frame {
     /// Encodes `records`, which the caller has kept within [`MAX_RECORD_BYTES`].
     pub(crate) fn encode(address: Address, first: u64, records: &[impl AsRef<[u8]>]) -> Vec<u8> {
         debug_assert!(!records.is_empty(), "a frame without records would read back as invalid");
-        let length = Frame::bytes_for(records);
-        let mut bytes = Vec::with_capacity(length.next_multiple_of(BLOCK_BYTES as usize));
+        let mut bytes =
+            Vec::with_capacity(Frame::bytes_for(records).next_multiple_of(BLOCK_BYTES as usize));
         bytes.resize(HEADER_BYTES, 0);
         for record in records.iter().map(AsRef::as_ref) {
             bytes.extend((record.len() as u32).to_le_bytes());
             bytes.extend(record);
         }
-        let body_checksum = crc32fast::hash(&bytes[HEADER_BYTES..]);
-        bytes[4..8].copy_from_slice(&body_checksum.to_le_bytes());
-        bytes[8..12].copy_from_slice(&((length - HEADER_BYTES) as u32).to_le_bytes());
-        bytes[12..20].copy_from_slice(&first.to_le_bytes());
-        bytes[20..24].copy_from_slice(&(records.len() as u32).to_le_bytes());
-        let head_checksum = address.checksum(&bytes);
-        bytes[..4].copy_from_slice(&head_checksum.to_le_bytes());
+        Frame::fill_header(&mut bytes, address, first, records.len() as u32);
         bytes
+    }
+
+    fn fill_header(frame: &mut [u8], address: Address, first: u64, count: u32) {
+        let (header, body) = frame.split_at_mut(HEADER_BYTES);
+        header[4..8].copy_from_slice(&crc32fast::hash(body).to_le_bytes());
+        header[8..12].copy_from_slice(&(body.len() as u32).to_le_bytes());
+        header[12..20].copy_from_slice(&first.to_le_bytes());
+        header[20..24].copy_from_slice(&count.to_le_bytes());
+        let head_checksum = address.checksum(header);
+        header[..4].copy_from_slice(&head_checksum.to_le_bytes());
     }
 
     /// Encodes a frame whose only record is an array of `u64`. File headers and the head have this
     /// form.
     pub(crate) fn encode_words(address: Address, words: &[u64]) -> Vec<u8> {
-        let record: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        Frame::encode(address, 0, &[record])
+        let mut bytes = Vec::with_capacity(Frame::bytes_for_words(words.len()) as usize);
+        bytes.extend([0; HEADER_BYTES]);
+        bytes.extend((8 * words.len() as u32).to_le_bytes());
+        for word in words {
+            bytes.extend(word.to_le_bytes());
+        }
+        Frame::fill_header(&mut bytes, address, 0, 1);
+        bytes
     }
 
     /// Reads what [`encode_words`](Self::encode_words) wrote, in one system call.

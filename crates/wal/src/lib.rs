@@ -7,6 +7,7 @@
 //! | File | Module | Holds |
 //! |---|---|---|
 //! | `log/POSITION.wal` | `segment` | The records since the checkpoint, one `frame` for each sync |
+//! | `log/spare.tmp` | `spare` | The next segment, while it is being filled |
 //! | `head`, `witness` | `head` | How far the log is known to be durable |
 //! | `checkpoint` | `checkpoint` | The state at some position |
 //! | `history/SEQUENCE.hist` | `history` | The records before the checkpoint, packed densely |
@@ -26,15 +27,18 @@ mod head;
 mod history;
 mod lifecycle;
 mod log;
+mod outlook;
 mod past;
 mod position;
 mod queue;
 mod reader;
 mod recovery;
 mod segment;
+mod spare;
 mod state;
 #[cfg(test)]
 mod tests;
+mod writer_lock;
 
 pub use append::Appender;
 pub use audit::{Findings, audit, find_id};

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `open.lock` | While opening: one opener at a time asks whether it is the first, and recovers |
 //! | `head`, shared | By every writable handle, from its recovery until it closes |
-//! | `checkpoint.lock` | While checkpointing, forgetting or auditing. A checkpoint never waits |
+//! | `checkpoint.lock` | While checkpointing, making a spare segment, forgetting or auditing |
 //! | `write.lock` | While appending or recovering, and while an audit copies the live log |
 //! | `witness` | While writing the witness |
 //!
@@ -16,16 +16,18 @@ use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tablehold_vfs::{self as vfs, File, Folder, Lock, OpenMode};
 
 use crate::checkpoint::{CHECKPOINT, Checkpoint};
 use crate::frame::whole_blocks;
 use crate::head::{self, HEAD, HeadFile};
 use crate::history::History;
+use crate::outlook::Outlook;
 use crate::position::{BLOCK_BYTES, Cursor, LogId, LogPosition};
 use crate::recovery::{DiscardedTail, Tail};
-use crate::segment::{Segment, Segments};
+use crate::segment::Segments;
+use crate::writer_lock::{Kept, WriterLock};
 use crate::{Error, Result};
 
 pub(crate) const OPEN_LOCK: &str = "open.lock";
@@ -89,13 +91,14 @@ pub struct Log {
     landmark: Option<(File, u128)>,
     pub(crate) access: Access,
     process: u32,
-    /// Queues this handle's threads for the writer lock, and holds their open segment.
-    writer: Mutex<Option<Segment>>,
+    /// Queues this handle's threads for the writer lock, and holds their open files.
+    writer: Mutex<Kept>,
     /// The end of the log as a read-only handle found it by scanning. It may be past a stale head.
     pub(crate) surveyed: Mutex<Option<Cursor>>,
     discarded: Mutex<Option<DiscardedTail>>,
     stopped: AtomicBool,
     written: AtomicBool,
+    pub(crate) outlook: Outlook,
 }
 
 impl Log {
@@ -118,6 +121,7 @@ impl Log {
             discarded: Mutex::default(),
             stopped: AtomicBool::new(false),
             written: AtomicBool::new(false),
+            outlook: Outlook::default(),
         })
     }
 
@@ -196,22 +200,38 @@ impl Log {
 
     /// Takes the writer lock: first this handle's mutex, then `write.lock`. Waits up to `waited`
     /// for each.
-    pub(crate) fn lock_for_writing(
-        &self,
-        waited: Duration,
-    ) -> Result<(MutexGuard<'_, Option<Segment>>, Lock)> {
+    pub(crate) fn lock_for_writing(&self, waited: Duration) -> Result<WriterLock<'_>> {
         self.check_process()?;
-        let guard = self.writer.try_lock_for(waited).ok_or_else(|| self.busy())?;
+        let mut kept = self.writer.try_lock_for(waited).ok_or_else(|| self.busy())?;
         self.check_running()?;
-        // Opened afresh each time, so that a child forked between appends shares no lock file.
-        let lock = match self.own_write_lock()?.lock(Duration::ZERO) {
+        let file = match kept.lock_file.take() {
+            Some(file) if self.is_in_place(&file) => file,
+            _ => self.own_write_lock()?,
+        };
+        let lock = match file.lock(Duration::ZERO) {
             Err(vfs::Error::Locked { .. }) if !waited.is_zero() => {
                 let lock = self.own_write_lock()?.lock(waited)?;
                 self.check_in_place().map(|()| lock)?
             }
             lock => lock?,
         };
-        Ok((guard, lock))
+        Ok(WriterLock { kept, lock, keeps_file: self.root.system().keeps_locks_from_children() })
+    }
+
+    /// Whether the path of the writer lock's file still leads to it.
+    fn is_in_place(&self, file: &File) -> bool {
+        let found = self.root.system().identity(file.path()).ok();
+        self.landmark.as_ref().is_some_and(|(_, identity)| Some(*identity) == found)
+    }
+
+    /// Takes the checkpoint lock, unless someone else holds it.
+    pub(crate) fn lock_checkpoint_if_free(&self) -> Result<Option<Lock>> {
+        self.check_writable()?;
+        match self.root.open(CHECKPOINT_LOCK, OpenMode::WriteOrCreate)?.lock(Duration::ZERO) {
+            Err(vfs::Error::Locked { .. }) => Ok(None),
+            Err(error) => Err(error.into()),
+            Ok(lock) => self.check_in_place().map(|()| Some(lock)),
+        }
     }
 
     /// Fails if the log's folder was replaced, for example by restoring a backup. This handle's

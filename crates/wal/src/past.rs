@@ -140,6 +140,24 @@ impl Log {
     }
 }
 
+impl<S: State> Follower<S> {
+    /// As [`Log::saved_state`], but it returns one of this follower's waypoints if that is later.
+    pub fn saved_state(&self, log: &Log, records: u64) -> Result<(S, Records)> {
+        let mut waypoints = self.waypoints.iter().rev().flatten();
+        if let Some((state, cursor)) = waypoints.find(|it| it.1.records <= records).map(|it| &**it)
+            && cursor.records >= log.forgotten()?
+            && !(cursor.records + 1..=records).contains(&log.checkpointed()?)
+        {
+            let (next, ready) = (cursor.records, VecDeque::new());
+            return Ok((
+                state.clone(),
+                Records { next, ready, in_history: None, in_log: Some(*cursor) },
+            ));
+        }
+        log.saved_state(records)
+    }
+}
+
 impl Records {
     /// The next record, or `None` if the log has no more yet.
     pub fn next(&mut self, log: &Log) -> Result<Option<Vec<u8>>> {

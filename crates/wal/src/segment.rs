@@ -17,6 +17,11 @@ use crate::position::{BLOCK_BYTES, LogId, LogPosition, MAX_NUMBER};
 /// is not a frame, so readers skip it.
 pub(crate) const SEAL: &[u8] = b"continued in the next segment";
 
+const SPARE: &str = "spare.tmp";
+
+/// A spare segment is synced in steps of this size. A commit's sync then waits for one step at most.
+const SPARE_STEP_BYTES: u64 = 256 << 10;
+
 /// The folder of segments.
 #[derive(Clone, Debug)]
 pub(crate) struct Segments {
@@ -39,14 +44,31 @@ impl Segments {
     /// metadata, and so skips the file system's journal.
     #[track_caller]
     pub(crate) fn create(&self, start: LogPosition, bytes: u64) -> Result<()> {
+        self.folder.replace(&name(start), |file| {
+            write_zeros(file, BLOCK_BYTES, bytes)?;
+            self.write_header(file, start, bytes)
+        })
+    }
+
+    /// Fills and syncs a segment that has no name yet. The caller holds the checkpoint lock.
+    pub(crate) fn fill_spare(&self, start: LogPosition, bytes: u64) -> Result<SpareFile<'_>> {
+        self.remove(SPARE)?;
+        let file = self.folder.open(SPARE, OpenMode::CreateNew)?;
+        let spare = SpareFile { segments: self, start: Some(start) };
+        self.write_header(&file, start, bytes)?;
+        for from in (0..bytes).step_by(SPARE_STEP_BYTES as usize) {
+            write_zeros(&file, from.max(BLOCK_BYTES), bytes.min(from + SPARE_STEP_BYTES))?;
+            file.sync()?;
+        }
+        Ok(spare)
+    }
+
+    fn write_header(&self, file: &File, start: LogPosition, bytes: u64) -> Result<()> {
         debug_assert!(
             bytes > BLOCK_BYTES && bytes.is_multiple_of(BLOCK_BYTES),
             "a segment is whole blocks, with room for a frame"
         );
-        self.folder.replace(&name(start), |file| {
-            write_zeros(file, BLOCK_BYTES, bytes)?;
-            file.write_at(&padded(Frame::encode_words(self.address(start, 0), &[bytes])), 0)
-        })
+        file.write_at(&padded(Frame::encode_words(self.address(start, 0), &[bytes])), 0)
     }
 
     /// Opens a segment that must exist.
@@ -74,17 +96,22 @@ impl Segments {
         Ok(numbered_files(&self.folder, ".wal")?.into_iter().map(LogPosition).collect())
     }
 
-    /// Removes the segments before `keep`. The caller holds the checkpoint lock.
+    /// Removes the segments before `keep`, and any spare file that a dead process left. The caller
+    /// holds the checkpoint lock.
     ///
     /// The folder is not synced. If a crash brings a segment back, the next checkpoint removes it.
     pub(crate) fn remove_before(&self, keep: LogPosition) -> Result<()> {
         for start in self.list()?.into_iter().take_while(|start| *start < keep) {
-            match self.folder.remove_file(&name(start)) {
-                Err(error) if !error.is(ErrorKind::NotFound) => return Err(error),
-                _ => {}
-            }
+            self.remove(&name(start))?;
         }
-        Ok(())
+        self.remove(SPARE)
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        match self.folder.remove_file(name) {
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(()),
+            removed => removed,
+        }
     }
 
     /// A damage error for the segment at `start`, which need not be open.
@@ -98,6 +125,30 @@ impl Segments {
 
     fn address(&self, start: LogPosition, offset: u64) -> Address {
         Address { log: self.log, kind: Kind::Segment, file: start.0, offset }
+    }
+}
+
+/// A whole segment under a temporary name. Dropping it removes the file.
+pub(crate) struct SpareFile<'a> {
+    segments: &'a Segments,
+    /// `None` once it has its name.
+    start: Option<LogPosition>,
+}
+
+impl SpareFile<'_> {
+    /// The caller holds the writer lock, and has seen that no segment has this name. It syncs the
+    /// folder afterwards.
+    pub(crate) fn give_name(mut self) -> Result<()> {
+        self.start.take().map_or(Ok(()), |start| self.segments.folder.rename(SPARE, &name(start)))
+    }
+}
+
+impl Drop for SpareFile<'_> {
+    fn drop(&mut self) {
+        if self.start.is_some() {
+            // The next checkpoint removes it otherwise.
+            let _ = self.segments.remove(SPARE);
+        }
     }
 }
 
