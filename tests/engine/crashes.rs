@@ -209,8 +209,21 @@ const KEYS: &[Step] = &[
     Step::Hold(2),
 ];
 
+/// With so small a log, any deleted row is worth a purge. Vacuums then run by themselves, beside a
+/// reader that holds a snapshot.
+const AGE: &[Step] = &[
+    write(0, "a", Append, 3, Plain),
+    lone(0, Statement::Delete("a", 1)),
+    Step::Hold(2),
+    run(1, Action::Retain),
+    lone(1, Statement::Update("a", 2)),
+    Step::Hold(2),
+    write(0, "a", Append, 0, Plain),
+    write(0, "a", Append, 1, Plain),
+];
+
 /// Each script, with the size of its log segments.
-const SCRIPTS: [(&[Step], u64); 12] = [
+const SCRIPTS: [(&[Step], u64); 13] = [
     (SEQUELS, 16 << 10),
     (FULL, 12 << 10),
     (MODES, 16 << 10),
@@ -223,6 +236,7 @@ const SCRIPTS: [(&[Step], u64); 12] = [
     (COPIES, 16 << 10),
     (UPGRADE, 32 << 10),
     (KEYS, 32 << 10),
+    (AGE, 1 << 10),
 ];
 
 #[test]
@@ -270,9 +284,12 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
         let record = |disk: &Disk| {
             let names = names.clone();
             disk.skip_syncs(move |call| {
-                // No commit depends on reject files or index files. Their syncs have tests of their
-                // own.
-                if !["copy/", "index/"].iter().any(|it| call.caller.file().contains(it)) {
+                // No commit depends on reject files, index files or the retention. Their syncs have
+                // tests of their own.
+                if !["copy/", "index/", "retention"]
+                    .iter()
+                    .any(|it| call.caller.file().contains(it))
+                {
                     names.lock().insert(sync_name(call));
                 }
                 false
@@ -283,12 +300,12 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
     }
     // A sync that the scripts stop reaching must not drop out of this test unnoticed.
 
-    assert_eq!(syncs.len(), 47, "{:#?}", syncs.keys());
+    assert_eq!(syncs.len(), 49, "{:#?}", syncs.keys());
     // A checkpoint's new base matters only if the history's files are gone. The checkpoint then
     // starts a new one, which syncs the same folder, so nothing can depend on the base's own
     // sync.
     syncs.retain(|name, _| !(name.contains("wal/src/follow.rs") && name.ends_with("Some(5)")));
-    assert_eq!(syncs.len(), 46);
+    assert_eq!(syncs.len(), 48);
 
     syncs.retain(|name, scripts| {
         let skip = |disk: &Disk| {

@@ -55,6 +55,13 @@ impl Sample {
         self.disk.files().into_iter().filter(|path| path.to_str().unwrap().contains(part)).collect()
     }
 
+    /// The log's segments, less an empty one that was made ahead.
+    fn segments_in_use(&self) -> Vec<PathBuf> {
+        let has_frame =
+            |path: &PathBuf| self.disk.read(path).unwrap()[4096..].iter().any(|it| *it != 0);
+        self.files(".wal").into_iter().filter(has_frame).collect()
+    }
+
     /// A copy with a bit flipped in the first record of each of `paths`.
     fn flipped(&self, paths: &[&PathBuf]) -> Disk {
         let disk = self.disk.copy(0);
@@ -183,7 +190,8 @@ fn salvage_copies_the_last_version_that_can_be_proved_whole() {
         (vec![file("a/odd=0", 1)], 19),
         (vec![file("a/odd=0", 0), file("a/odd=0", 1)], 0),
         (vec![file("db/b/", 0)], COMMITS - 2),
-        (vec![sample.files(".wal").pop().unwrap()], 20),
+        // Commit 21 goes into the segment that the first handle made ahead.
+        (vec![sample.segments_in_use().pop().unwrap()], 21),
     ] {
         let disk = sample.flipped(&damaged.iter().collect::<Vec<_>>());
         let found = options(&disk).salvage(DB, "/copy").unwrap();

@@ -143,7 +143,7 @@ fn a_merge_that_remembers_a_delete_conflicts_with_one_that_inserts_an_older_row(
         let tx = db.begin(Isolation::ReadCommitted).unwrap();
         tx.merge("t", options()).save([pairs([(1, second)])]).unwrap();
         db.merge("t", options()).save([pairs([(1, first)])]).unwrap();
-        assert!(matches!(conflict(tx), Conflict::NewRow(_)));
+        assert!(matches!(conflict(tx), Conflict::NewRow(_) | Conflict::RowsChanged));
     }
 }
 

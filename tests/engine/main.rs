@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod age;
 mod anomalies;
+mod background;
 mod clocks;
 mod columns;
 mod commit_loop;
@@ -10,6 +12,7 @@ mod compaction;
 mod copying;
 mod crashes;
 mod damage;
+mod exports;
 mod filters;
 mod folder;
 mod foreign;
@@ -17,6 +20,7 @@ mod forks;
 mod format_1;
 mod formats;
 mod generated;
+mod growth;
 mod histories;
 mod inline;
 mod interrupts;

@@ -25,6 +25,8 @@ pub enum Action {
     Publish(&'static str),
     /// Vacuums at zero retention.
     Vacuum,
+    /// Makes the database vacuum by itself, at zero retention.
+    Retain,
     /// Restores a table to a version. In a script, the number counts back from the latest version.
     Restore(&'static str, u64),
 }
@@ -158,6 +160,7 @@ impl Action {
             16 => Action::Compact(table, how % 2 == 0),
             17 => Action::Publish(table),
             18 => Action::Restore(table, u64::from(how % 4)),
+            20 if how % 4 == 0 => Action::Retain,
             _ => Action::Vacuum,
         }
     }
@@ -194,6 +197,7 @@ impl Action {
                 db.compact(table).sort_by(sorts.then_some("n")).threads(1).run(),
             ),
             Action::Publish(table) => Outcome::of_maintenance(db.publish(table)),
+            Action::Retain => Outcome::of_maintenance(db.set_retention(Some(Duration::ZERO))),
             Action::Vacuum => Outcome::of_maintenance(db.vacuum().retain(Duration::ZERO).run()),
         }
     }

@@ -171,7 +171,7 @@ impl Model {
             {
                 Some(Outcome::NoSuchTable)
             }
-            Action::Vacuum => Some(Outcome::Tidied),
+            Action::Vacuum | Action::Retain => Some(Outcome::Tidied),
             Action::Flush(_) | Action::Publish(_) => {
                 return (Outcome::Tidied, vec![self.clone(), self.flushed()]);
             }
@@ -184,7 +184,8 @@ impl Model {
             return (refusal.unwrap_or(Outcome::Done(self.version())), Vec::new());
         }
         let next = self.commit(id, next.tables);
-        // The commit may be followed by a flush of each of the two tables, and of their tombstones.
+        // The commit may be followed by a flush or a purge of each of the two tables, and of their
+        // tombstones.
         (Outcome::Done(next.version()), next.with_flushes())
     }
 

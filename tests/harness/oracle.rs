@@ -15,6 +15,8 @@ pub struct Oracle {
     actions: u32,
     /// Versions before this one may have been vacuumed.
     pub(crate) vacuumed: u64,
+    /// Whether the database may vacuum by itself.
+    pub(crate) has_retention: bool,
     /// For each table, the rows that its Delta export may have. `None` is no export.
     pub(crate) exports: BTreeMap<&'static str, BTreeSet<Option<Vec<i64>>>>,
     /// How many backups have started, and whether the last was acknowledged.
@@ -36,6 +38,7 @@ impl Default for Oracle {
             possible: vec![History::default()],
             actions: 0,
             vacuumed: 0,
+            has_retention: false,
             exports: BTreeMap::new(),
             backups: (0, false),
         }
@@ -68,6 +71,7 @@ impl Oracle {
     pub fn begin(&mut self, action: Action) -> u32 {
         match action {
             Action::Vacuum => self.vacuumed = self.versions().fold(self.vacuumed, u64::max),
+            Action::Retain => self.has_retention = true,
             Action::Publish(table) => {
                 let rows = self.rows_of(table);
                 self.exports.entry(table).or_insert([None].into()).extend(rows);
@@ -89,6 +93,9 @@ impl Oracle {
             let committed =
                 after.into_iter().map(|model| History { model, outcome, has_committed });
             self.possible.extend(committed);
+        }
+        if self.has_retention {
+            self.vacuumed = self.versions().fold(self.vacuumed, u64::max);
         }
         self.actions
     }

@@ -1,6 +1,7 @@
 //! Processes on a simulated disk, and the steps that they take.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tablehold::{Database, Error, Snapshot, lit};
 use tablehold_sim::{Disk, Fault, Process};
@@ -163,6 +164,10 @@ impl World {
             }
         }
         let (oracle, is_faulty) = (self.scene.oracle.clone(), self.is_faulty);
+        if oracle.lock().has_retention {
+            // Long enough for the next commit to make a vacuum due.
+            self.disk().pass_time(Duration::from_secs(10));
+        }
         let handle = self.open(index)?;
         let is_in_doubt = oracle.lock().is_in_doubt();
         if let Action::Restore(_, version) = &mut action {

@@ -5,10 +5,12 @@
 //! have.
 //!
 //! The steps are a keyed table. A third table has keys that all the writers fight over: each merges
-//! a change feed, and the highest sequence of any writer must win.
+//! a change feed, and the highest sequence of any writer must win. In a fourth, each upsert gives
+//! two keys the same new number.
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::types::Int64Type;
@@ -20,9 +22,11 @@ use crate::Result;
 pub(crate) const ROWS: &str = "rows";
 pub(crate) const STEPS: &str = "steps";
 pub(crate) const SHARED: &str = "shared";
+pub(crate) const PAIRS: &str = "pairs";
 pub(crate) const WRITERS: usize = 3;
 
 const SHARED_KEYS: i64 = 8;
+const PAIRS_KEYS: usize = 8000;
 
 /// A writer replaces its partition this often, which bounds the table and the model's work.
 const ROUND: i64 = 40;
@@ -83,6 +87,9 @@ pub(crate) fn create(db: &Database) -> Result {
     let steps = (0..WRITERS).map(|writer| batch(writer, 0..1)).collect::<Result<Vec<_>>>()?;
     db.write(STEPS).primary_key(["writer"]).save(steps)?;
     db.write(SHARED).primary_key(["writer"]).save([batch(0, 0..0)?])?;
+    let pairs = (0..PAIRS_KEYS).map(|key| batch(key, 0..1)).collect::<Result<Vec<_>>>()?;
+    db.write(PAIRS).primary_key(["writer"]).save(pairs)?;
+    db.set_retention(Some(Duration::ZERO))?;
     Ok(())
 }
 
@@ -115,6 +122,15 @@ fn write_step(tx: &Transaction, writer: usize, step: i64) -> Result {
     Ok(())
 }
 
+/// Commits many small upserts.
+pub(crate) fn trickle(db: &Database, random: &mut fastrand::Rng) -> Result {
+    for _ in 0..50 {
+        let (key, n) = (2 * random.usize(..PAIRS_KEYS / 2), random.i64(..i64::MAX));
+        db.write(PAIRS).upsert().save([batch(key, n..n + 1)?, batch(key + 1, n..n + 1)?])?;
+    }
+    Ok(())
+}
+
 /// Compares a snapshot with the model, and returns each writer's step.
 pub(crate) fn audit(snapshot: &Snapshot) -> Result<Vec<i64>> {
     let steps = (0..WRITERS).map(|writer| match read(snapshot, STEPS, writer)?[..] {
@@ -127,6 +143,13 @@ pub(crate) fn audit(snapshot: &Snapshot) -> Result<Vec<i64>> {
     let rows = shared.iter().flatten().count() as u64;
     if shared != shared_model(&steps) || snapshot.table(SHARED)?.rows() != rows {
         return Err(format!("the shared keys are wrong at {}", snapshot.version()).into());
+    }
+    let mut pairs =
+        snapshot.scan(PAIRS).structs()?.collect::<tablehold::Result<Vec<(usize, i64)>>>()?;
+    pairs.sort_unstable();
+    let has_every_key = pairs.iter().map(|(key, _)| *key).eq(0..PAIRS_KEYS);
+    if !has_every_key || pairs.as_chunks().0.iter().any(|[one, other]| one.1 != other.1) {
+        return Err(format!("the pairs are wrong at {}", snapshot.version()).into());
     }
     Ok(steps)
 }

@@ -15,7 +15,7 @@ use std::{env, fs};
 use clap::Parser;
 use tablehold::Database;
 
-use crate::ledger::{ROWS, SHARED, STEPS, WRITERS};
+use crate::ledger::{PAIRS, ROWS, SHARED, STEPS, WRITERS};
 use crate::roles::Role;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -124,12 +124,13 @@ fn check(db: &Database, acknowledged: &[Vec<i64>]) -> Result {
     db.publish(ROWS)?;
     db.compact(STEPS).run()?;
     db.compact(SHARED).run()?;
+    db.compact(PAIRS).run()?;
     db.vacuum().retain(Duration::ZERO).run()?;
     let (snapshot, mut unneeded) = (db.snapshot()?, BTreeSet::new());
     ledger::audit(&snapshot)?;
     verify()?;
     list(db.path(), &mut unneeded)?;
-    for table in [ROWS, STEPS, SHARED] {
+    for table in [ROWS, STEPS, SHARED, PAIRS] {
         for file in snapshot.table(table)?.files() {
             unneeded.remove(&db.path().join(file.path));
         }
@@ -137,7 +138,7 @@ fn check(db: &Database, acknowledged: &[Vec<i64>]) -> Result {
     // Each keyed table now needs one index file, and so do the tombstones, which have one data
     // file.
     for (folder, needed) in
-        [("_tablehold/log", 2), ("_tablehold/index", 3), ("shared~tombstones", 1)]
+        [("_tablehold/log", 2), ("_tablehold/index", 4), ("shared~tombstones", 1)]
     {
         let is_in_folder = |path: &PathBuf| path.starts_with(db.path().join(folder));
         if unneeded.iter().filter(|path| is_in_folder(path)).count() <= needed {
@@ -145,7 +146,9 @@ fn check(db: &Database, acknowledged: &[Vec<i64>]) -> Result {
         }
     }
     unneeded.retain(|path| {
-        path.extension().is_some_and(|it| it != "lock" && it != "json" && it != "floor")
+        path.extension().is_some_and(|it| {
+            !["lock", "json", "floor", "retention"].contains(&&*it.to_string_lossy())
+        }) && !path.starts_with(db.path().join(ROWS).join("_delta_log"))
     });
     if unneeded.is_empty() { Ok(()) } else { Err(format!("nothing needs {unneeded:?}").into()) }
 }

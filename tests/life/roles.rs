@@ -13,6 +13,8 @@ use crate::ledger::{self, ROWS, SHARED, STEPS};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Role {
     Write(usize),
+    /// Commits so often that its handle does its maintenance on threads of its own.
+    Trickle,
     Read,
     BackUp,
     Compact,
@@ -22,9 +24,9 @@ pub(crate) enum Role {
 
 impl Role {
     /// The writers come first.
-    pub(crate) const CAST: [Role; 9] = {
+    pub(crate) const CAST: [Role; 10] = {
         use Role::*;
-        [Write(0), Write(1), Write(2), Read, Read, BackUp, Compact, Publish, Vacuum]
+        [Write(0), Write(1), Write(2), Trickle, Read, Read, BackUp, Compact, Publish, Vacuum]
     };
 
     /// Plays this role until killed. Any error fails the test: no role may get in another's way.
@@ -39,6 +41,7 @@ impl Role {
             let pause = Duration::from_millis(random.u64(..200));
             match self {
                 Role::Write(writer) => ledger::take_step(db, writer, step)?,
+                Role::Trickle => ledger::trickle(db, random)?,
                 Role::Read => {
                     let snapshot = db.snapshot()?;
                     thread::sleep(pause);
@@ -59,7 +62,11 @@ impl Role {
                 Role::Vacuum => drop(db.vacuum().retain(Duration::ZERO).run()?),
             }
             io::stdout().write_all(format!("{step}\n").as_bytes())?;
-            thread::sleep(if matches!(self, Role::Write(_)) { pause / 10 } else { pause });
+            thread::sleep(if matches!(self, Role::Write(_) | Role::Trickle) {
+                pause / 10
+            } else {
+                pause
+            });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rpds::RedBlackTreeMapSync as Map;
 
-use crate::{Column, Content, Deleted, Invalid, Piece, RowId, RowIds, span};
+use crate::{Column, Content, Deleted, FileTotals, Invalid, Piece, RowId, RowIds, span};
 
 /// The rows of one place. A bucket that is in a table has at least one live row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,8 +15,7 @@ pub struct Bucket {
     inline_bytes: u64,
     /// The last ID of the first inline piece, so that a flush need not step over older files.
     first_inline: Option<RowId>,
-    /// The XOR of its pieces' digests.
-    pub(crate) files_digest: u128,
+    pub(crate) files: FileTotals,
 }
 
 impl Bucket {
@@ -28,6 +27,11 @@ impl Bucket {
     /// The memory that a flush would free.
     pub fn inline_bytes(&self) -> u64 {
         self.inline_bytes
+    }
+
+    /// The totals of its data files.
+    pub fn file_totals(&self) -> FileTotals {
+        self.files
     }
 
     /// The pieces, in the order of their last IDs.
@@ -85,7 +89,7 @@ impl Bucket {
         self.stored_rows =
             stored_rows.ok_or_else(|| Invalid::because("there are too many rows"))?;
         self.inline_bytes += piece.content.inline_bytes();
-        self.files_digest ^= piece.digest();
+        self.files += FileTotals::of(&piece);
         if piece.content.file().is_none() {
             self.first_inline = Some(self.first_inline.map_or(piece.last, |it| it.min(piece.last)));
         }
@@ -124,7 +128,7 @@ impl Bucket {
             let piece = piece.ok_or_else(|| Invalid::because("a removed piece is unknown"))?;
             self.stored_rows -= piece.content.rows();
             self.inline_bytes -= piece.content.inline_bytes();
-            self.files_digest ^= piece.digest();
+            self.files -= FileTotals::of(piece);
         }
         // A flush removes nearly all the pieces, and then copying the rest is quicker.
         if lasts.len() * 2 > self.pieces.size() as u64 {

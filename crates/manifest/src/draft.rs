@@ -11,8 +11,8 @@ use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 use crate::metadata::merge;
 use crate::partition::PartitionEdits;
 use crate::{
-    Catalog, Change, Conflict, Content, Definition, Deleted, Invalid, Metadata, PartitionKey,
-    Place, RowIds, SaveMode, Table,
+    Bucket, Catalog, Change, Conflict, Content, Definition, Deleted, Invalid, Metadata,
+    PartitionKey, Place, RowIds, SaveMode, Table,
 };
 use crate::{FIRST_PROVISIONAL_ID, RowId};
 use crate::{column_conflict, table_conflict};
@@ -32,6 +32,9 @@ pub struct Draft {
     is_altered: bool,
     partitions: PartitionEdits,
     loads: Set<Arc<str>>,
+    /// The view, once building it has become slow. Adding and deleting rows keep it up to date, and
+    /// every other change of what the transaction sees drops it.
+    kept_view: Option<Table>,
 }
 
 /// Where the table that the transaction sees comes from.
@@ -75,6 +78,7 @@ impl Draft {
             is_altered: false,
             partitions: PartitionEdits::default(),
             loads: Set::new_sync(),
+            kept_view: None,
         }
     }
 
@@ -111,6 +115,24 @@ impl Draft {
         self.clears(&place.partition) || self.deleted.get(place).is_some_and(|it| it.contains(id))
     }
 
+    /// Whether the transaction sees any rows of the base.
+    pub fn shows_base(&self) -> bool {
+        self.origin == Origin::Kept && self.base.is_some()
+    }
+
+    /// Those of `ids` that the transaction has not deleted. Each is of a live row of the base, or of
+    /// a piece that [`own`](Self::own) holds.
+    pub fn shown_among(&self, place: &Place, mut ids: RowIds) -> RowIds {
+        if self.clears(&place.partition) {
+            ids.remove_range(..FIRST_PROVISIONAL_ID.0);
+        }
+        let own = self.own.as_ref().and_then(|own| own.bucket(place)).map(Bucket::deleted);
+        for deleted in own.into_iter().chain(self.deleted.get(place)) {
+            ids -= deleted.among(&ids);
+        }
+        ids
+    }
+
     /// Whether the commit removes whatever this partition holds by then.
     pub fn clears(&self, partition: &PartitionKey) -> bool {
         self.partitions.clears(partition)
@@ -139,6 +161,9 @@ impl Draft {
 
     /// The table as the transaction sees it.
     pub fn view(&self) -> Result<Option<Table>, Invalid> {
+        if self.kept_view.is_some() {
+            return Ok(self.kept_view.clone());
+        }
         let Some(own) = &self.own else { return Ok(None) };
         let mut view = own.clone();
         if let (Origin::Kept, Some(base)) = (self.origin, &self.base) {
@@ -158,6 +183,24 @@ impl Draft {
         Ok(Some(view))
     }
 
+    /// As [`view`](Self::view), but later calls take constant time, however many rows the draft
+    /// has. Keeping the view doubles the cost of a change, so a small draft does not.
+    pub fn keep_view(&mut self) -> Result<Option<Table>, Invalid> {
+        let view = self.view()?;
+        if self.is_large() {
+            self.kept_view.clone_from(&view);
+        }
+        Ok(view)
+    }
+
+    /// Whether it has changed so many rows that a statement should not go through them all.
+    pub fn is_large(&self) -> bool {
+        const ROWS: u64 = 16;
+        let added = self.own.as_ref().map_or(0, |own| own.next_row_id().0 - FIRST_PROVISIONAL_ID.0);
+        added >= ROWS
+            || self.deleted.values().take(ROWS as usize).map(Deleted::count).sum::<u64>() >= ROWS
+    }
+
     /// Starts an empty table, for a write in `mode` that finds the table absent or overwrites it.
     pub fn create(&mut self, definition: &Arc<Definition>, mode: SaveMode) {
         self.origin = match (self.origin, mode) {
@@ -168,7 +211,8 @@ impl Draft {
             _ => Origin::Created(mode),
         };
         (self.own, self.deleted) = (Some(no_rows(definition)), Map::new_sync());
-        (self.partitions, self.is_altered) = (PartitionEdits::default(), false);
+        (self.partitions, self.is_altered, self.kept_view) =
+            (PartitionEdits::default(), false, None);
     }
 
     /// Drops the table.
@@ -183,18 +227,35 @@ impl Draft {
         let own = self.own_mut()?;
         if own.definition() != definition {
             own.alter(definition)?;
-            self.is_altered = true;
+            (self.is_altered, self.kept_view) = (true, None);
         }
         Ok(())
     }
 
     /// Adds rows that were made for the definition that the transaction sees.
     pub fn add(&mut self, place: &Place, content: Content) -> Result<(), Invalid> {
+        // A partition that the view lacks may have metadata, in the edits or in the base.
+        let may_have_metadata = || {
+            !self.partitions.is_empty()
+                || self.base.as_ref().is_some_and(|it| it.partition_rows(&place.partition) > 0)
+        };
+        match &mut self.kept_view {
+            Some(view) if view.bucket(place).is_some() || !may_have_metadata() => {
+                view.add(place, content.clone())?
+            }
+            view => *view = None,
+        }
         self.own_mut()?.add(place, content)
     }
 
     /// Deletes rows of the [`view`](Self::view).
     pub fn delete(&mut self, place: &Place, mut ids: RowIds) -> Result<(), Invalid> {
+        // What a purge removes depends on the order of the changes, so the view is built again.
+        if let Some(mut view) = self.kept_view.take()
+            && !view.delete(place, &ids)?
+        {
+            self.kept_view = Some(view);
+        }
         let mut own = ids.clone();
         own.remove_range(..FIRST_PROVISIONAL_ID.0);
         ids -= &own;
@@ -221,17 +282,20 @@ impl Draft {
     pub fn clear_partition(&mut self, key: &PartitionKey) -> Result<(), Invalid> {
         self.partitions
             .edit(key, |edit| (edit.is_cleared, edit.metadata) = (true, Metadata::default()));
+        self.kept_view = None;
         self.own_mut()?.clear(key)
     }
 
     /// Merges `metadata` into a partition's metadata.
     pub fn describe_partition(&mut self, key: &PartitionKey, metadata: &Metadata) {
         self.partitions.edit(key, |edit| merge(&mut edit.metadata, metadata));
+        self.kept_view = None;
     }
 
     /// Removes the transaction's inline rows from the draft, and returns them as a table. The
     /// caller writes them to files and adds them again.
     pub fn take_inline(&mut self) -> Result<Table, Invalid> {
+        self.kept_view = None;
         let own = self.own_mut()?;
         let mut taken = Table::new(own.definition().clone(), own.next_row_id());
         for (place, bucket) in own.clone().buckets().filter(|it| it.1.inline_bytes() > 0) {
@@ -332,6 +396,7 @@ impl Draft {
             *self = Draft::new(latest);
             return Ok(());
         }
+        self.kept_view = None;
         let is_same_table = table_conflict(self.base(), latest).is_none();
         match (self.origin, &mut self.own, latest) {
             // An append creates the table if it is gone. If someone else has created the table, the

@@ -39,6 +39,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tombstones;
+mod totals;
 mod wire;
 
 pub use bucket::Bucket;
@@ -61,6 +62,7 @@ pub use piece::{
 };
 pub use properties::Properties;
 pub use table::Table;
+pub use totals::FileTotals;
 pub use wire::{PackedRow, UnstampedRecord};
 
 /// Why a record cannot be decoded or applied.

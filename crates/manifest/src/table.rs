@@ -8,8 +8,8 @@ use crate::inline::InlineKeys;
 use crate::loads::Loads;
 use crate::metadata::merge;
 use crate::{
-    Bucket, Change, ColumnId, Content, DataFile, Definition, Invalid, Metadata, PartitionKey,
-    Piece, Place, Restoration, Rewrite, RowId, RowIds, ShardId, Version,
+    Bucket, Change, ColumnId, Content, DataFile, Definition, FileTotals, Invalid, Metadata,
+    PartitionKey, Piece, Place, Restoration, Rewrite, RowId, RowIds, ShardId, Version,
 };
 
 /// A table's definition and rows, with running totals of its rows and inline bytes.
@@ -24,7 +24,7 @@ pub struct Table {
     buckets: Map<Place, Bucket>,
     shard_rows: Vec<u64>,
     inline_bytes: u64,
-    files_digest: u128,
+    files: FileTotals,
 }
 
 /// The versions and the row ID counter that let validation compare two versions of a table without
@@ -51,7 +51,7 @@ impl Table {
             buckets: Map::new_sync(),
             inline_bytes: 0,
             inline_keys: InlineKeys::default(),
-            files_digest: 0,
+            files: FileTotals::default(),
         }
     }
 
@@ -111,17 +111,28 @@ impl Table {
     /// A number that two tables share only if they have the same files, with the same row IDs. It
     /// lets what is derived from the files be found again in constant time.
     pub fn files_digest(&self) -> u128 {
-        self.files_digest
+        self.files.digest
+    }
+
+    /// The totals of its data files.
+    pub fn file_totals(&self) -> FileTotals {
+        self.files
     }
 
     /// Whether any of its pieces is a file.
     pub fn has_files(&self) -> bool {
-        self.files_digest != 0
+        self.files.count > 0
     }
 
     /// The places that have rows, in order.
     pub fn buckets(&self) -> impl ExactSizeIterator<Item = (&Place, &Bucket)> {
         self.buckets.iter()
+    }
+
+    /// The places that have rows, in order, from the first whose partition is `first` or later.
+    /// `first` may have fewer values than a partition.
+    pub fn buckets_from(&self, first: PartitionKey) -> impl Iterator<Item = (&Place, &Bucket)> {
+        self.buckets.range(Place { partition: first, shard: ShardId(0) }..)
     }
 
     /// The rows of one place, if it has any.
@@ -308,7 +319,7 @@ impl Table {
         let others = self.rows();
         let bucket = self.buckets.get_mut(place).expect("it was just made sure of");
         let (rows, inline_bytes) = (bucket.rows(), bucket.inline_bytes());
-        self.files_digest ^= bucket.files_digest;
+        self.files -= bucket.files;
         let outcome = change(bucket)?;
         Invalid::unless(bucket.adds_up(), "more rows are deleted than there are")?;
         let total = (others - rows).checked_add(bucket.rows());
@@ -320,7 +331,7 @@ impl Table {
         self.inline_bytes -= inline_bytes;
         if bucket.rows() > 0 {
             self.inline_bytes += bucket.inline_bytes();
-            self.files_digest ^= bucket.files_digest;
+            self.files += bucket.files;
         } else {
             self.buckets.remove_mut(place);
             if self.partition_rows(&place.partition) == 0 {

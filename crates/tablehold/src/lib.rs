@@ -45,8 +45,7 @@ mod statement;
 mod door;
 
 pub use tablehold_datafile::Compression;
-#[doc(hidden)]
-pub use tablehold_datafile::ParquetExport;
+
 pub use tablehold_expr::{Expr, FilterError, Key, Scalar, col, lit, parse_assignments, type_name};
 pub use tablehold_ingest::{BadInput, Format, Input};
 pub use tablehold_manifest::{
@@ -60,25 +59,27 @@ pub use crate::common::{
 };
 pub use crate::door::{Database, Remote, Transaction};
 pub use crate::maintenance::{
-    Compact, Compacted, LeftOut, Published, RemovedFile, Status, Vacuum, Vacuumed, Verification,
+    Backlog, Compact, Compacted, LeftOut, Published, RemovedFile, Status, Vacuum, Vacuumed,
+    Verification,
 };
 pub use crate::query::{FileInfo, PartitionInfo, Pruning, TableInfo};
 pub use crate::statement::{
-    Alter, Batches, Changes, CopyOptions, CopyStream, Create, FromRow, HistoryEntry, IntoBatch,
-    Job, Keys, MergeOptions, Operation, Row, Scan, Snapshot, Structs, TableChange, WhenMatched,
-    WhenMissing, WhenNew, Writer,
+    Alter, Batches, Changes, CopyOptions, CopyStream, Create, Export, FromRow, HistoryEntry,
+    IntoBatch, Job, Keys, MergeOptions, Operation, Row, Scan, Snapshot, Structs, TableChange,
+    WhenMatched, WhenMissing, WhenNew, Writer,
 };
 
 /// For this project's own front ends. It can change in any release.
 #[doc(hidden)]
 pub mod front_end {
+    pub use tablehold_export::plain_texts;
     pub use tablehold_ingest::omission_mark;
     pub use tablehold_ingest::spell::Spelling;
 
     pub use crate::stage::InputMark;
     pub use crate::statement::{
         FlatRows, OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue,
-        Request, Setting, all_options, set_compaction,
+        Request, Setting, all_options, replace_file, set_compaction,
     };
 }
 

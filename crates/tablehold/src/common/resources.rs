@@ -26,6 +26,12 @@ impl Resources {
         Resources { memory_bytes: self.memory_bytes / parts, ..self }
     }
 
+    /// The resources of maintenance that runs beside a write with these.
+    pub(crate) fn for_background(self) -> Resources {
+        let memory_bytes = (self.memory_bytes / 4).max(MIN_MEMORY_BYTES);
+        Resources { memory_bytes, threads: Some(1), ..self }
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         if self.memory_bytes < MIN_MEMORY_BYTES {
             return Err(Error::invalid("a write needs at least 16 MiB of memory"));

@@ -10,6 +10,7 @@ use tablehold_wal as wal;
 
 use super::address::folder_at;
 use super::error::{Error, Result};
+use super::mailbox::Mailbox;
 use super::warning::Warning;
 
 /// How to open a database. See [`Database::options`](crate::Database::options).
@@ -30,7 +31,9 @@ pub struct OpenOptions {
     system: Arc<dyn FileSystem>,
     pub(crate) create: bool,
     pub(crate) read_only: bool,
-    log_bytes: u64,
+    /// Whether maintenance may run on threads of its own.
+    pub(crate) has_threads: bool,
+    pub(crate) log_bytes: u64,
     pub(crate) inline_bytes: u64,
     pub(crate) cache_bytes: u64,
     lock_timeout: Duration,
@@ -53,6 +56,7 @@ impl OpenOptions {
             system: Arc::new(RealDisk),
             create: true,
             read_only: false,
+            has_threads: true,
             log_bytes: 4 << 20,
             inline_bytes: 256 << 10,
             cache_bytes: 384 << 20,
@@ -112,16 +116,18 @@ impl OpenOptions {
     /// Calls `report` when maintenance fails after a commit, and when a call has waited a second
     /// for a lock. These warnings also go to `tracing`.
     ///
-    /// `report` runs on the thread that made the call, and must not use the database. A failure
+    /// `report` runs on a thread that made a call, and must not use the database. So a failure on a
+    /// maintenance thread is reported by the next commit, or when the handle closes. A failure
     /// that repeats is reported once, and [`Database::status`](crate::Database::status) lists it
     /// until it is mended.
     pub fn on_warning(self, report: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
         OpenOptions { listener: Listener(Some(Arc::new(report))), ..self }
     }
 
-    /// The disk to use in place of the real one.
+    /// The disk to use in place of the real one. All maintenance then runs on the thread of the
+    /// commit that made it due, so that a seed replays it.
     pub fn file_system(self, system: impl FileSystem + 'static) -> Self {
-        OpenOptions { system: Arc::new(system), ..self }
+        OpenOptions { system: Arc::new(system), has_threads: false, ..self }
     }
 
     pub(crate) fn folder(&self, path: &Path) -> Result<Folder> {
@@ -134,10 +140,12 @@ impl OpenOptions {
     }
 
     pub(crate) fn check_interrupt(&self) -> Result<()> {
-        match &self.interrupt {
-            Some(Interrupt(is_wanted)) if is_wanted() => Err(Error::Interrupted),
-            _ => Ok(()),
-        }
+        let is_wanted = match (Mailbox::current(), &self.interrupt) {
+            (Some(mailbox), _) => mailbox.is_cancelled(),
+            (None, Some(Interrupt(is_wanted))) => is_wanted(),
+            (None, None) => false,
+        };
+        if is_wanted { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     pub(crate) fn log_options(&self) -> wal::Options {
@@ -158,6 +166,9 @@ impl fmt::Debug for Interrupt {
 
 impl Listener {
     fn warn(&self, warning: &Warning) {
+        if let Some(mailbox) = Mailbox::current() {
+            return mailbox.leave(warning);
+        }
         tracing::warn!("{warning}");
         if let Some(report) = &self.0 {
             report(warning);

@@ -34,7 +34,7 @@ pub enum Warning {
 pub struct Problem {
     /// What failed.
     pub task: MaintenanceTask,
-    /// The table that the task ran on. `None` for a checkpoint.
+    /// The table that the task ran on. `None` for a checkpoint or a vacuum.
     pub table: Option<String>,
     /// The error of the last attempt.
     pub reason: String,
@@ -54,6 +54,10 @@ pub enum MaintenanceTask {
     Checkpoint,
     /// Building or merging the index of a table's primary key.
     Index,
+    /// Rewriting a table's files without their deleted rows.
+    Purge,
+    /// Removing what is past the database's [retention](crate::Database::set_retention).
+    Vacuum,
 }
 
 impl fmt::Display for MaintenanceTask {
@@ -63,6 +67,8 @@ impl fmt::Display for MaintenanceTask {
             MaintenanceTask::Merge => "merge",
             MaintenanceTask::Checkpoint => "checkpoint",
             MaintenanceTask::Index => "reindex",
+            MaintenanceTask::Purge => "purge",
+            MaintenanceTask::Vacuum => "vacuum",
         })
     }
 }

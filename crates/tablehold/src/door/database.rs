@@ -17,6 +17,9 @@ use crate::store::Store;
 use crate::transaction::Session;
 
 /// An open database. Clones share one handle, and threads can use them at once.
+///
+/// The handle closes when its last clone, snapshot and transaction are dropped. That waits for the
+/// maintenance that its commits have made due.
 #[derive(Clone, Debug)]
 pub struct Database {
     pub(crate) store: Arc<Store>,

@@ -1,6 +1,7 @@
 //! A database's maintenance.
 
 use std::path::Path;
+use std::time::Duration;
 
 use tablehold_manifest::Version;
 
@@ -9,7 +10,7 @@ use crate::common::{Resources, Result, WriteResult};
 use crate::maintenance::{Compact, Published, Status, Vacuum, backup, flush, publish, status};
 
 impl Database {
-    /// The database's size, who holds the writer lock, and any maintenance that is failing. It
+    /// The database's size, who holds the writer lock, and any maintenance that is failing or behind. It
     /// takes no lock and changes nothing.
     ///
     /// ```
@@ -54,6 +55,22 @@ impl Database {
     /// ```
     pub fn vacuum(&self) -> Vacuum {
         Vacuum::new(self.store.clone())
+    }
+
+    /// Makes the database vacuum by itself, and keep every version that was the latest within
+    /// `retention`. `None`, the default, turns that off. The setting is durable, and holds for every
+    /// process. A vacuum on request goes by its own [`retain`](Vacuum::retain).
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = tablehold::Database::open(folder.path())?;
+    /// let day = std::time::Duration::from_secs(24 * 3600);
+    /// db.set_retention(Some(day))?;
+    /// assert_eq!(db.status()?.retention, Some(day));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set_retention(&self, retention: Option<Duration>) -> Result<()> {
+        self.store.set_retention(retention)
     }
 
     /// Copies the latest version of every table to a new database, in the empty or missing folder

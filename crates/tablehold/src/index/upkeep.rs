@@ -35,9 +35,13 @@ pub(crate) fn tidy_index<'a>(
     }
 
     cover.parts.sort_by_cached_key(Part::rows);
-    let parts = &cover.parts[..count_to_merge(cover.parts.iter().map(Part::rows))];
+    let smallest = count_to_merge(cover.parts.iter().map(Part::rows));
+    // A file whose entries are mostly of purged rows joins too, whatever its size.
+    let is_stale = |part: &Part| part.rows() < part.label.layout.entries / 2;
+    let (joining, rest) = cover.parts.split_at(smallest);
+    let parts = Vec::from_iter(joining.iter().chain(rest.iter().filter(|it| is_stale(it))));
     if !parts.is_empty() {
-        match merge_parts(&cover, parts) {
+        match merge_parts(&cover, &parts) {
             // Another process has merged them.
             Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::NotFound => {}
             // Without them, the index is built again from the rows.
@@ -68,7 +72,7 @@ fn count_to_merge(sizes: impl Iterator<Item = u64>) -> usize {
 }
 
 /// Writes one index file in place of `parts`, without the entries of files that they do not serve.
-fn merge_parts(cover: &Cover, parts: &[Part]) -> Result<()> {
+fn merge_parts(cover: &Cover, parts: &[&Part]) -> Result<()> {
     let (mut files, mut sources) = (Vec::new(), Vec::new());
     for part in parts {
         let mut numbers = vec![None; part.files.len()];
@@ -91,7 +95,7 @@ fn merge_parts(cover: &Cover, parts: &[Part]) -> Result<()> {
         };
         index.entries().filter_map(move |entry| entry.map(renumber).transpose())
     });
-    let rows = parts.iter().map(Part::rows).sum();
+    let rows = parts.iter().map(|part| part.rows()).sum();
     cover.folder.write(files, rows, |push| Ok(merge(entries, push)?)).map(drop)
 }
 

@@ -7,15 +7,18 @@ use tablehold_manifest::{Catalog, DataFile, Version, folders_above};
 use tablehold_vfs::{Folder, OpenMode};
 use tablehold_wal::LogId;
 
-use crate::common::{Error, OpenOptions, Result};
+use crate::common::{CONTROL_FOLDER, Error, OpenOptions, Result};
 use crate::index::index_table;
-use crate::store::{Store, create, open_data_file};
+use crate::store::{Retention, Store, create, open_data_file};
 
 /// Copies the latest version to a new database, and returns that version.
 pub(crate) fn backup(store: &Store, destination: &Path) -> Result<Version> {
     let target = empty_folder(destination, store.options())?;
     let (catalog, _pin) = store.pin_latest()?;
     copy_version(store.root(), store.id(), &catalog, &target, store.options())?;
+    if let Some(retention) = store.retention()? {
+        Retention::replace(&target.join(CONTROL_FOLDER), None, Some(retention))?;
+    }
     Ok(catalog.version())
 }
 

@@ -76,6 +76,7 @@ impl Compact {
     /// Runs the compaction.
     pub fn run(self) -> Result<Compacted> {
         self.resources.validate()?;
+        self.store.await_long_tasks()?;
         let _lock = MaintenanceLock::Compact.wait(&self.store)?;
         self.run_locked()
     }

@@ -3,43 +3,40 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tablehold_manifest::{Catalog, Piece, Place, Table};
+use tablehold_manifest::{Piece, Place, Table};
 
 use super::rewrite::{Rewriting, Rewritten, runs, update_index};
 use crate::common::{Error, MaintenanceTask, Resources, Result, WriteResult};
-use crate::store::{Attempted, Due, MaintenanceLock, Store, first_to_merge};
-use crate::transaction::Committed;
+use crate::store::{Attempted, MaintenanceLock, Store, first_to_merge};
 
-/// Does the maintenance that a commit has made due, and returns the commit's result.
-///
-/// The caller holds no lock. The commit stands whatever happens here. A failure is reported, and
-/// the next commit tries again.
-pub(crate) fn run_due<T>(store: &Arc<Store>, Committed { result, due }: Committed<T>) -> T {
-    for due in due {
-        let mut catalog = store.recent();
-        // The flush lock is released by now, as the warning runs the user's code.
-        if let Err(error) = run_unless_running(store, &due, &mut catalog)
-            && let Some((task, table)) = store.due_task(&catalog, &due.table, &due.filled)
-        {
-            store.report_problem(Attempted::OnTable(task, table), &error);
+/// Runs the flush or the merge that is due after files were added to the places `filled`, and tidies
+/// the table's index. A failure is reported. The caller holds no lock.
+pub(super) fn flush_if_due(
+    store: &Arc<Store>,
+    name: &str,
+    filled: &BTreeSet<Place>,
+    resources: Resources,
+) {
+    let mut catalog = store.recent();
+    let mut run = || {
+        // If another writer holds the lock, it is doing this work.
+        let Some(_lock) = MaintenanceLock::Flush.take_if_free(store)? else { return Ok(()) };
+        let _pin;
+        (catalog, _pin) = store.pin_latest()?;
+        match store.due_task(&catalog, name, filled) {
+            Some((_, table)) => flush_and_merge(store, table, filled, resources).map(drop),
+            None => Ok(()),
         }
-        if !due.filled.is_empty() {
-            update_index(store, &due.table, std::iter::empty());
-        }
+    };
+    // The flush lock is released by now, as the warning runs the user's code.
+    if let Err(error) = run()
+        && let Some((task, table)) = store.due_task(&catalog, name, filled)
+    {
+        store.report_problem(Attempted::OnTable(task, table), &error);
     }
-    result
-}
-
-/// Runs the task that is due, unless another writer holds the flush lock. It updates `catalog` to
-/// the version that it worked on.
-fn run_unless_running(store: &Arc<Store>, due: &Due, catalog: &mut Catalog) -> Result<()> {
-    let Some(_lock) = MaintenanceLock::Flush.take_if_free(store)? else { return Ok(()) };
-    let _pin;
-    (*catalog, _pin) = store.pin_latest()?;
-    if let Some((_, table)) = store.due_task(catalog, &due.table, &due.filled) {
-        flush_and_merge(store, table, &due.filled, due.resources)?;
+    if !filled.is_empty() {
+        update_index(store, name, std::iter::empty());
     }
-    Ok(())
 }
 
 /// Flushes one table now. The caller may hold the compaction lock, but not the flush lock.

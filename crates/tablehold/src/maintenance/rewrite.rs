@@ -18,7 +18,7 @@ use tablehold_manifest::{
 
 use crate::common::{Error, Resources, Result};
 use crate::index::{index_files, tidy_index};
-use crate::query::Query;
+use crate::query::{Query, members};
 use crate::stage::{Pipeline, Sorter, Staging, batch_bytes};
 use crate::store::{Claims, Proposal, Site, Store};
 
@@ -121,6 +121,7 @@ impl<'a> Rewriting<'a> {
             tables.retain(|table| !table.changes.is_empty());
             Proposal::new(&tables, self.claims.clone())
         })?;
+        self.store.checkpoint_if_due();
         self.store.forget_mended_problems();
         let pieces = self.written.iter().flat_map(|(run, _)| &run.pieces);
         update_index(
@@ -221,7 +222,7 @@ impl<'a> Rewriting<'a> {
             let (mut rows, dead) = found.map(|found| (found.rows, deleted.among(&found.ids)))?;
             if !dead.is_empty() {
                 let ids = rows.column(0).as_primitive::<Int64Type>();
-                let is_live = BooleanArray::from_unary(ids, |id| !dead.contains(id as u64));
+                let is_live = BooleanArray::from(!&members(ids.values(), &dead));
                 rows = filter_record_batch(&rows, &is_live).map_err(Error::invalid)?;
                 *retired |= dead;
             }

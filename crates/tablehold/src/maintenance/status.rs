@@ -1,15 +1,16 @@
 //! A database's size and health.
 
 use std::io::ErrorKind;
+use std::time::Duration;
 
 use foldhash::HashSet;
-use tablehold_manifest::Version;
+use tablehold_manifest::{FileTotals, Table, Version, owner_of};
 use tablehold_vfs::{Folder, OpenMode};
 
 use super::delta::{LOG_FOLDER, exported_folders, files_now_exported};
 use super::inventory::{list_data_files, name_of};
-use crate::common::{Problem, Result};
-use crate::store::Store;
+use crate::common::{MaintenanceTask, Problem, Result};
+use crate::store::{Retention, Store, first_to_merge};
 
 /// A database's size and health. See [`Database::status`](crate::Database::status).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,24 @@ pub struct Status {
     pub lock_holder: Option<u32>,
     /// The maintenance that has failed, in any process, and has not succeeded since.
     pub problems: Vec<Problem>,
+    /// The maintenance that is due, and has not finished. A later commit to a table starts what no
+    /// process is running.
+    pub behind: Vec<Backlog>,
+    /// The [retention](crate::Database::set_retention) that the database has opted in to.
+    pub retention: Option<Duration>,
+}
+
+/// One task of maintenance that is due.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Backlog {
+    /// What is due.
+    pub task: MaintenanceTask,
+    /// The table that it is due on. `None` for a checkpoint or a vacuum.
+    pub table: Option<String>,
+    /// About how many bytes wait for it: of inline rows, small files, deleted rows, log, or
+    /// reclaimable files.
+    pub bytes: u64,
 }
 
 /// Takes no lock, so it works while a writer is stuck.
@@ -48,13 +67,45 @@ pub(crate) fn status(store: &Store) -> Result<Status> {
     for table in exported_folders(store.root())? {
         bytes += folder_bytes(&store.root().join(&table).join(LOG_FOLDER))?;
     }
+    let retention = store.retention()?;
+    let mut behind = Vec::from_iter(catalog.tables().flat_map(|it| backlog_of(store, it)));
+    let is_vacuum_due = retention.is_some_and(|it| it.is_due(store.now_micros()));
+    for (task, bytes) in [
+        (MaintenanceTask::Checkpoint, store.checkpoint_backlog()?),
+        (MaintenanceTask::Vacuum, is_vacuum_due.then_some(reclaimable_bytes)),
+    ] {
+        behind.extend(bytes.filter(|it| *it > 0).map(|bytes| Backlog { task, table: None, bytes }));
+    }
     Ok(Status {
+        behind,
+        retention: retention.map(Retention::time),
         version: catalog.version(),
         bytes,
         reclaimable_bytes,
         lock_holder: store.log().lock_holder(),
         problems: store.problems()?,
     })
+}
+
+fn backlog_of(store: &Store, table: &Table) -> Vec<Backlog> {
+    let small_files = table.buckets().filter_map(|(_, bucket)| {
+        let pieces = bucket.pieces_from(first_to_merge(bucket)?.last);
+        Some(pieces.map(|piece| FileTotals::of(piece).bytes).sum::<u64>())
+    });
+    let tasks = [
+        (MaintenanceTask::Flush, store.needs_flush(table).then_some(table.inline_bytes())),
+        (MaintenanceTask::Merge, small_files.reduce(|sum, bytes| sum + bytes)),
+        (MaintenanceTask::Purge, store.bytes_to_purge(table)),
+    ];
+    let name = &table.definition().name;
+    let backlog = |(task, bytes): (_, Option<u64>)| {
+        Some(Backlog {
+            task,
+            table: Some(owner_of(name).unwrap_or(name).to_owned()),
+            bytes: bytes?,
+        })
+    };
+    tasks.into_iter().filter_map(backlog).collect()
 }
 
 /// The total size of a folder's files. A file that another process removes meanwhile counts as 0,

@@ -26,7 +26,7 @@ use super::inventory::{list_data_files, name_of};
 use crate::common::Result;
 use crate::index::remove_unused_indexes;
 use crate::store::{
-    LoggedCatalog, MaintenanceLock, PinFence, Replay, Site, Store, Timeline,
+    Attempted, LoggedCatalog, MaintenanceLock, PinFence, Replay, Retention, Site, Store, Timeline,
     remove_unfinished_creations,
 };
 
@@ -87,7 +87,13 @@ impl Vacuum {
 
     /// Runs the vacuum.
     pub fn run(self) -> Result<Vacuumed> {
+        self.store.await_long_tasks()?;
         let _lock = MaintenanceLock::Vacuum.wait(&self.store)?;
+        self.run_locked()
+    }
+
+    /// The caller holds the vacuum lock.
+    fn run_locked(&self) -> Result<Vacuumed> {
         let retained_from = match self.retain.as_micros().try_into() {
             Ok(0) => i64::MAX,
             micros => self.store.now_micros().saturating_sub(micros.unwrap_or(i64::MAX)),
@@ -214,6 +220,26 @@ impl Vacuum {
             let _ = control.remove_file(name);
         }
         Ok(())
+    }
+}
+
+/// Vacuums at the database's own retention, if that is due and nobody else is vacuuming. A failure
+/// is reported. The caller holds no lock.
+pub(super) fn vacuum_if_due(store: &Arc<Store>) {
+    let mut attempted = None;
+    let mut run = || {
+        let Some(_lock) = MaintenanceLock::Vacuum.take_if_free(store)? else { return Ok(()) };
+        let now_micros = store.now_micros();
+        attempted = store.retention()?.filter(|it| it.is_due(now_micros));
+        let Some(retention) = attempted else { return Ok(()) };
+        Vacuum::new(store.clone()).retain(retention.time()).run_locked()?;
+        let done = retention.vacuumed_at(store.now_micros());
+        Retention::replace(&store.control(), attempted, Some(done))?;
+        store.forget_mended_problems();
+        Ok(())
+    };
+    if let (Err(error), Some(retention)) = (run(), attempted) {
+        store.report_problem(Attempted::Vacuum(retention), &error);
     }
 }
 

@@ -29,7 +29,12 @@ fn choose_by_pruning(query: &Query) -> Chosen {
             .is_none_or(|ids| ids.contains(it.last.0) || ids.range_cardinality(it.ids()) > 0)
     };
     let (filter, shard) = (query.selection.filter.as_ref(), query.selection.shard);
-    for (place, bucket) in query.table.buckets() {
+    // The files of the partitions that are never visited are counted from the table's total, which
+    // covers every shard.
+    let ranges =
+        filter.and_then(|it| it.partitions(query.table.definition())).filter(|_| shard.is_none());
+    let narrowed = ranges.into_iter().flat_map(|ranges| ranges.buckets(query.table));
+    for (place, bucket) in narrowed.chain(query.table.buckets().take_while(|_| ranges.is_none())) {
         let mut candidates = bucket.pieces_from(RowId(lowest)).filter(is_among).peekable();
         if shard.is_some_and(|shard| shard != place.shard) || candidates.peek().is_none() {
             continue;
@@ -51,6 +56,11 @@ fn choose_by_pruning(query: &Query) -> Chosen {
             let first = pieces[before..].iter().map(|(_, piece)| piece.first.0).min();
             chosen.hidden |= bucket.deleted().within(first.unwrap_or_default()..=last.last.0);
         }
+    }
+    if ranges.is_some() && query.among.is_none() {
+        let files = query.table.file_totals().count;
+        chosen.pruning.files_by_partition += files - chosen.pruning.files;
+        chosen.pruning.files = files;
     }
     if !query.locates {
         pieces.sort_by_key(|(_, piece)| piece.last);

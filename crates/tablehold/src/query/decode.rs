@@ -10,7 +10,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{
     ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, new_null_array,
 };
-use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_buffer::BooleanBufferBuilder;
 use arrow_schema::SchemaRef;
 use arrow_select::filter::FilterBuilder;
 use foldhash::HashMap;
@@ -21,6 +21,7 @@ use tablehold_manifest::{
 };
 use tablehold_vfs::Folder;
 
+use super::masks::members;
 use super::request::{OnFilterError, Query};
 use super::selection::Selection;
 use super::units::Unit;
@@ -189,11 +190,11 @@ impl Decoder {
     /// cannot fail on one.
     fn select(&self, mut rows: Rows, hides: bool) -> Result<Option<Rows>> {
         if let Some(ids) = rows.ids.as_ref().filter(|_| hides) {
-            let is_shown = |row| {
-                let id = ids.value(row) as u64;
-                !self.hidden.contains(id) && self.among.as_ref().is_none_or(|it| it.contains(id))
-            };
-            rows.keep(&BooleanBuffer::collect_bool(rows.count, is_shown).into())?;
+            let mut is_shown = !&members(ids.values(), &self.hidden);
+            if let Some(among) = &self.among {
+                is_shown = &is_shown & &members(ids.values(), among);
+            }
+            rows.keep(&is_shown.into())?;
         }
         let arrays = |rows: &Rows, columns: &[Column]| {
             columns.iter().map(|column| self.array(rows, column.id)).collect::<Vec<_>>()
@@ -216,7 +217,8 @@ impl Decoder {
         let options = RecordBatchOptions::new().with_row_count(Some(rows.count));
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), shown, &options);
         let ids = rows.ids.iter().filter(|_| self.locates).flat_map(|ids| ids.values());
-        let ids = ids.map(|id| *id as u64).collect();
+        let ids = ids.map(|id| *id as u64);
+        let ids = RowIds::from_sorted_iter(ids.clone()).unwrap_or_else(|_| ids.collect());
         Ok(Found { rows: batch.map_err(Error::invalid)?, place: place.clone(), ids })
     }
 

@@ -10,6 +10,7 @@ use tablehold_manifest::{
     ShardId, Sharding, schema_of,
 };
 
+use super::partitions::PartitionRanges;
 use crate::common::{Result, shards_of};
 
 /// With more keys than this, hashing them all would rule out no shard anyway, and the index would
@@ -66,6 +67,8 @@ pub(super) struct TableFilter {
     partition_slots: Vec<Option<(usize, PartitionField)>>,
     /// The only shards that can hold a match, if the filter names its keys.
     shards: Option<HashSet<ShardId>>,
+    /// The only partitions that can hold a match, and the fields that they are values of.
+    partitions: Option<(PartitionRanges, Vec<PartitionField>)>,
     prunes: bool,
 }
 
@@ -88,6 +91,8 @@ impl TableFilter {
         let partition_slots = columns.iter().map(slot).collect();
         Ok(TableFilter {
             shards: matching_shards(&filter, table),
+            partitions: PartitionRanges::of(&filter, table)
+                .map(|it| (it, table.partition_by.clone())),
             filter,
             columns,
             partition_slots,
@@ -99,6 +104,12 @@ impl TableFilter {
     pub(super) fn primary_keys(&self, table: &Definition) -> Option<KeyList> {
         let key = Some(&table.properties.primary_key).filter(|it| self.prunes && !it.is_empty())?;
         pinned_keys(&self.filter, table, key).map(|columns| KeyList::of_arrays(&columns))
+    }
+
+    /// The only partitions of `table` that can hold a match, if the filter narrows them.
+    pub(super) fn partitions(&self, table: &Definition) -> Option<&PartitionRanges> {
+        let (ranges, fields) = self.partitions.as_ref()?;
+        (self.prunes && *fields == table.partition_by).then_some(ranges)
     }
 
     pub(super) fn rules_out_place(&self, place: &Place) -> Option<Reason> {

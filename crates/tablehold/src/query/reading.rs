@@ -6,7 +6,8 @@ use std::vec;
 
 use arrow_schema::SchemaRef;
 use tablehold_datafile::FileReader;
-use tablehold_manifest::DataFile;
+use tablehold_expr::Scalar;
+use tablehold_manifest::{ColumnId, DataFile};
 
 use super::decode::{Decoder, Found};
 use super::prune::Pruning;
@@ -124,12 +125,17 @@ impl Reading {
     fn open(&mut self, unit: Unit, file: &DataFile) -> Result<OpenFile> {
         let reader = open_data_file(self.site.root(), file)?;
         let (mut groups, mut rows_before) = (Vec::new(), 0);
+        let among = self.decoder.among.as_ref();
+        let of_ids = among.and_then(|_| reader.statistics(ColumnId::ROW_ID.0));
         for group in 0..reader.row_groups() {
-            let (first, rows) =
-                (unit.pieces[0].first.0 + rows_before, reader.row_group_size(group).0);
-            let among = self.decoder.among.as_ref().filter(|_| !file.stores_ids);
+            let (piece, rows) = (&unit.pieces[0], reader.row_group_size(group).0);
+            let ids = match of_ids.as_ref().and_then(|it| it[group].as_ref()?.bounds.as_ref()) {
+                Some((Scalar::Int(first), Scalar::Int(last))) => *first as u64..*last as u64 + 1,
+                _ if file.stores_ids => piece.first.0..piece.last.0 + 1,
+                _ => piece.first.0 + rows_before..piece.first.0 + rows_before + rows,
+            };
             if unit.starts.contains(&rows_before)
-                && among.is_none_or(|ids| ids.range_cardinality(first..first + rows) > 0)
+                && among.is_none_or(|it| it.range_cardinality(ids) > 0)
             {
                 groups.push((group, rows_before));
             }

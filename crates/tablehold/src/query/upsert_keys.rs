@@ -56,6 +56,15 @@ impl UpsertKeys {
         Ok(())
     }
 
+    pub(crate) fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// Each key, as bytes that are equal only for equal keys of these columns.
+    pub(crate) fn encoded(&self) -> impl Iterator<Item = &[u8]> {
+        self.keys.iter().map(|key| &**key)
+    }
+
     /// For each row, whether it has one of the keys.
     pub(super) fn contains(&self, arrays: &[ArrayRef]) -> Result<BooleanArray> {
         let rows = self.encode(arrays)?;
@@ -69,7 +78,8 @@ impl UpsertKeys {
         parts.fold(lit(true), |all, (column, outline)| all.and(outline.condition(&column.name)))
     }
 
-    fn encode(&self, arrays: &[ArrayRef]) -> Result<Rows> {
+    /// The key of each row, in the form that [`encoded`](Self::encoded) has.
+    pub(crate) fn encode(&self, arrays: &[ArrayRef]) -> Result<Rows> {
         let arrays: Vec<_> = arrays.iter().map(in_sql_order).collect();
         self.converter.convert_columns(&arrays).map_err(Error::invalid)
     }

@@ -28,11 +28,8 @@ use crate::common::{Error, Result};
 /// true.
 pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let given = batch.schema_ref().fields();
-    let is_ready = |(field, column): (&FieldRef, &ArrayRef)| {
-        let nulls_fit = field.is_nullable() || column.null_count() == 0;
-        nulls_fit && !field.data_type().is_nested() && is_storable(column)
-    };
-    if batch.schema_ref() == schema && given.iter().zip(batch.columns()).all(is_ready) {
+    let fits = |(field, column): (&FieldRef, &ArrayRef)| is_ready(column, field.is_nullable());
+    if batch.schema_ref() == schema && given.iter().zip(batch.columns()).all(fits) {
         return Ok(batch.clone());
     }
     let columns = by_name(given, batch.columns(), batch.num_rows(), schema.fields(), None)?;
@@ -42,6 +39,11 @@ pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
         }
     }
     RecordBatch::try_new(schema.clone(), columns).map_err(Error::invalid)
+}
+
+/// Whether an array can be stored as it is, in a column of its own type.
+pub(crate) fn is_ready(array: &ArrayRef, is_nullable: bool) -> bool {
+    (is_nullable || array.null_count() == 0) && !array.data_type().is_nested() && is_storable(array)
 }
 
 /// The columns of a batch, or the fields of the struct `parent`, as `wanted` has them.

@@ -18,7 +18,7 @@ mod staged;
 mod values;
 
 pub(crate) use buffers::check_buffers;
-pub(crate) use conform::conform;
+pub(crate) use conform::{conform, is_ready};
 pub(crate) use definition::{check_definition, with_columns_of};
 pub use marks::InputMark;
 pub(crate) use pipeline::{Pipeline, Sorter, Spool};

@@ -12,6 +12,7 @@
 mod alter;
 mod copy;
 mod execute;
+mod export;
 mod history;
 mod keyed;
 mod modify;
@@ -23,6 +24,7 @@ mod write;
 pub use alter::Alter;
 pub(crate) use copy::start_copy;
 pub use copy::{CopyOptions, CopyStream};
+pub use export::{Export, replace_file};
 pub(crate) use history::history;
 pub use history::{Changes, HistoryEntry, Operation, TableChange};
 pub use keyed::{FromRow, Keys, Row, Structs};

@@ -6,7 +6,9 @@ use tablehold_manifest::{Catalog, Definition, Table, TableChanges, Version};
 
 use super::alter::check_constraints;
 use crate::common::{Error, Notice, Result, WriteResult};
+use crate::maintenance::run_due;
 use crate::store::{Claims, Proposal, Store, pinned_at};
+use crate::transaction::Committed;
 
 /// Commits the table as it was at `version`, with its tombstones.
 pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Result<WriteResult> {
@@ -50,7 +52,8 @@ pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Resu
         // The pin keeps the source's files, and no file is new.
         Proposal::new(&tables, Claims::default())
     })?;
-    Ok(WriteResult { version, notices, ..WriteResult::of(source.rows(), 0) })
+    let result = WriteResult { version, notices, ..WriteResult::of(source.rows(), 0) };
+    Ok(run_due(store, Committed { result, due: Some(store.due_to_log()) }))
 }
 
 /// `source`, with the primary key that the table has now, unless it has been overwritten since. It

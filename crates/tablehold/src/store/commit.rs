@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use tablehold_manifest::{Catalog, Feature, Version};
-use tablehold_wal::{self as wal, Appender, Checkpointed, Follower, Leader, State, Turn};
+use tablehold_wal::{self as wal, Appender, Follower, Leader, State, Turn};
 
 use super::claim::Claim;
 use super::handle::Store;
 use super::logged::LoggedCatalog;
-use super::problems::Attempted;
 use super::proposal::{Decide, Decision, Outcome, Proposal};
 use crate::common::{Error, Result};
 
@@ -27,7 +26,7 @@ impl Store {
         &self,
         decide: impl FnOnce(&Catalog) -> Result<Decision> + Send + 'static,
     ) -> Result<Outcome> {
-        match self.queue.join(Box::new(decide), self.log().lock_timeout()) {
+        match self.shared.queue.join(Box::new(decide), self.log().lock_timeout()) {
             Turn::Lead(leader, own) => self.lead(leader, own),
             Turn::Served(outcome) => outcome,
             Turn::TimedOut => Err(self.log().busy().into()),
@@ -48,7 +47,7 @@ impl Store {
     ) -> Result<Version> {
         let mut group = Group::start(self)?;
         let version = group.record(propose(&group.catalog)?)?;
-        self.checkpoint_if_due(group.finish()?);
+        group.finish()?;
         Ok(version)
     }
 
@@ -75,28 +74,7 @@ impl Store {
             reply.send(member.outcome(&appended));
         }
         drop(leader);
-        let outcome = own.outcome(&appended);
-        if let Ok(follower) = appended {
-            self.checkpoint_if_due(follower);
-        }
-        outcome
-    }
-
-    /// Makes a checkpoint if one is due. The commit stands even if that fails, and the next commit
-    /// tries again.
-    ///
-    /// The caller has released the writer lock.
-    fn checkpoint_if_due(&self, mut follower: Follower<LoggedCatalog>) {
-        match follower.checkpoint_if_due(self.log()) {
-            Ok(Checkpointed::Skipped) => {}
-            Ok(Checkpointed::Written) => self.forget_mended_problems(),
-            Ok(Checkpointed::WrittenWithGap(damage)) => {
-                self.warn_of_gap(&damage.into());
-                self.forget_mended_problems();
-            }
-            Err(error) => self.report_problem(Attempted::Checkpoint, &error.into()),
-        }
-        self.follower.lock().merge(&follower);
+        own.outcome(&appended)
     }
 }
 
@@ -123,7 +101,7 @@ impl<'a> Group<'a> {
     /// Takes the writer lock.
     fn start(store: &'a Store) -> Result<Group<'a>> {
         let appender = store.log().appender()?;
-        let mut follower = store.follower.lock().clone();
+        let mut follower = store.shared.follower.lock().clone();
         follower.catch_up_with(store.log(), &appender)?;
         let catalog = follower.state().0.clone();
         Ok(Group {
@@ -195,7 +173,7 @@ impl<'a> Group<'a> {
     ///
     /// After an unknown outcome the records' files stay, as the log may name them. After any other
     /// error their claims remove them.
-    fn finish(mut self) -> wal::Result<Follower<LoggedCatalog>> {
+    fn finish(mut self) -> wal::Result<()> {
         if let Err(error) = self.appender.append(&self.records) {
             if !matches!(error, wal::Error::OutcomeUnknown(_)) {
                 self.claims.iter().for_each(|claim| claim.release());
@@ -203,15 +181,15 @@ impl<'a> Group<'a> {
             return Err(error);
         }
         self.follower.skip_to(&self.appender, LoggedCatalog(self.catalog));
-        self.store.follower.lock().merge(&self.follower);
-        Ok(self.follower)
+        self.store.shared.follower.lock().merge(&self.follower);
+        Ok(())
     }
 }
 
 impl Member {
-    fn outcome<T>(self, appended: &wal::Result<T>) -> Result<Outcome> {
+    fn outcome(self, appended: &wal::Result<()>) -> Result<Outcome> {
         match appended {
-            Ok(_) => self.decided,
+            Ok(()) => self.decided,
             Err(wal::Error::OutcomeUnknown(_)) if !self.has_record => {
                 Err(wal::Error::Stopped.into())
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
@@ -11,6 +12,7 @@ use tablehold_vfs::Folder;
 use tablehold_wal::{Follower, Log, LogId, Queue};
 
 use super::create::create;
+use super::lanes::Helpers;
 use super::logged::LoggedCatalog;
 use super::pins::Pin;
 use super::proposal::{Decide, Outcome};
@@ -21,6 +23,15 @@ use crate::common::{CONTROL_FOLDER, Error, OpenOptions, Result, has_database};
 #[derive(Debug)]
 pub(crate) struct Store {
     pub(super) folder: Arc<OpenFolder>,
+    pub(super) shared: Arc<Shared>,
+    /// `None` in the store that a maintenance thread works with, which must not keep the handle
+    /// open.
+    pub(super) helpers: Option<Helpers>,
+}
+
+/// What a handle shares with its maintenance threads.
+#[derive(Debug)]
+pub(super) struct Shared {
     /// The latest state that any thread has reached. It is locked only to copy it or put it
     /// back, never across I/O, so a reader never waits for a writer's sync.
     pub(super) follower: Mutex<Follower<LoggedCatalog>>,
@@ -29,6 +40,8 @@ pub(crate) struct Store {
     pub(super) reported: Mutex<BTreeSet<String>>,
     /// The features that the format file is known to require, durably.
     pub(super) features: Mutex<BTreeSet<Feature>>,
+    /// When the handle last looked whether a vacuum is due.
+    pub(super) retention_seen_micros: AtomicI64,
 }
 
 impl Store {
@@ -48,13 +61,14 @@ impl Store {
             // the first commit.
             folder.root.sync()?;
         }
-        Ok(Arc::new(Store {
-            folder: Arc::new(folder),
+        let shared = Arc::new(Shared {
             follower: Mutex::new(follower),
             queue: Queue::default(),
             reported: Mutex::default(),
             features: Mutex::default(),
-        }))
+            retention_seen_micros: AtomicI64::new(i64::MIN),
+        });
+        Ok(Arc::new(Store { folder: Arc::new(folder), shared, helpers: Some(Helpers::default()) }))
     }
 
     pub(crate) fn root(&self) -> &Folder {
@@ -80,15 +94,15 @@ impl Store {
     /// The catalog after every commit that has returned, in any process.
     pub(crate) fn latest(&self) -> Result<Catalog> {
         self.log().check_process()?;
-        let mut follower = self.follower.lock().clone();
+        let mut follower = self.shared.follower.lock().clone();
         follower.catch_up(self.log())?;
-        self.follower.lock().merge(&follower);
+        self.shared.follower.lock().merge(&follower);
         Ok(follower.state().0.clone())
     }
 
     /// The latest catalog that this handle has seen, without looking at the log.
     pub(crate) fn recent(&self) -> Catalog {
-        self.follower.lock().state().0.clone()
+        self.shared.follower.lock().state().0.clone()
     }
 
     /// The latest catalog, and a pin that keeps its files.

@@ -12,7 +12,7 @@ use crate::common::{Error, Result, VACUUM_LOCK};
 #[derive(Clone, Copy)]
 pub(crate) enum MaintenanceLock {
     Flush,
-    /// Also for merging small files, and for publishing.
+    /// Also for merging small files, purging and publishing.
     Compact,
     Vacuum,
 }
@@ -25,7 +25,12 @@ impl MaintenanceLock {
 
     /// Takes the lock, unless someone else holds it.
     pub(crate) fn take_if_free(self, store: &Store) -> Result<Option<Lock>> {
-        match self.lock(store, Duration::ZERO) {
+        self.take_within(store, Duration::ZERO)
+    }
+
+    /// Takes the lock, unless someone else holds it for all of `patience`.
+    pub(crate) fn take_within(self, store: &Store, patience: Duration) -> Result<Option<Lock>> {
+        match self.lock(store, patience.min(store.log().lock_timeout())) {
             Err(Error::Busy { .. }) => Ok(None),
             lock => lock.map(Some),
         }

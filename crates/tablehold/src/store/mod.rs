@@ -7,17 +7,21 @@
 //! | `claim`, `paths`, `site` | The data files of a write, which stay only if a commit names them |
 //! | `pins`, `locks` | Protecting what is in use from vacuum; running maintenance one at a time |
 //! | `backlog`, `problems` | Maintenance that is due, and maintenance that has failed |
+//! | `lanes`, `helpers`, `checkpoint`, `retention` | The threads that run maintenance; shortening the log; when to vacuum |
 //! | `replay`, `timeline` | Earlier versions, and their dates |
 //! | `create`, `format`, `upgrade` | A new database, its format file, and adding features to that |
 //! | `cache` | What look-ups by key keep in memory |
 
 mod backlog;
 mod cache;
+mod checkpoint;
 mod claim;
 mod commit;
 mod create;
 mod format;
 mod handle;
+mod helpers;
+mod lanes;
 mod locks;
 mod logged;
 mod paths;
@@ -25,15 +29,17 @@ mod pins;
 mod problems;
 mod proposal;
 mod replay;
+mod retention;
 mod site;
 mod timeline;
 mod upgrade;
 
-pub(crate) use backlog::{Due, first_to_merge};
+pub(crate) use backlog::first_to_merge;
 pub(crate) use cache::{Cache, Slot};
 pub(crate) use claim::{Claim, Claims};
 pub(crate) use create::{create, remove_unfinished_creations};
 pub(crate) use handle::{Store, micros_of};
+pub(crate) use lanes::Due;
 pub(crate) use locks::MaintenanceLock;
 pub(crate) use logged::LoggedCatalog;
 pub(crate) use paths::{place_folder, table_folder, writer_of};
@@ -41,5 +47,6 @@ pub(crate) use pins::{Pin, PinFence, StandalonePin, WriterId};
 pub(crate) use problems::Attempted;
 pub(crate) use proposal::{Decision, Outcome, Proposal};
 pub(crate) use replay::{Replay, no_such_version, pinned_at};
+pub(crate) use retention::Retention;
 pub(crate) use site::{Site, open_data_file, open_sealed};
 pub(crate) use timeline::Timeline;

@@ -17,6 +17,7 @@ use tablehold_vfs::OpenMode;
 
 use super::backlog::needs_merge;
 use super::handle::Store;
+use super::retention::Retention;
 use crate::common::{Error, MaintenanceTask, Problem, Result, Warning};
 
 const SUFFIX: &str = ".problem";
@@ -27,6 +28,7 @@ const MAX_FILE_BYTES: u64 = 64 << 10;
 pub(crate) enum Attempted<'a> {
     OnTable(MaintenanceTask, &'a Table),
     Checkpoint,
+    Vacuum(Retention),
 }
 
 /// What a problem's file holds. The field names are the format.
@@ -46,7 +48,7 @@ impl Store {
         if self.write_problem(&name, &details).is_err() && !self.has_problem_file(&name) {
             details.reason += "; this could not be recorded, so the status will not list it";
         }
-        let is_new = self.reported.lock().insert(name);
+        let is_new = self.shared.reported.lock().insert(name);
         if is_new {
             self.options().warn(&Warning::Failed(attempted.problem(Some(details))));
         }
@@ -72,7 +74,7 @@ impl Store {
     /// the next commit of files tries again, so no problem file is written.
     pub(crate) fn warn_of_index(&self, table: &Table, error: &Error) {
         let attempted = Attempted::OnTable(MaintenanceTask::Index, table);
-        if is_failure(error) && self.reported.lock().insert(self.problem_name(attempted)) {
+        if is_failure(error) && self.shared.reported.lock().insert(self.problem_name(attempted)) {
             self.options().warn(&Warning::Failed(attempted.problem(Some(self.details(error)))));
         }
     }
@@ -81,7 +83,7 @@ impl Store {
     pub(crate) fn problems(&self) -> Result<Vec<Problem>> {
         let (files, catalog) = (self.problem_files()?, self.latest()?);
         let mut problems = Vec::new();
-        for attempted in unfinished_tasks(&catalog) {
+        for attempted in self.unfinished_tasks(&catalog)? {
             let name = self.problem_name(attempted);
             if files.contains(&name) {
                 problems.push(attempted.problem(self.read_problem(&name)));
@@ -94,24 +96,47 @@ impl Store {
     /// harm.
     pub(crate) fn forget_mended_problems(&self) {
         let mut names = self.problem_files().unwrap_or_default();
-        names.extend(self.reported.lock().iter().cloned());
+        names.extend(self.shared.reported.lock().iter().cloned());
         if names.is_empty() || self.log().check_writable().is_err() {
             return;
         }
         // Read the catalog after listing the files. Otherwise a newer problem could be mistaken for
         // a mended one.
         let Ok(catalog) = self.latest() else { return };
-        for attempted in unfinished_tasks(&catalog) {
+        let Ok(unfinished) = self.unfinished_tasks(&catalog) else { return };
+        for attempted in unfinished {
             names.remove(&self.problem_name(attempted));
         }
         for name in names {
             let _ = self.control().remove_file(&name);
-            self.reported.lock().remove(&name);
+            self.shared.reported.lock().remove(&name);
         }
+    }
+
+    /// Every task that still has work to do, and so could have an open problem.
+    fn unfinished_tasks<'a>(&self, catalog: &'a Catalog) -> Result<Vec<Attempted<'a>>> {
+        let mut tasks = vec![Attempted::Checkpoint];
+        tasks.extend(self.retention()?.map(Attempted::Vacuum));
+        for table in catalog.tables() {
+            if table.inline_bytes() > 0 {
+                tasks.push(Attempted::OnTable(MaintenanceTask::Flush, table));
+            }
+            if table.buckets().any(|(_, bucket)| needs_merge(bucket)) {
+                tasks.push(Attempted::OnTable(MaintenanceTask::Merge, table));
+            }
+            if table.file_totals().rows > table.rows() {
+                tasks.push(Attempted::OnTable(MaintenanceTask::Purge, table));
+            }
+        }
+        Ok(tasks)
     }
 
     fn problem_name(&self, attempted: Attempted) -> String {
         let (task, state) = match attempted {
+            Attempted::OnTable(task @ MaintenanceTask::Purge, table) => {
+                (task, format!("{} {}", table.definition().name, table.purged()))
+            }
+            Attempted::Vacuum(retention) => (MaintenanceTask::Vacuum, retention.name()),
             Attempted::OnTable(task, table) => {
                 let pieces = table.buckets().filter_map(|(_, it)| it.inline_pieces().next());
                 let oldest_inline = pieces.map(|piece| piece.first.0).min();
@@ -163,6 +188,7 @@ impl Attempted<'_> {
                 (task, Some(owner_of(name).unwrap_or(name).to_owned()))
             }
             Attempted::Checkpoint => (MaintenanceTask::Checkpoint, None),
+            Attempted::Vacuum(_) => (MaintenanceTask::Vacuum, None),
         };
         let (reason, time) = match details {
             Some(it) => {
@@ -172,20 +198,6 @@ impl Attempted<'_> {
         };
         Problem { task, table, reason, time }
     }
-}
-
-/// Every task that still has work to do, and so could have an open problem.
-fn unfinished_tasks(catalog: &Catalog) -> Vec<Attempted<'_>> {
-    let mut tasks = vec![Attempted::Checkpoint];
-    for table in catalog.tables() {
-        if table.inline_bytes() > 0 {
-            tasks.push(Attempted::OnTable(MaintenanceTask::Flush, table));
-        }
-        if table.buckets().any(|(_, bucket)| needs_merge(bucket)) {
-            tasks.push(Attempted::OnTable(MaintenanceTask::Merge, table));
-        }
-    }
-    tasks
 }
 
 /// It is no failure if the caller stopped the task, or if another writer was in its way.

@@ -25,7 +25,8 @@ impl Replay {
     /// The caller has pinned every version, or holds the vacuum lock.
     pub(crate) fn at(store: &Arc<Store>, version: Version) -> Result<Replay> {
         let version = version.max(Version(store.log().floor()?));
-        let (LoggedCatalog(catalog), records) = store.log().saved_state(version.0)?;
+        let follower = store.shared.follower.lock().clone();
+        let (LoggedCatalog(catalog), records) = follower.saved_state(store.log(), version.0)?;
         let mut replay = Replay { store: store.clone(), catalog, records };
         while replay.catalog.version() < version && replay.step()?.is_some() {}
         Ok(replay)

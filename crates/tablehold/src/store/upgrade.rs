@@ -13,7 +13,7 @@ impl Store {
     ///
     /// A crash leaves the old format file or the new. Either suits a log without the feature.
     pub(crate) fn require(&self, feature: Feature) -> Result<()> {
-        if self.features.lock().contains(&feature) {
+        if self.shared.features.lock().contains(&feature) {
             return Ok(());
         }
         self.log().check_writable()?;
@@ -30,7 +30,7 @@ impl Store {
         }
         // Whoever replaced the file may have died before this sync.
         control.sync()?;
-        self.features.lock().insert(feature);
+        self.shared.features.lock().insert(feature);
         Ok(())
     }
 }

@@ -28,12 +28,13 @@ pub(crate) enum OnConflict {
 #[must_use = "the maintenance that is due must be run"]
 pub(crate) struct Committed<T> {
     pub(crate) result: T,
-    pub(crate) due: Vec<Due>,
+    /// `None` if nothing was committed.
+    pub(crate) due: Option<Vec<Due>>,
 }
 
 impl<T> Committed<T> {
     pub(super) fn with_nothing_due(result: T) -> Committed<T> {
-        Committed { result, due: Vec::new() }
+        Committed { result, due: None }
     }
 }
 
@@ -125,19 +126,15 @@ impl Workspace {
     }
 
     fn committed_as(self, version: Version) -> Committed<Version> {
-        let (catalog, mut due) = (self.store.recent(), Vec::new());
-        let has_file = |bucket: &Bucket| bucket.pieces().any(|it| it.content.file().is_some());
+        let mut due = self.store.due_to_log();
+        let has_file = |bucket: &Bucket| bucket.file_totals().count > 0;
         for (table, Entry { draft, resources, .. }) in &self.tables {
             let buckets = draft.own().into_iter().flat_map(Table::buckets);
             let filled: BTreeSet<_> =
                 buckets.filter(|it| has_file(it.1)).map(|it| it.0.clone()).collect();
-            let grows_index =
-                !filled.is_empty() && draft.own().is_some_and(|it| it.definition().has_key());
-            if grows_index || self.store.due_task(&catalog, table, &filled).is_some() {
-                due.push(Due { table: table.clone(), filled, resources: *resources });
-            }
+            due.extend(self.store.due_to_table(table, filled, *resources));
         }
-        Committed { result: version, due }
+        Committed { result: version, due: Some(due) }
     }
 
     fn changes(&self) -> Vec<TableChanges> {

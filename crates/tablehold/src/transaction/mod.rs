@@ -4,13 +4,16 @@
 //! changed over it. `validate` decides whether the workspace still holds over a later snapshot, and
 //! `commit` asks that once more under the writer lock. No lock is held before then.
 //!
-//! `keys` enforces primary keys, when rows join a workspace and again when it is validated.
+//! `keys` enforces primary keys, when rows join a workspace and again when it is validated. `upserts`
+//! finds the rows that an upsert on other columns replaces.
 //!
 //! A statement outside any transaction runs in an *implicit transaction* of its own.
 
 mod commit;
 mod keys;
+mod own_pieces;
 mod session;
+mod upserts;
 mod validate;
 mod workspace;
 

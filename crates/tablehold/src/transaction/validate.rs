@@ -35,7 +35,7 @@ impl Workspace {
             if let (Verdict::Restage, Some(own), Some(table)) =
                 (self.judge(entry, latest.table(name)), entry.draft.own(), latest.table(name))
             {
-                self.draft(name).restart(Some(table));
+                self.remade_draft(name).restart(Some(table));
                 let staged =
                     self.staging(name, entry.resources).restage(own, table.definition())?;
                 self.add(name, &staged, OnTakenKey::Fail)?;

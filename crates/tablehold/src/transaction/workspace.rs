@@ -6,6 +6,7 @@ use rpds::{ListSync as List, RedBlackTreeMapSync as Map};
 use tablehold_expr::{fold_name, folded};
 use tablehold_manifest::{Catalog, Column, Definition, Draft, SaveMode, Table, owner_of};
 
+use super::own_pieces::OwnPieces;
 use crate::common::{Error, Isolation, Resources, Result};
 use crate::query::{Query, Selection};
 use crate::stage::{Staged, Staging};
@@ -43,6 +44,8 @@ pub(super) struct Entry {
     pub(super) guards: List<Arc<Selection>>,
     /// The resources of the last write, for staging its rows again and for maintenance.
     pub(super) resources: Resources,
+    /// `None` until an upsert finds the draft large.
+    pub(super) own_pieces: Option<OwnPieces>,
 }
 
 impl Workspace {
@@ -80,19 +83,29 @@ impl Workspace {
     /// Starts an empty table, as [`Draft::create`] does.
     pub(crate) fn create(&mut self, table: &str, definition: &Arc<Definition>, mode: SaveMode) {
         self.drop_tombstones(table, |_| true);
-        self.draft(table).create(definition, mode);
+        self.remade_draft(table).create(definition, mode);
     }
 
     pub(crate) fn drop_table(&mut self, table: &str) {
         self.drop_tombstones(table, |_| true);
-        self.draft(table).drop_table();
+        self.remade_draft(table).drop_table();
     }
 
     /// Gives a table a later definition. The tombstones that have a dropped column go too.
     pub(crate) fn alter(&mut self, table: &str, new: &Arc<Definition>) -> Result<()> {
+        if self.draft(table).own().is_some_and(|own| own.definition() == new) {
+            return Ok(());
+        }
         let is_dropped = |old: &Column| new.columns.iter().all(|kept| kept.id != old.id);
         self.drop_tombstones(table, |hidden| hidden.columns.iter().any(is_dropped));
-        Ok(self.draft(table).alter(new)?)
+        Ok(self.remade_draft(table).alter(new)?)
+    }
+
+    /// A draft whose pieces are about to be replaced or repacked.
+    pub(super) fn remade_draft(&mut self, table: &str) -> &mut Draft {
+        let entry = self.entry(table);
+        entry.own_pieces = None;
+        &mut entry.draft
     }
 
     /// Makes sure that `table` has the table of tombstones `hidden`.
@@ -132,8 +145,8 @@ impl Workspace {
     pub(crate) fn view(&mut self, table: &str) -> Result<Table> {
         Error::unless_visible(table)?;
         self.note_read(table, None);
-        let view = match self.tables.get(&*folded(table)) {
-            Some(entry) => entry.draft.view()?,
+        let view = match self.tables.get_mut(&*folded(table)) {
+            Some(entry) => entry.draft.keep_view()?,
             None => self.catalog.table(table).cloned(),
         };
         view.ok_or_else(|| Error::NoSuchTable(table.to_owned()))
@@ -191,10 +204,14 @@ impl Workspace {
         entry.resources = staged.resources;
         for (place, content) in &staged.pieces {
             entry.draft.add(place, content.clone())?;
+            if let Some(pieces) = &mut entry.own_pieces {
+                pieces.note_added(&entry.draft, place);
+            }
         }
         let is_full = entry.draft.own().is_some_and(|own| store.needs_flush(own));
         if is_full && staged.pieces.iter().any(|(_, content)| content.file().is_none()) {
             let inline = entry.draft.take_inline()?;
+            entry.own_pieces = None;
             let staging = Staging::of_files(&store, staged.resources);
             return self.add_checked(table, &staging.restage(&inline, inline.definition())?);
         }
@@ -214,11 +231,16 @@ impl Workspace {
         }
     }
 
-    fn entry(&mut self, table: &str) -> &mut Entry {
+    pub(super) fn entry(&mut self, table: &str) -> &mut Entry {
         let name = folded(table);
         if !self.tables.contains_key(&*name) {
             let draft = Draft::new(self.catalog.table(table));
-            let entry = Entry { draft, guards: List::default(), resources: Resources::default() };
+            let entry = Entry {
+                draft,
+                guards: List::default(),
+                resources: Resources::default(),
+                own_pieces: None,
+            };
             self.tables.insert_mut(name.to_string(), entry);
         }
         self.tables.get_mut(&*name).expect("it was just made sure of")

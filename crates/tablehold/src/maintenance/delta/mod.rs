@@ -5,6 +5,7 @@
 //! needs.
 
 mod actions;
+mod checkpoint;
 mod publish;
 mod record;
 

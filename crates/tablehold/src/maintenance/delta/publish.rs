@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tablehold_manifest::Version;
+use tablehold_manifest::{DataFile, Piece, Table, Version};
 use tablehold_vfs::Folder;
 
 use super::actions;
+use super::checkpoint::write_checkpoint_if_due;
 use super::record::{LOG_FOLDER, Record, last_commit};
 use crate::common::{Error, Resources, Result};
-use crate::maintenance::rewrite::{Rewriting, needs_rewrite, runs};
-use crate::store::{MaintenanceLock, Store, table_folder};
+use crate::maintenance::rewrite::{Rewriting, Run, needs_rewrite, runs};
+use crate::store::{MaintenanceLock, Store, first_to_merge, table_folder};
 
 /// What a publish did.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +31,7 @@ pub struct Published {
 }
 
 pub(crate) fn publish(store: &Arc<Store>, table: &str) -> Result<Published> {
+    store.await_long_tasks()?;
     let _lock = MaintenanceLock::Compact.wait(store)?;
     let (catalog, _pin) = store.pin_latest()?;
     Error::unless_visible(table)?;
@@ -38,15 +40,10 @@ pub(crate) fn publish(store: &Arc<Store>, table: &str) -> Result<Published> {
     let log = store.root().join(&folder).join(LOG_FOLDER);
     let old = resume(store, &folder, &log)?;
 
-    let rewritten = table.buckets().flat_map(|(place, bucket)| {
-        runs(place, bucket.pieces(), |piece| needs_rewrite(table, place, piece))
-    });
-    let rewriting = Rewriting::write(store, table, rewritten.collect(), Resources::default(), &[])?;
+    let (chosen, kept) = choose(table);
+    let rewriting = Rewriting::write(store, table, chosen, Resources::default(), &[])?;
     let new: Vec<_> = rewriting.files().cloned().collect();
-    let kept = table.buckets().flat_map(|(place, bucket)| {
-        bucket.pieces().filter(|piece| !needs_rewrite(table, place, piece))
-    });
-    let files = kept.filter_map(|piece| piece.content.file()).chain(&new);
+    let files = kept.into_iter().chain(&new);
     let files: BTreeMap<_, _> = files.map(|file| (file.path.as_str(), &**file)).collect();
     rewriting.commit()?;
     // The export names the new files even where the table's commit left them out, so keep them all.
@@ -59,6 +56,7 @@ pub(crate) fn publish(store: &Arc<Store>, table: &str) -> Result<Published> {
         store.root().sync()?;
         next.save(store, &folder)?;
         write_commit(&log, next)?;
+        write_checkpoint_if_due(&log, next, table.definition(), &files, store.now_micros())?;
     }
     let count = |action| {
         next.iter().flat_map(|it| &it.commit).filter(|it| it.get(action).is_some()).count() as u64
@@ -70,6 +68,22 @@ pub(crate) fn publish(store: &Arc<Store>, table: &str) -> Result<Published> {
         files_added: count("add"),
         files_removed: count("remove"),
     })
+}
+
+/// The runs to rewrite, and the files that the export takes as they are. Each publish of a few rows
+/// makes a small file, so it also merges those as a flush does.
+fn choose(table: &Table) -> (Vec<Run<'_>>, Vec<&Arc<DataFile>>) {
+    let (mut chosen, mut kept) = (Vec::new(), Vec::new());
+    for (place, bucket) in table.buckets() {
+        let first_small = first_to_merge(bucket);
+        let is_chosen = |piece: &Piece| {
+            first_small.is_some_and(|it| it.last <= piece.last)
+                || needs_rewrite(table, place, piece)
+        };
+        chosen.extend(runs(place, bucket.pieces(), is_chosen));
+        kept.extend(bucket.pieces().filter(|it| !is_chosen(it)).filter_map(|it| it.content.file()));
+    }
+    (chosen, kept)
 }
 
 /// The record of the export as it stands, once any publish that was cut off has been finished.

@@ -89,6 +89,23 @@ impl Record {
         Ok(Some(Record { number, commit, protocol, metadata, files, retired }))
     }
 
+    /// The actions that sum up the export's log to this commit. `files` are the export's files.
+    pub(super) fn summary(
+        &self,
+        table: &Definition,
+        files: &BTreeMap<&str, &DataFile>,
+        now_micros: i64,
+    ) -> Vec<Value> {
+        let added = files.values().map(|file| actions::add(file, table, now_micros));
+        let removed = self.retired.iter().filter(|(path, _)| !self.files.contains(*path));
+        let removed = removed.map(|(path, (_, micros))| actions::remove(path, *micros));
+        [self.protocol.clone(), self.metadata.clone()]
+            .into_iter()
+            .chain(added)
+            .chain(removed)
+            .collect()
+    }
+
     /// Durably replaces the export's record. The caller holds the compaction lock.
     pub(super) fn save(&self, store: &Store, table_folder: &str) -> Result<()> {
         let (control, line) =
@@ -144,14 +161,17 @@ pub(crate) fn files_now_exported(root: &Folder) -> Result<Vec<String>> {
     Ok(paths)
 }
 
-/// The number of a Delta log's last commit. The log is synced, so that it cannot go back.
+/// The number of a Delta log's last commit or checkpoint. The log is synced, so that it cannot go back.
 pub(super) fn last_commit(log: &Folder) -> Result<Option<u64>> {
     let names = match log.list() {
         Err(error) if error.is(ErrorKind::NotFound) => return Ok(None),
         names => names?,
     };
     log.sync()?;
-    Ok(names.iter().filter_map(|name| name.strip_suffix(".json")?.parse().ok()).max())
+    let number = |name: &String| {
+        name.strip_suffix(".json").or(name.strip_suffix(".checkpoint.parquet"))?.parse().ok()
+    };
+    Ok(names.iter().filter_map(number).max())
 }
 
 /// What is wrong with the records in a database's folder.

@@ -13,8 +13,8 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use tablehold_expr::fold_name;
 use tablehold_ingest::{
-    self as ingest, BatchReader, Columns, Heading, Input, KnownColumns, Source, TextReader, spell,
-    stored_schema,
+    self as ingest, BatchReader, Columns, Heading, Input, KnownColumns, ReadOptions, Source,
+    TextReader, spell, stored_schema,
 };
 use tablehold_manifest::ShardId;
 
@@ -323,7 +323,9 @@ impl Loader {
             (None, KnownColumns::Exactly(schema)) => Some(schema),
             (None, KnownColumns::Types(_)) => None,
         };
-        Ok(input.open(&self.options.read, columns.map(|schema| schema.fields().len()))?)
+        let threads = self.sink.plan.options.resources.threads.unwrap_or_else(cores);
+        let options = ReadOptions { threads, ..self.options.read.clone() };
+        Ok(input.open(&options, columns.map(|schema| schema.fields().len()))?)
     }
 
     /// Opens the sink, unless it is open.

@@ -14,6 +14,7 @@ use super::lineage::Lineage;
 use crate::common::{Error, Result};
 use crate::query::{Query, Reading};
 use crate::stage::conform;
+use crate::statement::export::Export;
 use crate::statement::read::Snapshot;
 use crate::store::{Pin, Replay, Store, no_such_version, pinned_at};
 
@@ -80,6 +81,11 @@ impl Changes {
     /// The columns of every batch.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    /// As [`Batches::export`](crate::Batches::export).
+    pub fn export(&mut self) -> Export<'_> {
+        Export::new(self.schema(), self)
     }
 
     /// The last version that these changes cover. Pass it as `since` next time.

@@ -11,6 +11,9 @@ use tablehold_manifest::{Change, Table, TableChanges, Version, owner_of};
 use crate::common::{Error, Result};
 use crate::store::{Replay, Store, Timeline};
 
+/// A handle keeps a catalog from about this many versions ago, and so reaches them quickly.
+const NEAR_VERSIONS: u64 = 32;
+
 /// One commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -81,9 +84,35 @@ pub(crate) fn history(
     limit: usize,
 ) -> Result<Vec<HistoryEntry>> {
     let _all = store.pin_all()?;
-    let (latest, mut entries) = (store.latest()?, VecDeque::new());
-    let first = table.map_or(latest.version().0.saturating_sub(limit as u64), |_| 0);
-    let mut replay = Replay::at(store, Version(first))?;
+    let (latest, oldest) = (store.latest()?.version(), Version(store.log().forgotten()?));
+    let last_few = Version(latest.0.saturating_sub(limit as u64));
+    // A table's last commits may lie further back. Each start costs more to replay from.
+    for first in [
+        last_few,
+        Version(latest.0.saturating_sub(NEAR_VERSIONS)),
+        Version(store.log().checkpointed()?),
+    ] {
+        if first <= last_few && first > oldest {
+            match entries_between(store, first, latest, table, limit)? {
+                Some(entries) if entries.len() == limit => return Ok(entries),
+                _ => {}
+            }
+        }
+    }
+    let entries = entries_between(store, oldest, latest, table, limit)?;
+    entries.ok_or_else(|| Error::NoSuchTable(table.unwrap_or_default().to_owned()))
+}
+
+/// The last `limit` commits after the version `first`, up to `latest`. `None` if no version in that
+/// range has the table. The caller has pinned every version.
+fn entries_between(
+    store: &Arc<Store>,
+    first: Version,
+    latest: Version,
+    table: Option<&str>,
+    limit: usize,
+) -> Result<Option<Vec<HistoryEntry>>> {
+    let (mut replay, mut entries) = (Replay::at(store, first)?, VecDeque::new());
     let timeline = Timeline::from(store, &replay)?;
     let mut is_known = table.is_none_or(|name| replay.catalog.table(name).is_some());
     let is_wanted = |it: &&TableChanges| {
@@ -91,7 +120,7 @@ pub(crate) fn history(
             && table.is_none_or(|name| fold_name(name) == fold_name(&it.table))
     };
     while let before = replay.catalog.clone()
-        && before.version() < latest.version()
+        && before.version() < latest
         && let Some(commit) = replay.step()?
     {
         let after = &replay.catalog;
@@ -105,10 +134,7 @@ pub(crate) fn history(
             is_known = true;
         }
     }
-    match table {
-        Some(name) if !is_known => Err(Error::NoSuchTable(name.to_owned())),
-        _ => Ok(entries.into()),
-    }
+    Ok(is_known.then(|| entries.into()))
 }
 
 fn summarise(of: &TableChanges, before: Option<&Table>, after: Option<&Table>) -> TableChange {

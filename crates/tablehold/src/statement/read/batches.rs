@@ -7,6 +7,7 @@ use arrow_schema::SchemaRef;
 
 use crate::common::Result;
 use crate::query::{Pruning, Reading};
+use crate::statement::export::Export;
 use crate::transaction::FileLease;
 
 /// The rows of a scan. It holds a few row groups at a time, and ends after its first error.
@@ -21,6 +22,22 @@ impl Batches {
     /// The columns of every batch.
     pub fn schema(&self) -> SchemaRef {
         self.reading.schema().clone()
+    }
+
+    /// Starts writing the remaining rows to a file or a stream.
+    ///
+    /// ```
+    /// # use tablehold::{Database, arrow::array::record_batch};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let db = Database::open(folder.path())?;
+    /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
+    /// let path = folder.path().join("owls.jsonl");
+    /// assert_eq!(db.scan("owls").limit(1).run()?.export().to_file(&path)?, 1);
+    /// assert_eq!(std::fs::read_to_string(path)?, "{\"ring\":1}\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn export(&mut self) -> Export<'_> {
+        Export::new(self.schema(), self)
     }
 
     /// What the filter has skipped without reading. The counts of row groups grow as files are

@@ -63,7 +63,7 @@ pub(super) fn apply(
     let definition = match &found {
         Some(found) if options.mode() == SaveMode::Append && options.merges_schema => {
             let all = with_columns_of(found, &staged.definition.schema())?;
-            work.draft(table).alter(&all)?;
+            work.alter(table, &all)?;
             all
         }
         Some(found) if options.mode() == SaveMode::Append => found.clone(),
@@ -86,8 +86,8 @@ pub(super) fn apply(
             if earlier.exist { 0 } else { work.delete_and_guard(table, &rows)? }
         }
         Some(Replace::Keys(names)) if !by_key => {
-            let rows = by_keys(work, names, staged, &definition)?;
-            work.delete_and_guard(table, &rows)?
+            let keys = keys_of(work, names, staged, &definition)?;
+            work.delete_upserted(table, keys, &definition)?
         }
         Some(Replace::Keys(_) | Replace::PrimaryKey) | None => 0,
     };
@@ -156,20 +156,19 @@ fn by_condition(
     Selection::matching(condition, table)
 }
 
-/// Selects the rows that an upsert replaces. The keys are read back from the staged rows, so they
-/// have the table's types.
-fn by_keys(
+/// The keys of an upsert. They are read back from the staged rows, so they have the table's types.
+fn keys_of(
     work: &Workspace,
     names: &[String],
     staged: &Staged,
     table: &Definition,
-) -> Result<Arc<Selection>> {
+) -> Result<UpsertKeys> {
     let columns = key_columns(names, table)?;
     let mut keys = UpsertKeys::new(columns.clone())?;
     for found in (Query { columns, ..Query::new(work.store(), &staged.table()?) }).run() {
         keys.add(&found?.rows)?;
     }
-    Selection::keyed(keys, table)
+    Ok(keys)
 }
 
 fn key_columns(names: &[String], table: &Definition) -> Result<Vec<Column>> {

@@ -3,8 +3,9 @@
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
+use super::flat::stage_batch;
 use super::sink::Sink;
-use crate::common::{Error, Progress, Result};
+use crate::common::{Error, OnProgress, Progress, Result};
 use crate::stage::{LEAST_SLICE_BYTES, cut_slices};
 
 /// An item of the stream that [`Writer::save`](crate::Writer::save) takes: a batch, or the
@@ -37,9 +38,14 @@ impl<E: Into<Box<dyn std::error::Error + Send + Sync>>> IntoBatch for Result<Rec
 pub(super) fn feed(
     sink: &mut Sink,
     source: &mut dyn Iterator<Item = Result<RecordBatch>>,
-    report: &mut dyn FnMut(Progress),
+    report: &mut OnProgress,
 ) -> Result<()> {
     let first = source.next().transpose()?;
+    if let (Some(only), (_, Some(0))) = (&first, source.size_hint())
+        && let Some(staged) = stage_batch(&sink.plan, only)
+    {
+        return sink.take_staged(staged, report);
+    }
     let input =
         sink.plan.options.schema.clone().or_else(|| first.as_ref().map(RecordBatch::schema));
     let schema = sink.open(input.as_ref())?;
