@@ -12,6 +12,7 @@ import numpy
 import pandas
 import polars
 import pyarrow
+import pyarrow.parquet
 import pytest
 
 import tablehold
@@ -231,3 +232,28 @@ def test_a_dict_is_a_map_only_for_the_table_that_the_write_keeps(db):
         tx.write("t", [{"m": {"a": 1}}], mode="append")
     db.write("t", [{"m": {"a": 1}}], mode="overwrite")
     assert db.describe("t").columns[0].type == "struct<a int64>"
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_parquet_file_loads_alike_on_any_number_of_threads(tmp_path, threads):
+    count, path = 150_000, tmp_path / "wide.parquet"
+    rows = pyarrow.table(
+        {
+            "id": range(count),
+            "pair": [{"a": n, "b": [n] * (n % 3)} if n % 7 else None for n in range(count)],
+            "text": [f"{n:0100}" for n in range(count)],
+            "few": [n % 3 for n in range(count)],
+        }
+    )
+    pyarrow.parquet.write_table(rows, path, row_group_size=70_001, write_page_checksum=True)
+    with tablehold.open(tmp_path / "db") as db:
+        db.load("t", path, threads=threads)
+        assert db.scan("t").to_arrow().to_pydict() == rows.to_pydict()
+
+        last = pyarrow.parquet.read_metadata(path).row_group(2).column(3)
+        damaged = bytearray(path.read_bytes())
+        damaged[last.dictionary_page_offset + last.total_compressed_size // 2] ^= 1
+        path.write_bytes(damaged)
+        with pytest.raises(tablehold.Error, match="wide.parquet.*cannot be read as Parquet"):
+            db.load("t", path, threads=threads, mode="append")
+        assert db.count("t") == count

@@ -90,12 +90,14 @@ enum Command {
     Changes(past::Changes),
     /// Make a table what it was at an earlier version, as a new one
     Restore(past::Restore),
-    /// Show the database's size, who holds its lock, and any maintenance that is failing
+    /// Show the database's size, who holds its lock, and any maintenance that is failing or behind
     Status(Json),
     /// Merge small files, and purge deleted rows and dropped columns from them
     Compact(maintenance::Compact),
     /// Forget old versions, and remove the files that nothing needs
     Vacuum(maintenance::Vacuum),
+    /// Make the database vacuum by itself from now on, or stop that
+    Retention(maintenance::Retention),
     /// Copy the latest version to a new database, while writes go on
     Backup(maintenance::Backup),
     /// Bring a table's Delta log up to date, for any Delta reader
@@ -142,6 +144,7 @@ fn run(Cli { opening, command }: Cli) -> Result {
         Command::Status(args) => status::status(&opening, &args),
         Command::Compact(args) => maintenance::compact(&opening, args),
         Command::Vacuum(args) => maintenance::vacuum(&opening.open()?, args),
+        Command::Retention(args) => maintenance::retention(&opening.open()?, args),
         Command::Backup(args) => maintenance::backup(&opening.open()?, args),
         Command::Publish(args) => maintenance::publish(&opening.open()?, &args),
         Command::Verify(args) => audit::verify(&opening, &args),

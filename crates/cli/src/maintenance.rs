@@ -1,4 +1,4 @@
-//! `compact`, `vacuum`, `backup` and `publish`.
+//! `compact`, `vacuum`, `retention`, `backup` and `publish`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -39,6 +39,18 @@ pub(crate) struct Vacuum {
     #[command(flatten)]
     output: Json,
 }
+
+#[derive(Args)]
+pub(crate) struct Retention {
+    /// Keep every version that was the latest within this time, such as 12h or 30d; or `off`
+    #[arg(value_name = "TIME", value_parser = parse_retention)]
+    time: OrOff,
+    #[command(flatten)]
+    output: Json,
+}
+
+#[derive(Clone)]
+struct OrOff(Option<Duration>);
 
 #[derive(Args)]
 pub(crate) struct Backup {
@@ -99,6 +111,31 @@ pub(crate) fn vacuum(db: &Database, Vacuum { retain, dry_run, output }: Vacuum) 
     let (verb, kept) = if dry_run { ("Would remove", "would be") } else { ("Removed", "is") };
     let (count, bytes) = (files(done.files.len() as u64), ByteSize(bytes));
     report_commit(format!("{verb} {count} ({bytes}). The oldest version {kept} {oldest}."))
+}
+
+pub(crate) fn retention(
+    db: &Database,
+    Retention { time: OrOff(time), output }: Retention,
+) -> Result {
+    db.set_retention(time)?;
+    match time.map(humantime::format_duration) {
+        _ if output.json => {
+            report_commit(json!({"retention_seconds": time.map(|it| it.as_secs_f64())}))
+        }
+        Some(time) => {
+            report_commit(format!("The database vacuums by itself, and keeps {time} of history."))
+        }
+        None => report_commit("The database keeps its history until you vacuum it."),
+    }
+}
+
+fn parse_retention(text: &str) -> Result<OrOff, &'static str> {
+    match text.trim() {
+        off if off.eq_ignore_ascii_case("off") => Ok(OrOff(None)),
+        time => humantime::parse_duration(time)
+            .map(|it| OrOff(Some(it)))
+            .or(Err("give a time such as 12h or 30d, or off")),
+    }
 }
 
 pub(crate) fn backup(db: &Database, Backup { destination, output }: Backup) -> Result {

@@ -3,9 +3,10 @@
 use std::time::SystemTime;
 
 use bytesize::ByteSize;
+use humantime::format_duration;
 use serde_json::{Value, json};
-use tablehold::Status;
 use tablehold::chrono::{DateTime, SecondsFormat, Utc};
+use tablehold::{Backlog, Status};
 
 use crate::args::Json;
 use crate::failure::Result;
@@ -32,12 +33,18 @@ fn as_json(status: &Status) -> Value {
             "time": problem.time.map(format_time),
         })
     });
+    let behind = status
+        .behind
+        .iter()
+        .map(|it| json!({"task": it.task.to_string(), "table": it.table, "bytes": it.bytes}));
     json!({
         "version": status.version.0,
         "bytes": status.bytes,
         "reclaimable_bytes": status.reclaimable_bytes,
         "lock_holder": status.lock_holder,
         "problems": problems.collect::<Value>(),
+        "behind": behind.collect::<Value>(),
+        "retention_seconds": status.retention.map(|it| it.as_secs_f64()),
     })
 }
 
@@ -48,7 +55,15 @@ fn print_facts(status: &Status) -> Result {
         ("Size", ByteSize(status.bytes).to_string()),
         ("Reclaimable", ByteSize(status.reclaimable_bytes).to_string()),
         ("Writer lock", holder),
+        (
+            "Retention",
+            status.retention.map_or("off".to_owned(), |it| format_duration(it).to_string()),
+        ),
     ];
+    for Backlog { task, table, bytes, .. } in &status.behind {
+        let table = table.as_ref().map(|name| format!(" of {name:?}")).unwrap_or_default();
+        facts.push(("Behind with", format!("a {task}{table}, {}", ByteSize(*bytes))));
+    }
     for problem in &status.problems {
         let time = problem.time.map(|time| format!("at {}, ", format_time(time)));
         facts.push(("Problem", format!("{}{problem}", time.unwrap_or_default())));

@@ -1,13 +1,16 @@
 //! Rows on their way out.
 
+use std::path::PathBuf;
+
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3_arrow::{PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
-use tablehold::Result;
 use tablehold::arrow::array::{RecordBatch, RecordBatchIterator};
 use tablehold::arrow::schema::{ArrowError, SchemaRef};
+use tablehold::{Export, Format, Result};
 
 use crate::call::call;
+use crate::errors::invalid;
 use crate::values::from_batch;
 
 type Source = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -53,6 +56,22 @@ impl Batches {
         PyTable::try_new(call(py, || source.collect())?, self.schema.clone())
     }
 
+    fn write_file(
+        &mut self,
+        py: Python<'_>,
+        path: PathBuf,
+        format: Option<&str>,
+        spreadsheet: bool,
+    ) -> PyResult<u64> {
+        let format =
+            format.map(|name| parse_format(name).map_err(|it| invalid(py, it))).transpose()?;
+        let (schema, source) = (self.schema.clone(), self.source.get_mut());
+        call(py, || {
+            let export = Export::new(schema, source).spreadsheet(spreadsheet);
+            format.into_iter().fold(export, Export::format).to_file(path)
+        })
+    }
+
     /// Exports the remaining batches to another library. Only the text of an error can cross that
     /// interface.
     fn export(&mut self) -> PyRecordBatchReader {
@@ -63,4 +82,19 @@ impl Batches {
         });
         PyRecordBatchReader::new(Box::new(RecordBatchIterator::new(source, self.schema.clone())))
     }
+}
+
+fn parse_format(name: &str) -> Result<Format, String> {
+    Ok(match name.to_lowercase().as_str() {
+        "csv" => Format::Csv,
+        "tsv" => Format::Tsv,
+        "jsonl" => Format::JsonLines,
+        "parquet" => Format::Parquet,
+        "arrow" => Format::Arrow,
+        _ => {
+            return Err(format!(
+                "format cannot be {name:?}; give csv, tsv, jsonl, parquet or arrow"
+            ));
+        }
+    })
 }

@@ -41,7 +41,8 @@ mod _native {
     use crate::keyed::Found;
     #[pymodule_export]
     use crate::maintenance::{
-        backup, compact, flush, history, publish, restore, salvage, status, vacuum, verify,
+        backup, compact, flush, history, publish, restore, salvage, set_retention, status, vacuum,
+        verify,
     };
     #[pymodule_export]
     use crate::options::{parse_schema, write_keys};

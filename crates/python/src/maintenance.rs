@@ -17,7 +17,8 @@ use crate::session::Session;
 
 type Entry = (u64, SystemTime, String, String, u64, u64, u64);
 type Problem = (String, Option<String>, String, Option<SystemTime>);
-type Status = (u64, u64, u64, Option<u32>, Vec<Problem>);
+type Backlog = (String, Option<String>, u64);
+type Status = (u64, u64, u64, Option<u32>, Vec<Problem>, Vec<Backlog>, Option<Duration>);
 type Damaged = (PathBuf, u64, String);
 type LeftOut = (String, String, u32, Vec<String>, u64);
 type Verified = (Option<u64>, Option<u64>, u64, Vec<Damaged>, Option<u64>, Vec<LeftOut>);
@@ -59,7 +60,11 @@ pub(crate) fn status(py: Python<'_>, session: &Session) -> PyResult<Status> {
     let status = session.call(py, |door| door.db.status())?;
     let problems = status.problems.into_iter();
     let problems = problems.map(|it| (it.task.to_string(), it.table, it.reason, it.time)).collect();
-    Ok((status.version.0, status.bytes, status.reclaimable_bytes, status.lock_holder, problems))
+    let behind =
+        status.behind.into_iter().map(|it| (it.task.to_string(), it.table, it.bytes)).collect();
+    let tablehold::Status { version, bytes, reclaimable_bytes, lock_holder, retention, .. } =
+        status;
+    Ok((version.0, bytes, reclaimable_bytes, lock_holder, problems, behind, retention))
 }
 
 #[pyfunction]
@@ -84,13 +89,30 @@ pub(crate) fn vacuum(
     retain: &Bound<'_, PyAny>,
     dry_run: bool,
 ) -> PyResult<(u64, Vec<String>, u64)> {
-    let as_text = || humantime::parse_duration(&retain.to_string()).ok();
-    let time = retain.extract::<Duration>().ok().or_else(as_text).ok_or_else(|| {
-        invalid(py, format!("retain cannot be {retain:?}; give a timedelta, 0, or such as '12h'"))
-    })?;
+    let time = to_time(retain)?;
     let done = session.call(py, |door| door.db.vacuum().retain(time).dry_run(dry_run).run())?;
     let bytes = done.files.iter().map(|file| file.bytes).sum();
     Ok((done.oldest_version.0, done.files.into_iter().map(|file| file.path).collect(), bytes))
+}
+
+#[pyfunction]
+pub(crate) fn set_retention(
+    py: Python<'_>,
+    session: &Session,
+    retain: Option<&Bound<'_, PyAny>>,
+) -> PyResult<()> {
+    let time = retain.map(to_time).transpose()?;
+    session.call(py, |door| door.db.set_retention(time))
+}
+
+fn to_time(retain: &Bound<'_, PyAny>) -> PyResult<Duration> {
+    let as_text = || humantime::parse_duration(&retain.to_string()).ok();
+    retain.extract::<Duration>().ok().or_else(as_text).ok_or_else(|| {
+        invalid(
+            retain.py(),
+            format!("retain cannot be {retain:?}; give a timedelta, 0, or such as '12h'"),
+        )
+    })
 }
 
 #[pyfunction]

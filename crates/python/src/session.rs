@@ -64,6 +64,24 @@ impl Session {
     }
 }
 
+impl Drop for Session {
+    /// Closing waits for maintenance, which must not hold up other threads.
+    fn drop(&mut self) {
+        let Some(door) = self.door.get_mut().take() else { return };
+        Python::try_attach(|py| {
+            let in_flight = PyErr::take(py);
+            let closed = call(py, || {
+                drop(door);
+                Ok(())
+            });
+            if let Err(signal) = closed {
+                signal.write_unraisable(py, None);
+            }
+            in_flight.into_iter().for_each(|error| error.restore(py));
+        });
+    }
+}
+
 #[pymethods]
 impl Session {
     #[new]
@@ -113,10 +131,13 @@ impl Session {
         })
     }
 
-    /// Closes a database, or rolls a transaction back.
-    fn end(&self, py: Python<'_>) {
+    /// Closes a database, or rolls a transaction back. Ctrl-C ends the wait for maintenance.
+    fn end(&self, py: Python<'_>) -> PyResult<()> {
         let door = self.door.lock().take();
-        py.detach(|| drop(door));
+        call(py, || {
+            drop(door);
+            Ok(())
+        })
     }
 
     fn write(

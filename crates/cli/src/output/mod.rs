@@ -1,9 +1,8 @@
 //! The output of `scan` and `changes`.
 
-mod csv;
-mod format;
 mod json;
 mod rows;
+mod table;
 mod target;
 
 pub(crate) use self::rows::OneBatch;

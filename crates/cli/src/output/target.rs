@@ -1,16 +1,32 @@
 //! Where rows go, and in what format.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use tablehold::front_end::replace_file;
+use tablehold::{Error, Export};
 
-use super::format::{Format, Style, write_as};
 use super::rows::Rows;
+use super::table::write_table;
 use crate::failure::Result;
 use crate::terminal;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// For people
+    Table,
+    /// Exact: a null is nothing, and the empty string is ""
+    Csv,
+    /// As CSV, with tabs between the fields
+    Tsv,
+    /// One JSON object on each line
+    Jsonl,
+    /// One Parquet file
+    Parquet,
+    /// An Arrow IPC stream
+    Arrow,
+}
 
 #[derive(Args)]
 pub(crate) struct Target {
@@ -32,25 +48,46 @@ impl Target {
     }
 
     pub(crate) fn write(&self, rows: &mut dyn Rows) -> Result {
-        let format = match (self.format, self.path()) {
-            (Some(format), _) => format,
-            (None, Some(path)) => format_of(path)?,
-            (None, None) if self.is_terminal() => Format::Table,
-            (None, None) => Format::Csv,
+        let is_named_table = self
+            .path()
+            .and_then(Path::extension)
+            .is_some_and(|it| it.eq_ignore_ascii_case("table"));
+        let format = match self.format {
+            Some(Format::Table) => return self.draw(rows),
+            None if self.is_terminal() || is_named_table => return self.draw(rows),
+            Some(Format::Parquet | Format::Arrow) if self.is_terminal() => {
+                return Err("that format is not text; use --output, or a pipe".into());
+            }
+            Some(Format::Csv) => Some(tablehold::Format::Csv),
+            Some(Format::Tsv) => Some(tablehold::Format::Tsv),
+            Some(Format::Jsonl) => Some(tablehold::Format::JsonLines),
+            Some(Format::Parquet) => Some(tablehold::Format::Parquet),
+            Some(Format::Arrow) => Some(tablehold::Format::Arrow),
+            None => None,
         };
-        if self.is_terminal() && matches!(format, Format::Parquet | Format::Arrow) {
-            return Err("that format is not text; use --output, or a pipe".into());
+        let export = Export::new(rows.schema(), rows).spreadsheet(self.spreadsheet);
+        let export = format.into_iter().fold(export, Export::format);
+        let written = match self.path() {
+            Some(path) => export.to_file(path),
+            None => export.to_writer(io::stdout()),
+        };
+        match written {
+            // The reader has seen enough, which is no failure of the database.
+            Err(Error::Io { source, .. }) if source.kind() == io::ErrorKind::BrokenPipe => {
+                Err(source.into())
+            }
+            written => Ok(written.map(drop)?),
         }
-        let width = self.is_terminal().then(terminal::width).flatten();
-        let style = Style { spreadsheet: self.spreadsheet, width };
-        let mut write = |sink: &mut (dyn Write + Send)| {
-            let mut sink = BufWriter::with_capacity(64 << 10, sink);
-            write_as(format, style, rows, &mut sink)?;
-            Ok(sink.flush()?)
-        };
+    }
+
+    fn draw(&self, rows: &mut dyn Rows) -> Result {
         match self.path() {
-            Some(path) => replace_file(path, write),
-            None => write(&mut io::stdout()),
+            Some(path) => replace_file(path, |file| write_table(rows, None, file)),
+            None => write_table(
+                rows,
+                self.is_terminal().then(terminal::width).flatten(),
+                &mut io::stdout(),
+            ),
         }
     }
 
@@ -63,33 +100,4 @@ impl Target {
     fn is_terminal(&self) -> bool {
         self.path().is_none() && io::stdout().is_terminal()
     }
-}
-
-fn format_of(path: &Path) -> Result<Format> {
-    match path.extension().and_then(|it| it.to_str()).map(str::to_lowercase).as_deref() {
-        None | Some("txt") => Ok(Format::Csv),
-        Some(extension) => Format::from_str(extension, true).map_err(|_| {
-            format!("there is no format {extension:?}; choose one with --format").into()
-        }),
-    }
-}
-
-/// Writes a new file and renames it over `path`, so that a failure leaves the old one.
-fn replace_file(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> Result) -> Result {
-    let failed = |error: io::Error| format!("cannot write {}: {error}", path.display());
-    let existing = fs::metadata(path).ok();
-    let is_descriptor = ["/dev/fd", "/dev/stderr", "/proc"].iter().any(|it| path.starts_with(it));
-    if is_descriptor || existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        // Someone else's open file, a device or a named pipe: there is nothing to replace.
-        return write(&mut File::options().append(true).open(path).map_err(failed)?);
-    }
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |it| it.permissions());
-    let folder = target.parent().unwrap_or(&target);
-    let mut file =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(folder).map_err(failed)?;
-    write(file.as_file_mut())?;
-    file.as_file().sync_all().map_err(failed)?;
-    file.persist(&target).map_err(|error| failed(error.error))?;
-    Ok(())
 }

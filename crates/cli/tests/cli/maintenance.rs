@@ -99,3 +99,24 @@ fn history_and_compact_take_every_table_unless_one_is_named() {
     let kept = json!({"files": [], "bytes": 0, "oldest_version": 0, "dry_run": false});
     assert_eq!(shell.json("vacuum --retain 7d"), kept);
 }
+
+#[test]
+fn with_a_retention_a_write_vacuums_and_status_shows_it() {
+    let shell = Shell::new();
+    let overwrite = || {
+        shell.feed("load t - --mode overwrite", "n\n1\n");
+    };
+    overwrite();
+    shell.run("flush t");
+    assert_eq!(shell.fail("retention soon", "").0, 2);
+    assert_eq!(shell.json("retention 0")["retention_seconds"], 0.0);
+    overwrite();
+    let status = shell.json("status");
+    assert_eq!(
+        (&status["reclaimable_bytes"], &status["retention_seconds"]),
+        (&0.into(), &0.0.into())
+    );
+    assert_eq!(status["behind"], serde_json::json!([]));
+    shell.run("retention off");
+    assert!(shell.json("status")["retention_seconds"].is_null());
+}

@@ -13,6 +13,7 @@ from tablehold._native import VERSION as __version__
 from tablehold._options import LoadOptions, WriteOptions
 from tablehold._read import Changes, FoundRows, Rows, Snapshot
 from tablehold._results import (
+    Backlog,
     Column,
     Compacted,
     Damage,
@@ -53,6 +54,7 @@ from tablehold.errors import (
 )
 
 __all__ = [
+    "Backlog",
     "BadInputError",
     "BusyError",
     "Changes",

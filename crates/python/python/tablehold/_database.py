@@ -13,6 +13,7 @@ from tablehold._keywords import Names, Params, StrPath
 from tablehold._log import LOG
 from tablehold._read import Changes, Rows, Snapshot
 from tablehold._results import (
+    Backlog,
     Compacted,
     HistoryEntry,
     Problem,
@@ -178,9 +179,10 @@ class Database(Statements):
         return reported(_native.restore(self._inner, table, version))
 
     def status(self) -> Status:
-        """Its size, who holds the writer lock, and any maintenance that is failing."""
-        version, size, reclaimable, holder, problems = _native.status(self._inner)
-        return Status(version, size, reclaimable, holder, [Problem(*it) for it in problems])
+        """Its size, who holds the writer lock, and any maintenance that is failing or behind."""
+        version, size, free, holder, failed, due, retention = _native.status(self._inner)
+        problems, behind = [Problem(*it) for it in failed], [Backlog(*it) for it in due]
+        return Status(version, size, free, holder, problems, behind, retention)
 
     def flush(self, table: str) -> WriteResult:
         """Moves the rows of small writes from the log to Parquet. They are durable in either."""
@@ -203,6 +205,10 @@ class Database(Statements):
         """Forgets the versions past `retain`, such as "12h" or 0, and removes unneeded files."""
         return Vacuumed(*_native.vacuum(self._inner, retain, dry_run))
 
+    def set_retention(self, retain: timedelta | str | int | None) -> None:
+        """Makes the database vacuum by itself, and keep `retain` of history. None stops that."""
+        _native.set_retention(self._inner, retain)
+
     def backup(self, destination: StrPath) -> int:
         """Copies the latest version to a new database while writes go on, and returns it."""
         return _native.backup(self._inner, destination)
@@ -216,7 +222,10 @@ class Database(Statements):
         return verify(self._path)
 
     def close(self) -> None:
-        """Lets go of the database, as dropping it does. Its transactions and scans can go on."""
+        """Lets go of the database, as dropping it does. Its transactions and scans can go on.
+
+        The last to let go waits for the maintenance that is due.
+        """
         self._end()
 
     def __enter__(self) -> Self:

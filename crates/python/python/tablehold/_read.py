@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tablehold import _native, _sources
-from tablehold._keywords import Names, Params
+from tablehold._keywords import Names, Params, StrPath
 from tablehold._results import PartitionInfo, TableInfo, described, partitions_of
 
 if TYPE_CHECKING:
@@ -53,6 +53,14 @@ class Rows:
     def to_list(self) -> list[dict[str, Any]]:
         """A dict for each row. It needs no other library."""
         return list(self)
+
+    def export(self, path: StrPath, format: str | None = None, *, spreadsheet: bool = False) -> int:
+        """Writes the rows to a file, and returns how many. An old file stays until it is done.
+
+        The format is "csv", "tsv", "jsonl", "parquet" or "arrow", by default the file's extension.
+        With `spreadsheet`, CSV gets an apostrophe before text that starts like a formula.
+        """
+        return self._start().write_file(path, format, spreadsheet)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for rows in iter(self._start().next_rows, None):

@@ -1,7 +1,7 @@
 """What calls return. Later releases may add fields."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -96,11 +96,22 @@ class Problem:
     """Maintenance that failed, and has not succeeded since. No committed row is lost by it."""
 
     task: str
-    """One of "flush", "merge" and "checkpoint"."""
+    """One of "flush", "merge", "purge", "checkpoint" and "vacuum"."""
     table: str | None
     reason: str
     time: datetime | None
     """When it last failed. None if the disk had no room to record that."""
+
+
+@dataclass(slots=True)
+class Backlog:
+    """Maintenance that is due, and has not finished."""
+
+    task: str
+    """As in a `Problem`."""
+    table: str | None
+    bytes: int
+    """About how much waits for it."""
 
 
 @dataclass(slots=True)
@@ -115,6 +126,9 @@ class Status:
     lock_holder: int | None
     """The ID of the process that holds the writer lock, if one does and the system says."""
     problems: list[Problem]
+    behind: list[Backlog] = field(default_factory=list)
+    retention: timedelta | None = None
+    """The history that the database keeps when it vacuums by itself. None if it does not."""
 
 
 @dataclass(slots=True)
