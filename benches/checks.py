@@ -29,6 +29,8 @@ def outcome(name: str, task: Task) -> object:
     with duckdb.connect() as db:
         if task.keep:
             db.register(rows, mapped(task.keep))
+        elif task.exported:
+            rows = task.dataset.as_sql(task.exported)
         elif name == "Lance":
             db.register(rows, lance.dataset(table / "t.lance").to_table())
         elif name == "DuckDB table":

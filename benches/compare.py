@@ -11,7 +11,7 @@ import chart
 import duckdb
 import pyarrow.ipc
 from checks import fingerprint, mapped, outcome
-from datasets import DATASETS, Dataset
+from datasets import DATASETS, Dataset, quote
 from jobs import JOBS, PYTHON, READS, US, Task
 from rivals import READERS
 from runs import FOLDER, Run, load_command, measure, run
@@ -56,6 +56,10 @@ class Bench:
         task, rows = Task(job, self.dataset, self.csv, self.work / "out"), "given"
         if job == "arrow":
             task = replace(task, source=self.work / "all.arrow")
+        elif job in ("jsonl", "parquet"):
+            task = replace(task, source=self.work / f"all.{job}")
+            kind = "json" if job == "jsonl" else job
+            self.db.execute(f"COPY given TO {quote(task.source)} (FORMAT {kind})")
         elif job == "upsert":
             changes = f"{self.changed} WHERE {self.is_changed}"
             task = replace(task, source=self.arrow("changes", changes))
@@ -67,10 +71,12 @@ class Bench:
     def prepare(self, name: str, task: Task, checks: bool) -> Task:
         """Gives a read its table, and a write a folder of its own."""
         if task.job in READS:
-            writer = US if name == US else READERS[name][1]
+            writer = US if name == US or task.job == "in" else READERS[name][1]
             table = self.table(writer, sharded=writer == US and task.job == "lookup")
             return replace(task, table=table, keep=self.work / "kept.arrow" if checks else None)
         shutil.rmtree(task.table, ignore_errors=True)
+        if task.exported:
+            task = replace(task, source=self.table(US if name == US else READERS[name][1]))
         if task.job == "upsert":
             shutil.copytree(self.table(name), task.table)
         task.table.mkdir(exist_ok=True)

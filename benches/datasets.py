@@ -44,6 +44,10 @@ class Dataset:
 
     def as_sql(self, path: Path) -> str:
         """A DuckDB table expression for the file's rows."""
+        if path.suffix == ".parquet":
+            return f"read_parquet({quote(path)})"
+        if path.suffix == ".jsonl":
+            return f"read_ndjson({quote(path)}, columns = {self.columns})"
         return (
             f"read_csv({quote(path)}, header = true, columns = {self.columns}, "
             "auto_detect = false, quote = '\"', escape = '\"')"

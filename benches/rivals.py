@@ -8,6 +8,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -44,7 +45,16 @@ def polars_write(task: Task) -> Timed:
         return lambda: frame.write_parquet(path, compression="lz4")
     schema = polars.Schema(task.dataset.arrow_schema())
     to = polars.PartitionBy(task.table, key=task.partition) if task.partition else path
-    return lambda: polars.scan_csv(task.source, schema=schema).sink_parquet(to, compression="lz4")
+    if task.source.suffix == ".jsonl":
+        # Polars reads no JSON number as a decimal.
+        read = {name: polars.Float64 if it.is_decimal() else it for name, it in schema.items()}
+        return lambda: (
+            polars.scan_ndjson(task.source, schema=read)
+            .cast(schema)
+            .sink_parquet(to, compression="lz4")
+        )
+    scan: Any = polars.scan_parquet if task.source.suffix == ".parquet" else polars.scan_csv
+    return lambda: scan(task.source, schema=schema).sink_parquet(to, compression="lz4")
 
 
 def duckdb_write(task: Task) -> Timed:
@@ -109,6 +119,26 @@ def python_read(task: Task) -> Timed:
     return lambda: tablehold.open(task.table).scan("t", where=task.condition).to_arrow()
 
 
+def polars_export(task: Task, path: Path) -> Timed:
+    import polars
+
+    rows = polars.scan_parquet(task.source / "t.parquet")
+    return lambda: rows.sink_csv(path) if path.suffix == ".csv" else rows.sink_ndjson(path)
+
+
+def duckdb_export(task: Task, path: Path) -> Timed:
+    kind = "csv" if path.suffix == ".csv" else "json"
+    copy = f"COPY (FROM {quote(task.source / 't.parquet')}) TO {quote(path)} (FORMAT {kind})"
+    duckdb.execute("SET preserve_insertion_order = false")
+    return lambda: duckdb.execute(copy)
+
+
+def python_export(task: Task, path: Path) -> Timed:
+    import tablehold
+
+    return lambda: tablehold.open(task.source).scan("t").export(path)
+
+
 def polars_read(task: Task) -> Timed:
     import polars
 
@@ -116,7 +146,8 @@ def polars_read(task: Task) -> Timed:
 
 
 def duckdb_read(task: Task) -> Timed:
-    return lambda: query(f"FROM {quote(task.table / 't.parquet')}").to_arrow_table()
+    sql = f"FROM {quote(task.table / '**/*.parquet')} WHERE {task.condition or 'true'}"
+    return lambda: query(sql).to_arrow_table()
 
 
 def pyarrow_read(task: Task) -> Timed:
@@ -142,6 +173,8 @@ WRITERS = {
     PYTHON: python_write,
 }
 
+EXPORTERS = {"Polars": polars_export, "DuckDB": duckdb_export, PYTHON: python_export}
+
 # Each with the writer of the table that it reads.
 READERS = {
     "Polars": (polars_read, "Polars"),
@@ -155,7 +188,10 @@ READERS = {
 def main(name: str, task: Task) -> None:
     duckdb.execute("SET enable_progress_bar = false")
     task.dataset.arrow_schema()  # DuckDB imports its Arrow support on first use.
-    run = (READERS[name][0] if task.job in READS else WRITERS[name])(task)
+    if task.exported:
+        run = EXPORTERS[name](task, task.exported)
+    else:
+        run = (READERS[name][0] if task.job in READS else WRITERS[name])(task)
     start = time.perf_counter()
     result = run()
     print(time.perf_counter() - start)

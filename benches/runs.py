@@ -39,10 +39,13 @@ def load_command(dataset: Dataset, db: Path, *arguments: object) -> list[object]
 
 
 def run(name: str, task: Task) -> Run:
-    """Our loads of CSV are timed from outside, and everything else times itself."""
+    """Our loads and exports of files are timed from outside, and everything else times itself."""
     bulk: list[object] = [program("bulk"), task.table]
     if name != US:
         done = measure([sys.executable, HERE / "rivals.py", name], pickle.dumps(task))
+    elif task.exported:
+        scan = ["scan", "t", "--output", task.exported]
+        return measure([program("tablehold"), "--db", task.source, *scan])
     elif task.job in READS:
         where = ["--filter", task.condition] if task.condition else []
         done = measure([*bulk, "scan", *where, *(["--keep", task.keep] if task.keep else [])])

@@ -3,6 +3,7 @@
 
 mod opening;
 mod stores;
+mod tail;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -12,6 +13,9 @@ use std::{fs, thread};
 use clap::{Parser, ValueEnum};
 
 use crate::stores::{Open, Store, Tablehold};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -43,6 +47,8 @@ enum Job {
     One,
     /// Commits a second from 16 threads
     Many,
+    /// The slowest of 80,000 commits of 400 bytes
+    Tail,
     /// The time to open after 100,000 and 1,000,000 commits and a kill
     Open,
     /// The files and bytes that 100,000 commits leave
@@ -60,6 +66,7 @@ fn main() -> Result {
         match job {
             Job::One => compare(&args, 1)?,
             Job::Many => compare(&args, 16)?,
+            Job::Tail => tail::measure(&args.folder, args.rounds)?,
             Job::Open => opening::measure(&args.folder)?,
             Job::Footprint => footprint(&args.folder)?,
         }
@@ -114,7 +121,7 @@ fn commit_while(
     let work = || -> Result {
         let mut insert = store.writer()?;
         while goes_on(next.load(Ordering::Relaxed)) {
-            insert(next.fetch_add(1, Ordering::Relaxed))?;
+            insert(next.fetch_add(1, Ordering::Relaxed), "a small event")?;
         }
         Ok(())
     };

@@ -17,11 +17,8 @@ use crate::Result;
 
 pub(crate) const TABLE: &str = "events";
 
-/// Every row is its ID, this text and a float.
-const KIND: &str = "a small event";
-
-/// Durably commits the row with this ID.
-type Insert<'a> = Box<dyn FnMut(i64) -> Result + 'a>;
+/// Durably commits a row of this ID, this text and a float.
+type Insert<'a> = Box<dyn FnMut(i64, &str) -> Result + 'a>;
 
 pub(crate) trait Store: Sync {
     /// One thread's way in.
@@ -56,10 +53,10 @@ impl Tablehold {
 impl Store for Tablehold {
     fn writer(&self) -> Result<Insert<'_>> {
         let schema = self.0.snapshot()?.table(TABLE)?.schema();
-        Ok(Box::new(move |id| {
+        Ok(Box::new(move |id, kind| {
             let columns: Vec<ArrayRef> = vec![
                 Arc::new(Int64Array::from(vec![id])),
-                Arc::new(StringArray::from(vec![KIND])),
+                Arc::new(StringArray::from(vec![kind])),
                 Arc::new(Float64Array::from(vec![id as f64])),
             ];
             let row = RecordBatch::try_new(schema.clone(), columns)?;
@@ -97,7 +94,7 @@ impl Bare {
 
 impl Store for Bare {
     fn writer(&self) -> Result<Insert<'_>> {
-        Ok(Box::new(|_| {
+        Ok(Box::new(|_, _| {
             let block = self.next.fetch_add(1, Ordering::Relaxed) % Bare::BLOCKS;
             self.file.write_all_at(&Bare::BLOCK, block * 4096)?;
             Ok(self.file.sync_data()?)
@@ -113,9 +110,9 @@ struct Sled(sled::Db);
 
 impl Store for Sled {
     fn writer(&self) -> Result<Insert<'_>> {
-        Ok(Box::new(|id| {
+        Ok(Box::new(|id, kind| {
             self.0
-                .insert(id.to_be_bytes(), [KIND.as_bytes(), &(id as f64).to_le_bytes()].concat())?;
+                .insert(id.to_be_bytes(), [kind.as_bytes(), &(id as f64).to_le_bytes()].concat())?;
             Ok(self.0.flush().map(drop)?)
         }))
     }
@@ -147,19 +144,21 @@ impl Sqlite {
         Ok(connection)
     }
 
-    fn insert(connection: &Connection, id: i64) -> Result {
+    fn insert(connection: &Connection, id: i64, kind: &str) -> Result {
         let mut insert = connection.prepare_cached("insert into events values (?, ?, ?)")?;
-        Ok(insert.execute((id, KIND, id as f64)).map(drop)?)
+        Ok(insert.execute((id, kind, id as f64)).map(drop)?)
     }
 }
 
 impl Store for Sqlite {
     fn writer(&self) -> Result<Insert<'_>> {
         if let Some(shared) = &self.shared {
-            return Ok(Box::new(|id| Sqlite::insert(&*shared.lock().map_err(|_| "a panic")?, id)));
+            return Ok(Box::new(|id, kind| {
+                Sqlite::insert(&*shared.lock().map_err(|_| "a panic")?, id, kind)
+            }));
         }
         let own = Sqlite::connect(&self.path)?;
-        Ok(Box::new(move |id| Sqlite::insert(&own, id)))
+        Ok(Box::new(move |id, kind| Sqlite::insert(&own, id, kind)))
     }
 
     fn ids(&self) -> Result<Option<Vec<i64>>> {
@@ -175,9 +174,9 @@ const EVENTS: TableDefinition<i64, (&str, f64)> = TableDefinition::new(TABLE);
 
 impl Store for Redb {
     fn writer(&self) -> Result<Insert<'_>> {
-        Ok(Box::new(|id| {
+        Ok(Box::new(|id, kind| {
             let transaction = self.0.begin_write()?;
-            transaction.open_table(EVENTS)?.insert(id, (KIND, id as f64))?;
+            transaction.open_table(EVENTS)?.insert(id, (kind, id as f64))?;
             Ok(transaction.commit()?)
         }))
     }
