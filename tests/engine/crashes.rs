@@ -239,20 +239,26 @@ const SCRIPTS: [(&[Step], u64); 13] = [
     (AGE, 1 << 10),
 ];
 
+/// Runs `job` on each item, with a thread for each.
+fn in_parallel<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    job: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    std::thread::scope(|scope| {
+        let threads = Vec::from_iter(items.into_iter().map(|item| scope.spawn(|| job(item))));
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
 #[test]
 fn no_fault_at_any_operation_breaks_a_promise() {
     let start = Instant::now();
     let mut total = Tally::default();
-    std::thread::scope(|scope| {
-        let sweeps = SCRIPTS.map(|(script, log_bytes)| {
-            scope.spawn(move || {
-                Sweep { recoveries: 8, ..Sweep::new(script, log_bytes, seed()) }.run()
-            })
-        });
-        sweeps
-            .into_iter()
-            .for_each(|sweep| total += sweep.join().unwrap().unwrap_or_else(|it| panic!("{it}")));
-    });
+    for outcome in in_parallel(SCRIPTS, |(script, log_bytes)| {
+        Sweep { recoveries: 8, ..Sweep::new(script, log_bytes, seed()) }.run()
+    }) {
+        total += outcome.unwrap_or_else(|it| panic!("{it}"));
+    }
     // Past the test runner's capture, so that every log of the tests has the count.
     writeln!(std::io::stderr(), "crash sweeps: {total:?} in {:.0?}", start.elapsed()).unwrap();
     assert!(total.states >= 10_000 && total.recovery_states >= 1000, "{total:?}");
@@ -277,9 +283,7 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
         }
         .run()
     };
-    // Each sync is tried on the scripts that reach it.
-    let mut syncs = BTreeMap::<String, Vec<_>>::new();
-    for script in SCRIPTS {
+    let reached = in_parallel(SCRIPTS, |script| {
         let names = Arc::new(Mutex::new(BTreeSet::new()));
         let record = |disk: &Disk| {
             let names = names.clone();
@@ -296,10 +300,16 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
             });
         };
         sweep(&record, script, 0, 1).unwrap();
-        names.lock().iter().for_each(|name| syncs.entry(name.clone()).or_default().push(script));
+        names.lock().clone()
+    });
+    // Each sync is tried on the scripts that reach it.
+    let mut syncs = BTreeMap::<String, Vec<_>>::new();
+    for (script, names) in SCRIPTS.into_iter().zip(reached) {
+        for name in names {
+            syncs.entry(name).or_default().push(script);
+        }
     }
     // A sync that the scripts stop reaching must not drop out of this test unnoticed.
-
     assert_eq!(syncs.len(), 49, "{:#?}", syncs.keys());
     // A checkpoint's new base matters only if the history's files are gone. The checkpoint then
     // starts a new one, which syncs the same folder, so nothing can depend on the base's own
@@ -307,19 +317,21 @@ fn the_sweeps_notice_when_any_one_sync_is_skipped() {
     syncs.retain(|name, _| !(name.contains("wal/src/follow.rs") && name.ends_with("Some(5)")));
     assert_eq!(syncs.len(), 48);
 
-    syncs.retain(|name, scripts| {
+    let unnoticed = in_parallel(&syncs, |(name, scripts)| {
         let skip = |disk: &Disk| {
             let name = name.clone();
             disk.skip_syncs(move |call| sync_name(call) == name);
         };
         let passes = |script, seed, states| sweep(&skip, script, seed, states).is_ok();
         // The first script is the shortest, so it can afford the many tries that a rare loss takes.
-        (0..6).all(|seed| {
+        let is_unnoticed = (0..6).all(|seed| {
             scripts.iter().all(|script| passes(*script, seed, 1 << seed))
                 && (1..4).all(|more| passes(scripts[0], seed + 6 * more, 8))
-        })
+        });
+        is_unnoticed.then_some(name)
     });
-    assert!(syncs.is_empty(), "nothing depends on {:#?}", syncs.keys());
+    let unnoticed = Vec::from_iter(unnoticed.into_iter().flatten());
+    assert!(unnoticed.is_empty(), "nothing depends on {unnoticed:#?}");
 }
 
 #[test]

@@ -49,3 +49,7 @@ mod transactions;
 mod types;
 mod upgrade;
 mod vacuum;
+
+/// The crash sweeps spend a sixth of their time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
