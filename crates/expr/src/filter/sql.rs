@@ -68,12 +68,14 @@ fn parse<T>(
     let unreadable = |error: &dyn std::fmt::Display| FilterError(error.to_string());
     let tokens = Tokenizer::new(&Standard, text).tokenize_with_location();
     let tokens = tokens.map_err(|error| unreadable(&error))?;
-    let operators = tokens.iter().filter(|it| match &it.token {
-        Token::Word(word) => word.keyword != Keyword::NoKeyword,
-        Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) => {
-            false
+    let spoken = tokens.iter().map(|it| &it.token).filter(|it| !matches!(it, Token::Whitespace(_)));
+    let operators = spoken.clone().zip(spoken.skip(1)).filter(|pair| match pair {
+        // What starts an item of a list, such as a sign or `DATE`, makes no chain longer.
+        (Token::Comma, _) => false,
+        (_, Token::Word(word)) => word.keyword != Keyword::NoKeyword,
+        (_, next) => {
+            !matches!(next, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
         }
-        _ => true,
     });
     if operators.count() > MAX_OPERATORS {
         return Err(FilterError(format!("it is past the limit of {MAX_OPERATORS} operators")));

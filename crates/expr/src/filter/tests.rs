@@ -187,6 +187,14 @@ fn mistakes_are_named() {
 }
 
 #[test]
+fn the_items_of_a_list_are_not_operators() {
+    for (column, item) in [("n", "-7"), ("n", ":seven"), ("day", "date '1999-01-01'")] {
+        let list = format!("{column} in ({})", vec![item; 5000].join(", "));
+        assert_eq!(passing(list.parse().map(|it: Expr| it.param("seven", -7))).unwrap(), "");
+    }
+}
+
+#[test]
 fn bounds_rule_out_what_they_can() {
     let may_match = |sql: &str| {
         let known = ColumnStatistics { nulls: 0, bounds: Some((Scalar::Int(2), Scalar::Int(5))) };
