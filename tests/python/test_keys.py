@@ -212,11 +212,37 @@ def test_another_column_is_not_taken_for_the_key(owls, keys):
 
 
 @pytest.mark.parametrize(
+    "condition", ["kind is null", "not (kind is not null)", "(kind like 'b%') is not true"]
+)
+@pytest.mark.parametrize("form", ["dicts", "frames", "jsonl", "csv"])
+def test_a_column_that_a_row_leaves_out_does_not_pass_for_null(owls, tmp_path, condition, form):
+    changes = [{"ring": 1, "seen": 5}, {"ring": 2, "kind": None}]
+    (tmp_path / "all.jsonl").write_text('{"ring": 1, "seen": 5}\n{"ring": 2, "kind": null}\n')
+    (tmp_path / "1.csv").write_text("ring,seen\n1,5\n")
+    (tmp_path / "2.csv").write_text("ring,kind\n2,\n")
+    for data in {
+        "dicts": [changes],
+        "frames": [polars.DataFrame([change]) for change in changes],
+        "jsonl": [tmp_path / "all.jsonl"],
+        "csv": [tmp_path / "1.csv", tmp_path / "2.csv"],
+    }[form]:
+        owls.merge("owls", data, delete_when=condition)
+    assert rows(owls) == [(1, "barn", 5)]
+
+
+def test_a_delete_needs_only_the_columns_that_decide_it(owls):
+    owls.merge("owls", [{"ring": 1, "op": "d"}], delete_when="op = 'd' or kind is null")
+    assert rows(owls) == [(2, "Pel's", None)]
+
+
+@pytest.mark.parametrize(
     ("rows", "condition"),
     [
         ([{"ring": 3, "gone": None}], "gone"),
         ([{"ring": 3, "gone": None, "op": "u"}], "gone or op like 'd%'"),
         (pandas.DataFrame({"ring": [3], "op": [float("nan")]}), "op = 'd'"),
+        (pandas.DataFrame({"ring": [3], "op": [float("nan")]}), "op not ilike 'u%'"),
+        ([{"ring": 3, "n": None}], "round(n * 2) in (1, 2, 3, 4, 5, 6, 7, 8, 9)"),
     ],
 )
 def test_a_delete_flag_that_is_null_throughout_deletes_nothing(owls, rows, condition):

@@ -15,7 +15,9 @@ mod statistics;
 mod text;
 mod types;
 
-pub use filter::{Expr, Filter, FilterError, Formula, col, exactly, lit, parse_assignments};
+pub use filter::{
+    Expr, Filter, FilterError, Formula, col, exactly, lit, parse_assignments, with_absent_values,
+};
 pub use floats::in_sql_order;
 pub use key::Key;
 pub use names::{ROW_ID, fold_name, folded, list_names};

@@ -108,10 +108,13 @@ impl Binder<'_> {
             Node::Like { text, pattern, ignores_case } => {
                 match (self.bind(text, depth)?, self.bind(pattern, depth)?) {
                     (
-                        Typed(text, DataType::Utf8),
+                        text @ Typed(_, DataType::Utf8 | DataType::Null),
                         Typed(Bound::Constant(Scalar::String(pattern), _), _),
-                    ) => Bound::Like { text: text.into(), pattern, ignores_case: *ignores_case },
-                    (Typed(_, DataType::Utf8), other) | (other, _) => {
+                    ) => {
+                        let text = text.cast(&DataType::Utf8).into();
+                        Bound::Like { text, pattern, ignores_case: *ignores_case }
+                    }
+                    (Typed(_, DataType::Utf8 | DataType::Null), other) | (other, _) => {
                         return Err(FilterError(format!(
                             "LIKE needs text, not {}",
                             self.describe(&other)

@@ -51,23 +51,56 @@ impl Node {
         1 + inner.iter().map(Node::size).sum::<usize>()
     }
 
-    fn set_parameters(&mut self, values: &HashMap<String, Scalar>) {
+    fn children_mut(&mut self) -> Vec<&mut Node> {
+        match self {
+            Node::Column(_) | Node::Constant(_) | Node::Parameter(_) => Vec::new(),
+            Node::Not(one) | Node::IsNull(one) | Node::Round(one, _) => vec![one],
+            Node::Like { text, pattern, .. } => vec![text, pattern],
+            Node::Compare(_, two) | Node::Compute(_, two) => two.iter_mut().collect(),
+            Node::Join(_, parts) => parts.iter_mut().collect(),
+        }
+    }
+
+    /// Calls `visit` on each node of this tree, and goes into those for which it returns true.
+    fn walk(&mut self, mut visit: impl FnMut(&mut Node) -> bool) {
         let mut pending = vec![self];
         while let Some(node) = pending.pop() {
+            if visit(node) {
+                pending.extend(node.children_mut());
+            }
+        }
+    }
+
+    fn set_parameters(&mut self, values: &HashMap<String, Scalar>) {
+        self.walk(|node| {
             if let Node::Parameter(name) = node
                 && let Some(value) = values.get(name)
             {
                 *node = Node::Constant(value.clone());
             }
-            match node {
-                Node::Column(_) | Node::Constant(_) | Node::Parameter(_) => {}
-                Node::Not(one) | Node::IsNull(one) | Node::Round(one, _) => pending.push(one),
-                Node::Like { text, pattern, .. } => pending.extend([&mut **text, pattern]),
-                Node::Compare(_, two) | Node::Compute(_, two) => pending.extend(&mut **two),
-                Node::Join(_, parts) => pending.extend(parts),
-            }
-        }
+            true
+        });
     }
+}
+
+/// Makes a condition tell an absent value from a null one. `absent` gives, for a column, the rows
+/// that lack it and hold null in its place. `IS NULL` is then unknown for them, as a comparison is.
+pub fn with_absent_values(mut condition: Expr, absent: impl Fn(&str) -> Option<Expr>) -> Expr {
+    condition.0.walk(|node| {
+        let Node::IsNull(operand) = node else { return true };
+        let mut absences = Vec::new();
+        operand.walk(|inner| {
+            if let Node::Column(name) = inner {
+                absences.extend(absent(name));
+            }
+            true
+        });
+        if let Some(is_absent) = absences.into_iter().reduce(Expr::or) {
+            *node = Expr(node.clone()).and((!is_absent).or(Scalar::Null)).0;
+        }
+        false
+    });
+    condition
 }
 
 /// The column of this name, ignoring case.

@@ -19,7 +19,7 @@ mod tests;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
-pub use self::build::{Expr, col, lit};
+pub use self::build::{Expr, col, lit, with_absent_values};
 pub use self::coerce::exactly;
 
 pub use self::formula::Formula;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use tablehold_expr::{Expr, Filter, fold_name, list_names};
+use tablehold_expr::{Expr, Filter, col, fold_name, list_names, with_absent_values};
 use tablehold_ingest::{BadInput, omission_mark, omitted_column, stored_schema};
 use tablehold_manifest::{Column, Definition, KeyList};
 
@@ -34,7 +34,7 @@ impl MergeColumns {
     ) -> Result<MergeColumns> {
         let own = table.columns.iter().map(|column| column.field().with_nullable(true));
         let marks = table.columns.iter().map(|column| omission_mark(&column.name));
-        let shared = Vec::from_iter(own.chain(marks));
+        let shared = Vec::from_iter(own.clone().chain(marks));
 
         let is_extra = |field: &&Arc<Field>| {
             table.column(field.name()).is_err()
@@ -44,29 +44,29 @@ impl MergeColumns {
         let extras = input.iter().flat_map(|input| input.fields()).filter(is_extra).cloned();
         let extras = stored_schema(&Schema::new(Vec::from_iter(extras)))?;
         let extras = extras.fields().iter().map(|field| Field::clone(field).with_nullable(true));
-        let mut fields = Vec::from_iter(shared.iter().cloned().chain(extras));
-        let (first_extra, end) = (shared.len(), fields.len());
+        // Without the marks, so that an error lists only columns that the user knows.
+        let (named, first_extra) = (Vec::from_iter(own.chain(extras)), table.columns.len());
 
         let condition = options.delete_when.as_ref().filter(|_| input.is_some());
         let is_extra = |at| at >= first_extra;
-        let filter = condition.map(|it| bind_untyped(it, &fields, is_extra)).transpose()?;
+        let filter = condition.map(|it| bind_untyped(it, &named, is_extra)).transpose()?;
         let is_read = |at: &usize| filter.as_ref().is_some_and(|it| it.columns().contains(at));
-        if let Some(unread) = (first_extra..end).find(|at| !is_read(at)) {
+        if let Some(unread) = (first_extra..named.len()).find(|at| !is_read(at)) {
             let names = list_names(table.columns.iter().map(|column| column.name.as_str()));
             let reason = format!("the table has no such column; it has {names}");
-            return Err(BadInput::in_column(fields[unread].name(), reason).into());
+            return Err(BadInput::in_column(named[unread].name(), reason).into());
         }
         // A row may leave out these columns too.
-        fields.extend(Vec::from_iter(
-            fields[first_extra..].iter().map(|it| omission_mark(it.name())),
-        ));
+        let extras = &named[first_extra..];
+        let extra_marks = extras.iter().map(|it| omission_mark(it.name()));
+        let fields = Vec::from_iter(shared.iter().chain(extras).cloned().chain(extra_marks));
 
         let is_delete = Field::new("", DataType::Boolean, false);
         let columns = MergeColumns {
             table: table.clone(),
             key: options.key(table)?,
             sequence: options.sequence(table)?,
-            delete_when: condition.cloned(),
+            delete_when: condition.map(|it| minding_omissions(it, table)),
             slice: Schema::new(fields).into(),
             prepared: Schema::new(Vec::from_iter(shared.into_iter().chain([is_delete]))).into(),
         };
@@ -160,7 +160,15 @@ pub(super) fn omits(mark: &BooleanArray, row: usize) -> bool {
     mark.is_valid(row) && mark.value(row)
 }
 
-/// As [`bind`]. If that fails, it tries again with no type for the fields that `is_untyped` names.
+/// A column of the table that a row leaves out keeps its value, so it must not pass for null.
+fn minding_omissions(condition: &Expr, table: &Definition) -> Expr {
+    with_absent_values(condition.clone(), |name| {
+        let mark = col(omission_mark(&table.column(name).ok()?.name).name());
+        Some(mark.clone().is_not_null().and(mark))
+    })
+}
+
+/// Binds a condition. If that fails, it tries again with no type for the fields that `is_untyped` names.
 /// An input can only guess the type of a column that holds nothing but nulls.
 fn bind_untyped(
     condition: &Expr,
@@ -176,10 +184,6 @@ fn bind_untyped(
     })
 }
 
-/// Binds a condition to `fields`. If that fails, the error lists no omission mark among the
-/// columns.
 fn bind(condition: &Expr, fields: &[Field]) -> Result<Filter> {
-    let shown = fields.iter().filter(|field| omitted_column(field.name()).is_none()).cloned();
-    Filter::new(condition, &Schema::new(Vec::from_iter(shown)))?;
     Ok(Filter::new(condition, &Schema::new(fields.to_vec()))?)
 }
