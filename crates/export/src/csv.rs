@@ -82,11 +82,11 @@ impl Csv {
         row: usize,
         out: &mut Vec<u8>,
     ) {
-        let mut rest = extents.of(row);
-        let value = &bytes[rest.clone()];
+        let extent = extents.of(row);
+        let value = &bytes[extent.clone()];
         let as_text = || str::from_utf8(value).expect("a column of text is UTF-8");
         let is_defused = self.is_for_spreadsheet && is_formula(as_text());
-        let needs_quotes = marks.first_in(rest.clone()).is_some() || {
+        let needs_quotes = marks.first_in(extent).is_some() || {
             let text = as_text();
             let starts_badly = text.starts_with(|it: char| it.is_whitespace() || it == '\u{feff}');
             text.is_empty() || text.ends_with(char::is_whitespace) || starts_badly && !is_defused
@@ -95,16 +95,13 @@ impl Csv {
         let quote = needs_quotes.then_some(b'"');
         out.extend(quote);
         out.extend(is_defused.then_some(b'\''));
-        let mut from = rest.start;
-        while let Some(at) = marks.first_in(rest.clone()) {
-            if bytes[at] == b'"' {
-                // The next part starts with the same quote, which doubles it.
-                put_bytes(bytes, from..at + 1, out);
-                from = at;
-            }
-            rest.start = at + 1;
+        let mut from = 0;
+        for at in memchr::memchr_iter(b'"', value) {
+            // The next part starts with the same quote, which doubles it.
+            out.extend_from_slice(&value[from..=at]);
+            from = at;
         }
-        put_bytes(bytes, from..rest.end, out);
+        out.extend_from_slice(&value[from..]);
         out.extend(quote);
     }
 

@@ -127,10 +127,10 @@ fn put_long_decimal(size: u128, scale: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// `ryu` and the standard library both print the fewest digits that identify a float. They differ in
+/// `zmij` and the standard library both print the fewest digits that identify a float. They differ in
 /// where exponents start, and in how they round a value that is halfway between two such texts.
-fn put_float<T: ryu::Float + Into<f64> + Into<Scalar> + Copy>(value: T, out: &mut Vec<u8>) {
-    let (mut buffer, wide) = (ryu::Buffer::new(), Into::<f64>::into(value));
+fn put_float<T: zmij::Float + Into<f64> + Into<Scalar> + Copy>(value: T, out: &mut Vec<u8>) {
+    let (mut buffer, wide) = (zmij::Buffer::new(), Into::<f64>::into(value));
     if wide != 0.0 && !(2e-4..1e12).contains(&wide.abs()) {
         return put_scalar(value.into(), out);
     }
