@@ -122,7 +122,11 @@ def operations(db: tablehold.Database, shape: Shape) -> dict[str, Callable[[], o
 
 
 def seconds(operation: Callable[[], object]) -> float:
-    """The median of 21 runs, or of as many as start within a third of a second."""
+    """The median of 21 runs, or of as many as start within a third of a second.
+
+    One run goes before those, as the first has to deal with what earlier operations left.
+    """
+    operation()
     times: list[float] = []
     while len(times) < 21 and sum(times) < 1 / 3:
         start = time.perf_counter()
