@@ -132,8 +132,8 @@ const fn run(process: usize, action: Action) -> Step {
 
 /// Columns come and go, and compaction, vacuum and restore meet a reader that holds a snapshot.
 const LIFE: &[Step] = &[
-    lone(0, Statement::Widen(Write::new("a", Append, 2, Plain))),
-    lone(2, Statement::Widen(Write::new("a", Append, 1, Plain))),
+    lone(0, Statement::Extend(Write::new("a", Append, 2, Plain))),
+    lone(2, Statement::Extend(Write::new("a", Append, 1, Plain))),
     Step::Hold(1),
     lone(3, Statement::Narrow("a")),
     lone(2, Statement::Delete("a", 1)),
@@ -222,8 +222,18 @@ const AGE: &[Step] = &[
     write(0, "a", Append, 1, Plain),
 ];
 
+/// A column is widened over a file and over inline rows. Its table is renamed, and then restored.
+const DRIFT: &[Step] = &[
+    lone(0, Statement::Extend(Write::new("a", Append, 1, Plain))),
+    lone(2, Statement::Extend(Write::new("a", Append, 1, Plain))),
+    lone(2, Statement::Widen("a")),
+    run(0, Action::RenameTable("a")),
+    Step::Recall(2, 3),
+    run(2, Action::Restore("b", 2)),
+];
+
 /// Each script, with the size of its log segments.
-const SCRIPTS: [(&[Step], u64); 13] = [
+const SCRIPTS: [(&[Step], u64); 14] = [
     (SEQUELS, 16 << 10),
     (FULL, 12 << 10),
     (MODES, 16 << 10),
@@ -237,6 +247,7 @@ const SCRIPTS: [(&[Step], u64); 13] = [
     (UPGRADE, 32 << 10),
     (KEYS, 32 << 10),
     (AGE, 1 << 10),
+    (DRIFT, 32 << 10),
 ];
 
 /// Runs `job` on each item, with a thread for each.

@@ -1,7 +1,6 @@
 //! CSV into tables. The forms of the text itself are tested beside the parser.
 
 use std::fmt::Write;
-use std::fs;
 
 use tablehold::arrow::array::{Float64Array, StringArray};
 use tablehold::{
@@ -11,9 +10,7 @@ use tablehold::{
 use crate::support::*;
 
 fn file(db: &Scratch, name: &str, text: &str) -> Input<'static> {
-    let path = db.outside.path().join(name);
-    fs::write(&path, text).unwrap();
-    Input::file(path)
+    Input::file(put_file(db, name, text))
 }
 
 fn load(db: &Scratch, mode: SaveMode, text: &str) -> Result<WriteResult> {

@@ -106,6 +106,7 @@ fn every_option_can_be_given_as_a_string() {
         ("dbtable", "owls"),
         ("mode", "append"),
         ("schema", "n int64"),
+        ("types", "m uuid"),
         ("mergeSchema", "true"),
         ("must_exist", "true"),
         ("upsert", "false"),
@@ -137,6 +138,7 @@ fn every_option_can_be_given_as_a_string() {
     let by_methods = tablehold::write("owls")
         .mode(SaveMode::Append)
         .schema(tablehold::parse_schema("n int64").unwrap())
+        .types(tablehold::parse_schema("m uuid").unwrap())
         .merge_schema(true)
         .upsert_on(["a", "b"])
         .must_exist(true)
@@ -173,7 +175,13 @@ fn every_option_can_be_given_as_a_string() {
         ("encoding", "latin1"),
         ("date_format", "%d/%m/%Y"),
         ("decimal_comma", "true"),
+        ("thousands", "'"),
+        ("skip_initial_space", "true"),
         ("keep_blank_rows", "true"),
+        ("json_path", "a.b"),
+        ("sheet", "May"),
+        ("hive_partitioning", "false"),
+        ("source_column", "file"),
         ("max_rejects", "all"),
         ("rejected_data", "bad.csv"),
         ("exceptions", "why.jsonl"),
@@ -192,7 +200,13 @@ fn every_option_can_be_given_as_a_string() {
         .encoding("latin1")
         .date_format("%d/%m/%Y")
         .decimal_comma(true)
+        .thousands('\'')
+        .skip_initial_space(true)
         .keep_blank_rows(true)
+        .json_path("a.b")
+        .sheet("May")
+        .hive_partitioning(false)
+        .source_column("file")
         .max_rejects(u64::MAX)
         .rejected_data("bad.csv")
         .exceptions("why.jsonl");

@@ -7,7 +7,11 @@ use arrow_select::concat::concat_batches;
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::types::Int64Type;
 use tablehold::arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
-use tablehold::{Database, Error, OpenOptions, Result, Scan};
+use tablehold::arrow::cast::display::array_value_to_string;
+use tablehold::{
+    CopyOptions, Database, Error, Input, OpenOptions, Result, Scalar, Scan, Version, WriteResult,
+    Writer, type_name,
+};
 
 /// A database that is removed afterwards.
 pub(crate) struct Scratch {
@@ -158,4 +162,59 @@ pub(crate) fn assert_duplicate<T: std::fmt::Debug>(outcome: Result<T>, id: i64) 
         }
         other => panic!("{other:?}"),
     }
+}
+
+/// The features that the database at `path` has gained.
+pub(crate) fn required(path: &Path) -> Vec<String> {
+    let text = fs::read_to_string(path.join("_tablehold/format")).unwrap();
+    text.lines().filter_map(|line| Some(line.strip_prefix("requires ")?.to_owned())).collect()
+}
+
+/// Writes a file beside the database.
+pub(crate) fn put_file(db: &Scratch, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    let path = db.outside.path().join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, bytes).unwrap();
+    path
+}
+
+/// Loads CSV, or JSON if the text starts like it.
+pub(crate) fn load_text(writer: Writer, text: &str) -> Result<WriteResult> {
+    let name = if text.starts_with(['{', '[']) { "in.json" } else { "in.csv" };
+    writer.load([Input::reader(name, std::io::Cursor::new(text.to_owned()))], CopyOptions::new())
+}
+
+/// The columns as a schema in text, and then the rows as sorted lines of text.
+pub(crate) fn shown(rows: &RecordBatch) -> String {
+    let fields = rows.schema_ref().fields().iter();
+    let columns = fields.map(|it| format!("{} {}", it.name(), type_name(it.data_type())));
+    let cell = |array: &ArrayRef, row| match Scalar::from_array(array, row) {
+        Some(value) => value.to_string(),
+        None if array.is_null(row) => "null".to_owned(),
+        None => array_value_to_string(array, row).unwrap(),
+    };
+    let line = |row| Vec::from_iter(rows.columns().iter().map(|it| cell(it, row))).join(" ");
+    let mut lines = Vec::from_iter((0..rows.num_rows()).map(line));
+    lines.sort();
+    lines.insert(0, Vec::from_iter(columns).join(", "));
+    lines.join(" | ")
+}
+
+/// A table, as [`shown`].
+pub(crate) fn show(db: &Database, table: &str) -> String {
+    shown(&read(db.scan(table)))
+}
+
+/// A table's changes, as [`shown`].
+pub(crate) fn show_changes(db: &Database, table: &str, since: u64) -> String {
+    let changes = db.changes(table, Version(since)).unwrap();
+    shown(
+        &concat_batches(&changes.schema(), &changes.collect::<Result<Vec<_>>>().unwrap()).unwrap(),
+    )
+}
+
+#[track_caller]
+pub(crate) fn assert_notice(result: &WriteResult, mentions: &[&str]) {
+    let mut notices = result.notices.iter().map(ToString::to_string);
+    assert!(notices.any(|it| mentions.iter().all(|part| it.contains(part))), "{result:?}");
 }

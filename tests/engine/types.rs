@@ -228,8 +228,8 @@ fn the_deepest_nesting_round_trips_and_one_more_is_refused() {
 #[test]
 fn columns_that_cannot_be_stored_are_refused_by_name() {
     let db = Scratch::new();
-    let durations = array(DurationSecondArray::from(vec![1]));
-    assert_fails(db.write("t").save([batch([("wait", durations)])]), &["wait", "cannot be stored"]);
+    let months = array(IntervalYearMonthArray::from(vec![1]));
+    assert_fails(db.write("t").save([batch([("wait", months)])]), &["wait", "cannot be stored"]);
     assert_fails(
         db.write("t").save([batch([("a", ints([1])), ("A", ints([1]))])]),
         &["two columns"],

@@ -1,7 +1,6 @@
 //! Format features: a database gains one only when it uses it, and never under an old process.
 
 use std::fs;
-use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -9,11 +8,6 @@ use tablehold::vfs::{FileSystem, LockKind, OpenMode, RealDisk};
 use tablehold::{Database, Error, Isolation, MergeOptions, Warning};
 
 use crate::support::*;
-
-fn required(path: &Path) -> Vec<String> {
-    let text = fs::read_to_string(path.join("_tablehold/format")).unwrap();
-    text.lines().filter_map(|line| Some(line.strip_prefix("requires ")?.to_owned())).collect()
-}
 
 #[test]
 fn a_feature_is_required_from_its_first_commit_and_no_sooner() {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tablehold::arrow::schema::DataType;
 use tablehold::{
     Database, Error, Isolation, MergeOptions, PartitionMode, Result, SaveMode, Version, col,
 };
@@ -29,6 +30,8 @@ pub enum Action {
     Retain,
     /// Restores a table to a version. In a script, the number counts back from the latest version.
     Restore(&'static str, u64),
+    /// Gives a table the other of the two names.
+    RenameTable(&'static str),
 }
 
 /// A change to one table, whose rows are a number `n` and whether it is `odd`.
@@ -54,7 +57,9 @@ pub enum Statement {
     /// partition.
     Update(&'static str, i64),
     /// An append that also fills the column `extra`, and adds it if need be.
-    Widen(Write),
+    Extend(Write),
+    /// Widens the column `extra` to `float64`.
+    Widen(&'static str),
     /// Drops the column `extra`.
     Narrow(&'static str),
     /// Renames the column `extra` to `spare`.
@@ -99,7 +104,10 @@ macro_rules! run {
                 let set = [("n", col("n") + increment($id)), ("odd", (col("odd") + 1) % 2)];
                 $on.update(table, set, (col("n") % 3).eq(rest))
             }
-            Statement::Widen(write) => write.save_as(
+            Statement::Widen(table) => {
+                $on.alter(table).widen_column("extra", DataType::Float64).run()
+            }
+            Statement::Extend(write) => write.save_as(
                 &["n", "odd", "extra"],
                 $on.write(write.table).merge_schema(true),
                 $id,
@@ -124,6 +132,11 @@ macro_rules! run {
             }
         }
     };
+}
+
+/// There are only two names for tables.
+pub(crate) fn other_name(table: &str) -> &'static str {
+    if table == "a" { "b" } else { "a" }
 }
 
 /// The amount that update number `id` adds to `n`.
@@ -161,6 +174,7 @@ impl Action {
             17 => Action::Publish(table),
             18 => Action::Restore(table, u64::from(how % 4)),
             20 if how % 4 == 0 => Action::Retain,
+            20 => Action::RenameTable(table),
             _ => Action::Vacuum,
         }
     }
@@ -192,6 +206,9 @@ impl Action {
                 Ok(matches!(self, Action::RollBack(_)).then_some(Outcome::Skipped))
             }),
             Action::Restore(table, version) => Outcome::of(db.restore(table, Version(version))),
+            Action::RenameTable(table) => {
+                Outcome::of(db.alter(table).rename_table(other_name(table)).run())
+            }
             Action::Flush(table) => Outcome::of_maintenance(db.flush(table)),
             Action::Compact(table, sorts) => Outcome::of_maintenance(
                 db.compact(table).sort_by(sorts.then_some("n")).threads(1).run(),
@@ -226,7 +243,7 @@ impl Statement {
         let (write, rest) = (Write::decode([what, how]), i64::from(how % 3));
         let append = Write { mode: SaveMode::Append, ..write };
         let back = u32::from(how / 3 % 6);
-        match kind % 29 {
+        match kind % 30 {
             0..2 => Statement::Write(write),
             2 => Statement::Write(append),
             3 => Statement::Copy(append),
@@ -237,7 +254,7 @@ impl Statement {
             9 => Statement::Replace(append),
             10 => Statement::Delete(write.table, rest),
             12..15 => Statement::Update(write.table, rest),
-            15..17 => Statement::Widen(append),
+            15..17 => Statement::Extend(append),
             17 => Statement::Narrow(write.table),
             18 => Statement::Rename(write.table),
             19 => Statement::Drop(write.table),
@@ -245,6 +262,7 @@ impl Statement {
             22 => Statement::Repeat(write.table, back),
             23 | 24 => Statement::Put(write.table, back),
             25 => Statement::DeleteKeys(write.table, back),
+            26 => Statement::Widen(write.table),
             _ => Statement::Merge(write.table, back, rest),
         }
     }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use tablehold::{Error, PartitionMode, SaveMode, WriteResult};
 
-use crate::action::{earlier, increment, numbered};
+use crate::action::{earlier, increment, numbered, other_name};
 use crate::{Action, Layout, Statement, Write};
 
 /// A database's contents. The key `table` holds that table's rows, sorted. `table/column` holds the
-/// rows that have a value in an added column. `table/partition/key` holds one value of a
-/// partition's metadata. `table/key` is there, with no rows, if the table has a primary key.
+/// rows that have a value in an added column, and `table/column/float` is there if that column has
+/// been widened. `table/partition/key` holds one value of a partition's metadata.
+/// `table/key` is there, with no rows, if the table has a primary key.
 pub type Tables = BTreeMap<String, Vec<i64>>;
 
 /// The entry in `Model::commits` for a commit that changes no row, such as a flush.
@@ -24,6 +25,8 @@ pub(crate) struct Model {
     tables: Catalog,
     /// The tables at each earlier version.
     past: Vec<Arc<Catalog>>,
+    /// The version of each rename, and the name that it gave.
+    renames: Vec<(u64, &'static str)>,
 }
 
 type Catalog = BTreeMap<&'static str, Table>;
@@ -36,10 +39,12 @@ struct Table {
     rows: Vec<i64>,
     /// For each added column, the rows that have a value in it.
     added: BTreeMap<&'static str, Vec<i64>>,
+    /// The added columns that have been widened.
+    floats: BTreeSet<&'static str>,
     /// The partitions' metadata, by partition value and key.
     metadata: BTreeMap<(i64, u32), u32>,
     loads: BTreeSet<&'static str>,
-    /// The number of the statement that created or overwrote the table.
+    /// The number of the statement that created, overwrote or renamed the table.
     defined: u32,
     has_key: bool,
     /// The keys whose deletes merges remember. `None` until the first merge.
@@ -148,6 +153,9 @@ impl Model {
             for (column, rows) in &table.added {
                 tables.insert(format!("{name}/{column}"), rows.clone());
             }
+            for column in &table.floats {
+                tables.insert(format!("{name}/{column}/float"), Vec::new());
+            }
             for ((odd, key), value) in &table.metadata {
                 tables.insert(format!("{name}/{odd}/from {key}"), vec![i64::from(*value)]);
             }
@@ -166,6 +174,7 @@ impl Model {
             }
             Action::RollBack(_) => Some(Outcome::Skipped),
             Action::Restore(table, version) => next.restore(table, version, id).err(),
+            Action::RenameTable(table) => next.rename(table, id).err(),
             Action::Flush(table) | Action::Compact(table, _) | Action::Publish(table)
                 if !self.tables.contains_key(table) =>
             {
@@ -183,7 +192,7 @@ impl Model {
         if next == *self {
             return (refusal.unwrap_or(Outcome::Done(self.version())), Vec::new());
         }
-        let next = self.commit(id, next.tables);
+        let next = Model { renames: next.renames, ..self.commit(id, next.tables) };
         // The commit may be followed by a flush or a purge of each of the two tables, and of their
         // tombstones.
         (Outcome::Done(next.version()), next.with_flushes())
@@ -195,7 +204,12 @@ impl Model {
 
     fn commit(&self, id: u32, tables: Catalog) -> Model {
         let past = [&self.past[..], &[Arc::new(self.tables.clone())]].concat();
-        Model { commits: [&self.commits[..], &[id]].concat(), tables, past }
+        Model {
+            commits: [&self.commits[..], &[id]].concat(),
+            tables,
+            past,
+            renames: self.renames.clone(),
+        }
     }
 
     fn flushed(&self) -> Model {
@@ -208,10 +222,34 @@ impl Model {
         flushed.take(3 + 2 * hidden).collect()
     }
 
+    fn rename(&mut self, old: &'static str, id: u32) -> Result<(), Outcome> {
+        let (table, new) = (self.table(old)?.clone(), other_name(old));
+        if self.tables.contains_key(new) {
+            return Err(Outcome::TableExists);
+        }
+        self.tables = [(new, Table { defined: id, ..table })].into();
+        self.renames.push((self.version() + 1, new));
+        Ok(())
+    }
+
+    /// A name that no table had at `version` is followed back through its renames.
     fn restore(&mut self, name: &'static str, version: u64, id: u32) -> Result<(), Outcome> {
-        let mut old = self.catalog_at(version).get(name).ok_or(Outcome::NoSuchTable)?.clone();
+        let (mut old_name, mut followed) = (name, Vec::new());
+        for &(at, new) in self.renames.iter().rev().take_while(|(at, _)| *at > version) {
+            if new == old_name && !self.catalog_at(version).contains_key(name) {
+                followed.push((at, new));
+                old_name = other_name(new);
+            }
+        }
+        let mut old = self.catalog_at(version).get(old_name).ok_or(Outcome::NoSuchTable)?.clone();
+        let mut defined = vec![old.defined];
+        for (at, new) in followed.into_iter().rev() {
+            if defined.contains(&self.catalog_at(at - 1)[other_name(new)].defined) {
+                defined.push(self.catalog_at(at)[new].defined);
+            }
+        }
         old.has_key |=
-            self.tables.get(name).is_some_and(|it| it.has_key && it.defined == old.defined);
+            self.tables.get(name).is_some_and(|it| it.has_key && defined.contains(&it.defined));
         old.check_key()?;
         self.tables.insert(name, Table { creator: id, ..old });
         Ok(())
@@ -307,7 +345,13 @@ impl Model {
                     rows.iter_mut().filter(|n| **n % 3 == rest).for_each(|n| *n += increment(id));
                 });
             }),
-            Statement::Widen(write) => self.write(write, id, |_| false).map(|table| {
+            Statement::Widen(table) => {
+                let table = self.table(table)?;
+                table.added.get("extra").ok_or(Outcome::WrongColumns)?;
+                table.floats.insert("extra");
+                Ok(())
+            }
+            Statement::Extend(write) => self.write(write, id, |_| false).map(|table| {
                 let rows = table.added.entry("extra").or_default();
                 rows.extend(write.values(id));
                 rows.sort_unstable();
@@ -317,6 +361,9 @@ impl Model {
                 let rows = table.added.remove("extra").ok_or(Outcome::WrongColumns)?;
                 let renames = matches!(statement, Statement::Rename(_));
                 table.creator = id;
+                if table.floats.remove("extra") && renames {
+                    table.floats.insert("spare");
+                }
                 match renames && table.added.insert("spare", rows).is_some() {
                     true => Err(Outcome::WrongColumns),
                     false => Ok(()),

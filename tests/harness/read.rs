@@ -9,7 +9,7 @@ use serde_json::Value;
 use tablehold::arrow::array::RecordBatch;
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::types::Int64Type;
-use tablehold::{Changes, PartitionInfo, Snapshot};
+use tablehold::{Changes, PartitionInfo, Scalar, Snapshot};
 use tablehold_sim::Disk;
 
 use crate::Tables;
@@ -30,11 +30,11 @@ pub fn read_tables(snapshot: &Snapshot) -> tablehold::Result<Tables> {
         }
         tables.insert(table.name().to_owned(), rows);
         for (at, added) in schema.fields().iter().enumerate().skip(2) {
-            let rows = batches.iter().flat_map(|batch| {
-                let values = numbers(batch).zip(batch.column(at).as_primitive::<Int64Type>());
-                values.filter_map(|(n, value)| value.map(|_| n))
-            });
-            tables.insert(format!("{}/{}", table.name(), added.name()), rows.collect());
+            let name = format!("{}/{}", table.name(), added.name());
+            if added.data_type().is_floating() {
+                tables.insert(format!("{name}/float"), Vec::new());
+            }
+            tables.insert(name, batches.iter().flat_map(|batch| filled(batch, at)).collect());
         }
         for PartitionInfo { values, metadata, .. } in table.partitions() {
             for (key, value) in metadata {
@@ -47,6 +47,18 @@ pub fn read_tables(snapshot: &Snapshot) -> tablehold::Result<Tables> {
     }
     tables.values_mut().for_each(|rows| rows.sort_unstable());
     Ok(tables)
+}
+
+/// The rows that have a value in an added column. That is the row's first `n`, which only grows.
+fn filled(batch: &RecordBatch, column: usize) -> impl Iterator<Item = i64> {
+    numbers(batch).enumerate().filter_map(move |(row, n)| {
+        let value = match Scalar::from_array(batch.column(column), row)? {
+            Scalar::Int(value) => value as i64,
+            Scalar::Float64(value) => value as i64,
+            _ => return None,
+        };
+        Some(if (1000..=n).contains(&value) { n } else { -1 })
+    })
 }
 
 /// The keys for which the index and a scan that gave `rows` disagree. It also tries the keys of the

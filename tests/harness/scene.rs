@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tablehold::{Database, Error, OpenOptions, Snapshot, Version};
 use tablehold_sim::{Disk, Process};
 
+use crate::action::other_name;
 use crate::read::{Added, apply_changes, read_export};
 use crate::{DB, Oracle, Violation, read_tables};
 
@@ -75,10 +76,18 @@ impl Scene {
             old => old?,
         };
         self.read_past(&old)?;
-        let (mut before, after) = (read_tables(&old)?, read_tables(&latest)?);
+        let (before, after) = (read_tables(&old)?, read_tables(&latest)?);
         for table in latest.tables() {
-            let (name, changes) = (table.name(), db.changes(table.name(), old.version())?);
-            let rows = apply_changes(before.remove(name).unwrap_or_default(), changes)?;
+            let name = table.name();
+            let changed = |rows| apply_changes(rows, db.changes(name, old.version())?);
+            let mut rows = changed(before.get(name).cloned().unwrap_or_default())?;
+            // If no table had the name, the changes may be those of one that was renamed.
+            if let Some(renamed) = before.get(other_name(name))
+                && !before.contains_key(name)
+                && !rows.iter().map(|(n, _)| n).eq(&after[name])
+            {
+                rows = changed(renamed.clone())?;
+            }
             let added_of = |n: &i64| -> Added {
                 let columns = after.iter().filter(|(_, rows)| rows.contains(n));
                 let columns =

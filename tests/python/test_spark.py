@@ -198,6 +198,7 @@ def test_each_type_goes_to_spark_and_back(db, spark):
         "day": dt.date(1969, 12, 31),
         "clock": dt.datetime(2026, 3, 4, 10, 0, 0, 1),
         "instant": dt.datetime(2026, 3, 4, tzinfo=dt.UTC),
+        "wait": dt.timedelta(days=-1, microseconds=1),
         "list": [1, None],
         "struct": {"a": [{"b": "x"}]},
         "map": {1: "one"},
@@ -208,6 +209,20 @@ def test_each_type_goes_to_spark_and_back(db, spark):
     save(reader(spark, db).load("t"), "u", url=db.path)
     assert db.scan("u").to_arrow() == db.scan("t").to_arrow()
     assert tuple(reader(spark, db).load("foreign").first()) == (2**64 - 1, "10:30:00.000000")
+
+
+@pytest.mark.parametrize("kind", ["uuid", "list<timestamp_ns>"])
+def test_a_type_that_spark_lacks_is_refused_by_name(db, spark, kind):
+    db.create("t", f"odd {kind}")
+    with pytest.raises(Exception, match=r"Spark has no type .* 'odd'"):
+        reader(spark, db).load("t")
+
+
+def test_a_folder_that_spark_partitioned_loads_whole(db, spark, tmp_path):
+    rows = [{"n": 1, "yr": 2024, "kind": "a/b: é+%"}, {"n": 2, "yr": 2025, "kind": None}]
+    spark.createDataFrame(rows).write.partitionBy("yr", "kind").parquet(str(tmp_path / "set"))
+    db.load("t", tmp_path / "set")
+    assert db.scan("t").to_list() == rows
 
 
 def test_sparks_own_parquet_reader_reads_every_encoding(spark, written):  # noqa: F811

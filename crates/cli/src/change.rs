@@ -54,6 +54,12 @@ pub(crate) struct Alter {
     /// Add columns, such as 'weight float64, note string', which start out null; can be repeated
     #[arg(long, visible_alias = "add-column", group = "change", value_name = "COLUMNS", value_parser = tablehold::parse_schema)]
     add: Vec<SchemaRef>,
+    /// Give columns wider types, such as 'n float64', if no value changes; can be repeated
+    #[arg(long, group = "change", value_name = "COLUMNS", value_parser = tablehold::parse_schema)]
+    widen: Vec<SchemaRef>,
+    /// Give the table another name
+    #[arg(long, group = "change", value_name = "NEW")]
+    rename_table: Option<String>,
     /// Make these columns the primary key, if no row breaks it; '' removes the key
     #[arg(long, group = "change", value_name = "A,B")]
     primary_key: Option<String>,
@@ -81,24 +87,18 @@ pub(crate) fn update(
 
 pub(crate) fn alter(
     db: &Database,
-    Alter { of, drop, rename, add, primary_key, sort_by }: Alter,
+    Alter { of, drop, rename, add, widen, rename_table, primary_key, sort_by }: Alter,
 ) -> Result {
     let mut alter = drop
         .iter()
         .flat_map(|list| names(list))
         .fold(db.alter(&of.table), |it, name| it.drop_column(name));
     alter = rename.iter().fold(alter, |it, (old, new)| it.rename_column(old.trim(), new.trim()));
-    for field in add.iter().flat_map(|schema| schema.fields()) {
-        if !field.is_nullable() {
-            return Err(format!(
-                "{:?} cannot be not null: a new column starts out null",
-                field.name()
-            )
-            .into());
-        }
-        alter = alter.add_column(field.name(), field.data_type().clone());
+    alter = add.iter().fold(alter, |it, columns| it.add_columns(columns));
+    for field in widen.iter().flat_map(|schema| schema.fields()) {
+        alter = alter.widen_column(field.name(), field.data_type().clone());
     }
-    if primary_key.is_none() && sort_by.is_none() {
+    if primary_key.is_none() && sort_by.is_none() && rename_table.is_none() {
         return report(&of, &alter.run()?, 0, |_, table| format!("Changed the columns of {table}"));
     }
     if let Some(list) = primary_key {
@@ -107,7 +107,11 @@ pub(crate) fn alter(
     if let Some(list) = sort_by {
         alter = alter.sort_by(names(&list));
     }
-    report(&of, &alter.run()?, 0, |_, table| format!("Changed {table}"))
+    let Some(name) = rename_table else {
+        return report(&of, &alter.run()?, 0, |_, table| format!("Changed {table}"));
+    };
+    let result = alter.rename_table(&name).run()?;
+    report(&of, &result, 0, |_, table| format!("Renamed {table} to {}", terminal::escape(&name)))
 }
 
 pub(crate) fn drop_table(db: &Database, of: &OneTable) -> Result {
@@ -132,7 +136,7 @@ pub(crate) fn report(
     of: &OneTable,
     result: &WriteResult,
     rows: u64,
-    say: fn(String, String) -> String,
+    say: impl Fn(String, String) -> String,
 ) -> Result {
     let version = result.version;
     if of.output.json {

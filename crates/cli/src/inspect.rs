@@ -3,6 +3,7 @@
 use bytesize::ByteSize;
 use clap::Args;
 use serde_json::{Map, Value, json};
+use tablehold::arrow::schema::Schema;
 use tablehold::{Database, TableInfo, type_name};
 
 use crate::args::{Json, OneTable, When, Where};
@@ -63,7 +64,10 @@ pub(crate) fn describe(db: &Database, args: &OneTable) -> Result {
     for (label, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
         print(format!("{label:13}{}", escape(&value)))?;
     }
-    let schema = table.schema();
+    print_columns(&table.schema())
+}
+
+pub(crate) fn print_columns(schema: &Schema) -> Result {
     let columns = schema.fields().iter().map(|field| {
         let constraint = if field.is_nullable() { "" } else { " not null" };
         vec![field.name().clone(), type_name(field.data_type()) + constraint]
@@ -71,11 +75,14 @@ pub(crate) fn describe(db: &Database, args: &OneTable) -> Result {
     print(grid(&[("column", false), ("type", false)], columns))
 }
 
-fn describe_json(table: &TableInfo) -> Value {
-    let schema = table.schema();
+pub(crate) fn columns_json(schema: &Schema) -> Value {
     let columns = schema.fields().iter().map(|field| {
         json!({"name": field.name(), "type": type_name(field.data_type()), "nullable": field.is_nullable()})
     });
+    columns.collect()
+}
+
+fn describe_json(table: &TableInfo) -> Value {
     let files = table.files().into_iter().map(|file| {
         json!({"path": file.path, "rows": file.rows, "bytes": file.bytes, "shard": file.shard.0})
     });
@@ -84,7 +91,7 @@ fn describe_json(table: &TableInfo) -> Value {
         "description": table.description(),
         "rows": table.rows(),
         "inline_rows": table.inline_rows(),
-        "columns": columns.collect::<Value>(),
+        "columns": columns_json(&table.schema()),
         "primary_key": table.primary_key(),
         "sort_by": table.sort_by(),
         "partition_by": table.partition_by(),

@@ -8,25 +8,31 @@ use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 use tablehold::front_end::{OptionSpec, Request, Setting};
-use tablehold::{CopyOptions, Database, Input, Notice, SaveMode, WriteResult, Writer};
+use tablehold::{CopyOptions, Database, Input, Notice, Preview, SaveMode, WriteResult, Writer};
+use tempfile::TempDir;
 
 use crate::args::{Params, parse_pair};
 use crate::failure::{Result, WrongCall};
 use crate::flags::{Flags, Scope};
+use crate::inspect::{columns_json, print_columns};
 use crate::opening::{Opening, open_and_report};
-use crate::terminal::{self, report_commit};
+use crate::terminal::{self, print, report_commit};
 
 #[derive(Args)]
 pub(crate) struct Load {
     /// The table to write
     table: String,
-    /// CSV, .jsonl, .parquet or .arrow files, which may end in .gz or .zst; `-` is standard input
+    /// CSV, JSON, workbook, Parquet or Arrow files, which may end in .gz or .zst; folders; or
+    /// patterns such as 'logs/*.csv'. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Any option as a string, also by its name in Spark's JDBC writers, such as
     /// isolationlevel=NONE; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
     option: Vec<(String, String)>,
+    /// Read the files, and show the table's columns and the notices, but write nothing
+    #[arg(long, visible_alias = "preview")]
+    dry_run: bool,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -62,10 +68,23 @@ impl Load {
         asked.writer.validate().map_err(WrongCall)?;
         check_standard_input(&self.files, &asked)?;
 
-        let db = self.open(opening, asked.address().unwrap_or(&opening.db))?;
+        // A dry run creates no database, so it may need an empty one.
+        let scratch = self.dry_run.then(tempfile::tempdir).transpose()?;
+        let db = self.open(
+            opening,
+            asked.address().unwrap_or(&opening.db),
+            scratch.as_ref().map(TempDir::path),
+        )?;
         settings.retain(|setting| setting.name.spec.name != "address");
         let Request { writer, copy, .. } = Request::load(db.write(&self.table), &settings)?;
-        let result = load_files(writer.params(self.params.values), copy, &self.files)?;
+        let writer = writer.params(self.params.values);
+        if self.dry_run {
+            return report_preview(
+                &writer.preview(self.files.iter().map(|path| input(path)), copy)?,
+                self.json,
+            );
+        }
+        let result = load_files(writer, copy, &self.files)?;
         let table = terminal::escape(asked.table());
         let detail = match (result.skipped, asked.mode()) {
             (false, _) => format!(" into {table}"),
@@ -81,15 +100,16 @@ impl Load {
         self.flags.0.iter().cloned().map(Ok).chain(strings).collect()
     }
 
-    fn open(&self, opening: &Opening, address: &Path) -> Result<Database> {
+    /// Opens the database at `address`. If there is none, it creates one there, or at `scratch`.
+    fn open(&self, opening: &Opening, address: &Path, scratch: Option<&Path>) -> Result<Database> {
         match open_and_report(&opening.options(), address) {
             Err(tablehold::Error::NoSuchDatabase(_)) => {
                 // A mistyped name should not leave a new, empty database behind.
-                for path in self.files.iter().filter(|path| *path != "-") {
+                for path in files_of(&self.files)?.iter().filter_map(Input::path) {
                     let failed = |error| format!("cannot read {}: {error}", path.display());
                     fs::metadata(path).map_err(failed)?;
                 }
-                Ok(open_and_report(&opening.options().create(true), address)?)
+                Ok(open_and_report(&opening.options().create(true), scratch.unwrap_or(address))?)
             }
             db => Ok(db?),
         }
@@ -112,7 +132,8 @@ pub(crate) fn load_files(
     files: &[PathBuf],
 ) -> Result<WriteResult> {
     let inputs: Vec<_> = files.iter().map(|path| input(path)).collect();
-    let bar = progress_bar(inputs.iter().map(Input::size_bytes).sum())?;
+    let bar =
+        progress_bar(files_of(files).ok().and_then(|it| it.iter().map(Input::size_bytes).sum()))?;
     let writer = writer.on_progress(move |progress| {
         let rejected = (progress.rejected > 0)
             .then(|| format!(", {} rejected", HumanCount(progress.rejected)));
@@ -140,6 +161,40 @@ pub(crate) fn check_standard_input(files: &[PathBuf], request: &Request) -> Resu
 
 fn input(path: &Path) -> Input<'static> {
     if path == "-" { Input::reader("standard input", io::stdin()) } else { Input::file(path) }
+}
+
+/// The inputs, with each folder or pattern as its files.
+fn files_of(paths: &[PathBuf]) -> Result<Vec<Input<'static>>> {
+    let mut files = Vec::new();
+    for path in paths {
+        files.extend(input(path).expand(&mut Vec::new())?);
+    }
+    Ok(files)
+}
+
+fn report_preview(
+    Preview { schema, rows, rejected, skipped, notices, .. }: &Preview,
+    as_json: bool,
+) -> Result {
+    let notices = Vec::from_iter(notices.iter().map(ToString::to_string));
+    if as_json {
+        let columns = columns_json(schema);
+        return print(
+            json!({"columns": columns, "rows": rows, "rejected": rejected, "skipped": skipped, "notices": notices}),
+        );
+    }
+    for notice in notices {
+        terminal::tell("note", notice);
+    }
+    print_columns(schema)?;
+    print(match skipped {
+        true => "The load would be skipped.".to_owned(),
+        false => format!(
+            "The load would write {} and reject {}.",
+            terminal::rows(*rows),
+            HumanCount(*rejected)
+        ),
+    })
 }
 
 /// `detail` says where the rows went, or why the load was skipped.

@@ -2,12 +2,13 @@
 
 use std::mem::take;
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Schema, SchemaRef};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, encode_arrow_schema};
 use parquet::file::metadata::{
-    FileMetaData, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
+    FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::schema::types::SchemaDescPtr;
-use tablehold_expr::ColumnStatistics;
+use tablehold_expr::{ColumnStatistics, has_nanoseconds, has_type};
 use tablehold_vfs::{self as vfs, File};
 
 use crate::encode::moved;
@@ -110,6 +111,7 @@ impl FileWriter {
         if !self.page_tables.is_empty() {
             entries.push(checksums::to_entry(checksums::PAGE_TABLES, &self.page_tables));
         }
+        entries.extend(arrow_schema_entry(&self.schema));
         let schema = self.parquet_schema.clone();
         let file =
             FileMetaData::new(1, rows, Some(CREATED_BY.to_owned()), Some(entries), schema, None);
@@ -141,4 +143,12 @@ impl FileWriter {
         }
         Ok(())
     }
+}
+
+/// Arrow's schema, if Parquet's own cannot say all of it. Parquet has no type for durations, and no
+/// place for the mark of a field in nanoseconds.
+fn arrow_schema_entry(schema: &Schema) -> Option<KeyValue> {
+    let is_lost = |it: &DataType| matches!(it, DataType::Duration(_)) || has_nanoseconds(it);
+    let is_needed = schema.fields().iter().any(|field| has_type(field.data_type(), &is_lost));
+    is_needed.then(|| KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(schema)))
 }

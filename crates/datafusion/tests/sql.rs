@@ -115,6 +115,27 @@ async fn a_filter_chooses_the_rows_that_datafusion_would_whether_pushed_or_not()
 }
 
 #[tokio::test]
+async fn durations_nanoseconds_and_uuids_are_filtered_and_inserted() {
+    let it = Fixture::new();
+    let schema = || parse_schema("n int64, id uuid, wait duration, seen timestamp_ns").unwrap();
+    let text = "n,id,wait,seen
+1,00000000-0000-0000-0000-000000000001,1 hour,2026-03-04 10:00:00.000000001
+2,00000000-0000-0000-0000-000000000002,2 hours,2026-03-04 10:00:00.000000002";
+    let input = Input::reader("t.csv", text.as_bytes());
+    it.db.write("t").schema(schema()).load([input], CopyOptions::new()).unwrap();
+    for filter in [
+        "seen > '2026-03-04 10:00:00.000000001'",
+        "wait > interval '90 minutes'",
+        "id = x'00000000000000000000000000000002'",
+    ] {
+        assert_eq!(it.rows(&format!("SELECT n FROM t WHERE {filter}")).await, ["2"], "{filter}");
+    }
+    it.db.create("u").schema(schema()).run().unwrap();
+    it.rows("INSERT INTO u SELECT * FROM t").await;
+    assert_eq!(it.rows("SELECT * FROM u").await, it.rows("SELECT * FROM t").await);
+}
+
+#[tokio::test]
 async fn a_scan_is_parallel_and_reads_only_what_the_query_needs() {
     let it = Fixture::new();
     save(it.db.write("t").public_row_id(true).memory(16 << 20), 0..600_000);

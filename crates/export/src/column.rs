@@ -2,8 +2,9 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_array::{Array, ArrayRef, StringArray, make_array};
 use arrow_buffer::NullBuffer;
+use arrow_schema::TimeUnit::Nanosecond;
 use arrow_schema::{DataType, Fields};
 
 use crate::marks::{self, Marks};
@@ -93,6 +94,9 @@ fn flat(array: &dyn Array) -> Flat {
         DataType::Binary => Flat::Binary(array.as_binary().clone()),
         DataType::Date32 => Flat::Date(of!(Date32Type)),
         DataType::Time64(_) => Flat::Time(of!(Time64MicrosecondType)),
+        DataType::Timestamp(Nanosecond, _)
+        | DataType::Duration(_)
+        | DataType::FixedSizeBinary(_) => Flat::Other(make_array(array.to_data())),
         DataType::Timestamp(_, zone) => {
             Flat::Timestamp(of!(TimestampMicrosecondType), zone.is_some())
         }

@@ -40,7 +40,9 @@ fn put_flat(flat: &Flat, row: usize, out: &mut Vec<u8>) {
         Flat::Bool(_) | Flat::Int(_) | Flat::Unsigned(_) | Flat::Decimal(..) => false,
         Flat::Float32(values) => return put_float(flat, values[row].into(), row, out),
         Flat::Float64(values) => return put_float(flat, values[row], row, out),
-        Flat::Binary(_) | Flat::Date(_) | Flat::Time(_) | Flat::Timestamp(..) => true,
+        Flat::Binary(_) | Flat::Date(_) | Flat::Time(_) | Flat::Timestamp(..) | Flat::Other(_) => {
+            true
+        }
     };
     if is_string {
         out.push(b'"');

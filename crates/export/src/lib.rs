@@ -50,3 +50,10 @@ impl Printer {
         }
     }
 }
+
+/// Some rows as JSON Lines.
+pub fn json_lines(rows: &RecordBatch) -> Vec<u8> {
+    let mut text = Vec::new();
+    json::print_lines(rows, &mut text);
+    text
+}

@@ -6,7 +6,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use arrow_array::BinaryArray;
+use arrow_array::{ArrayRef, BinaryArray};
 use arrow_buffer::{BooleanBuffer, ScalarBuffer};
 use chrono::{Datelike, NaiveDate};
 use tablehold_expr::Scalar;
@@ -31,6 +31,8 @@ pub(crate) enum Flat {
     Time(ScalarBuffer<i64>),
     /// With whether it has a time zone.
     Timestamp(ScalarBuffer<i64>, bool),
+    /// A type that has no quicker printer.
+    Other(ArrayRef),
 }
 
 impl Flat {
@@ -45,6 +47,9 @@ impl Flat {
             Flat::Float64(values) => put_float(values[row], out),
             Flat::Decimal(values, scale) => put_decimal(values[row], *scale, out),
             Flat::Binary(values) => put_scalar(values.value(row).into(), out),
+            Flat::Other(values) => {
+                put_scalar(Scalar::from_array(values, row).unwrap_or(Scalar::Null), out)
+            }
             Flat::Date(values) => put_date(values[row], out),
             Flat::Time(values) => put_time(values[row], out),
             Flat::Timestamp(values, has_zone) => {

@@ -14,19 +14,22 @@ mod schema_text;
 mod statistics;
 mod text;
 mod types;
+mod widen;
 
 pub use filter::{
     Expr, Filter, FilterError, Formula, col, exactly, lit, parse_assignments, with_absent_values,
 };
 pub use floats::in_sql_order;
 pub use key::Key;
-pub use names::{ROW_ID, fold_name, folded, list_names};
+pub use names::{ROW_ID, fold_name, folded, list_names, quoted_name};
 pub use period::Period;
 pub use scalar::{Scalar, array_of};
 pub use schema_text::{SchemaTextError, parse_schema};
 pub use statistics::ColumnStatistics;
 pub use text::{Moment, Syntax};
 pub use types::{
-    MAX_COLUMNS, MAX_NESTING, TIME, TIMESTAMP, TypeError, list_of, map_of, stored_type,
-    timestamptz, type_name,
+    DURATION, MAX_COLUMNS, MAX_NESTING, TIME, TIMESTAMP, TypeError, UUID, UUID_EXTENSION,
+    finest_type_of, has_nanoseconds, has_type, in_nanoseconds, inner_fields, list_of, map_of,
+    stored_field, stored_type, stored_type_of, timestamptz, type_name,
 };
+pub use widen::{Widening, type_for_text, widen, widen_exactly, widening, wider_type};

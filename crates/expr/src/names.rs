@@ -16,6 +16,13 @@ pub fn folded(name: &str) -> Cow<'_, str> {
     if is_folded { name.into() } else { fold_name(name).into() }
 }
 
+/// A name as a schema in text has it: in double quotes, unless it is one plain word.
+pub fn quoted_name(name: &str) -> Cow<'_, str> {
+    let is_plain = name.starts_with(|it: char| it.is_alphabetic() || it == '_')
+        && name.chars().all(|it| it.is_alphabetic() || it.is_ascii_digit() || it == '_');
+    if is_plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")).into() }
+}
+
 /// Lists names for a message: quoted, and cut off after the first 20.
 pub fn list_names<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
     let mut shown: Vec<_> = names.by_ref().take(20).map(|name| format!("{name:?}")).collect();

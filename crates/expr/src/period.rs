@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::{
+    Date32Type, Int64Type, TimestampMicrosecondType, TimestampNanosecondType,
+};
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
+use arrow_schema::TimeUnit::Nanosecond;
 
 use crate::Scalar;
 use crate::civil::CivilDate;
@@ -55,6 +58,9 @@ impl Period {
         };
         Arc::new(match array.as_primitive_opt::<Date32Type>() {
             Some(days) => days.unary::<_, Int64Type>(|day| number(i64::from(day) * 24)),
+            None if let Some(nanos) = array.as_primitive_opt::<TimestampNanosecondType>() => {
+                nanos.unary(|nanos| number(nanos.div_euclid(HOUR_MICROS * 1000)))
+            }
             None => (array.as_primitive::<TimestampMicrosecondType>())
                 .unary(|micros| number(micros.div_euclid(HOUR_MICROS))),
         })
@@ -64,12 +70,14 @@ impl Period {
     /// is outside the type's range.
     pub fn bounds(self, number: i64, data_type: &DataType) -> Option<(Scalar, Scalar)> {
         let (start, end) = (self.first_hour(number)?, self.first_hour(number.checked_add(1)?)?);
-        let timestamp = match data_type {
-            DataType::Timestamp(_, None) => Scalar::Timestamp,
-            DataType::Timestamp(..) => Scalar::TimestampTz,
+        let (timestamp, hour): (fn(_) -> _, _) = match data_type {
+            DataType::Timestamp(Nanosecond, None) => (Scalar::TimestampNs, HOUR_MICROS * 1000),
+            DataType::Timestamp(Nanosecond, _) => (Scalar::TimestampTzNs, HOUR_MICROS * 1000),
+            DataType::Timestamp(_, None) => (Scalar::Timestamp, HOUR_MICROS),
+            DataType::Timestamp(..) => (Scalar::TimestampTz, HOUR_MICROS),
             _ => return Some((Scalar::Date(day_of(start)?), Scalar::Date(day_of(end - 1)?))),
         };
-        let (start, end) = (start.checked_mul(HOUR_MICROS)?, end.checked_mul(HOUR_MICROS)?);
+        let (start, end) = (start.checked_mul(hour)?, end.checked_mul(hour)?);
         Some((timestamp(start), timestamp(end - 1)))
     }
 

@@ -9,12 +9,15 @@ use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::time64us_to_time;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, BinaryArray, BooleanArray, PrimitiveArray, StringArray, new_null_array,
+    Array, ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, PrimitiveArray, StringArray,
+    new_null_array,
 };
 use arrow_schema::DataType;
+use arrow_schema::TimeUnit::{Microsecond, Nanosecond};
 use ordered_float::OrderedFloat;
 
 use crate::civil::{CivilDate, MICROS_PER_DAY, day_of};
+use crate::text::write_duration;
 
 /// One value. Values of one type order as in SQL: NaN is greatest, and -0.0 equals 0.0.
 #[derive(Clone, Debug)]
@@ -44,6 +47,14 @@ pub enum Scalar {
     Timestamp(i64),
     /// A `timestamptz`, in microseconds since 1970 in UTC.
     TimestampTz(i64),
+    /// A `timestamp_ns`, in nanoseconds since 1970.
+    TimestampNs(i64),
+    /// A `timestamptz_ns`, in nanoseconds since 1970 in UTC.
+    TimestampTzNs(i64),
+    /// A `duration` or a `duration_ns`, in nanoseconds.
+    Duration(i128),
+    /// A `uuid`.
+    Uuid([u8; 16]),
 }
 
 impl Scalar {
@@ -73,8 +84,22 @@ impl Scalar {
             DataType::Binary => Scalar::Binary(array.as_binary::<i32>().value(row).to_vec()),
             DataType::Date32 => Scalar::Date(value!(Date32Type)),
             DataType::Time64(_) => Scalar::Time(value!(Time64MicrosecondType)),
+            DataType::Timestamp(Nanosecond, None) => {
+                Scalar::TimestampNs(value!(TimestampNanosecondType))
+            }
+            DataType::Timestamp(Nanosecond, _) => {
+                Scalar::TimestampTzNs(value!(TimestampNanosecondType))
+            }
             DataType::Timestamp(_, None) => Scalar::Timestamp(value!(TimestampMicrosecondType)),
             DataType::Timestamp(..) => Scalar::TimestampTz(value!(TimestampMicrosecondType)),
+            DataType::Duration(Nanosecond) => Scalar::Duration(value!(DurationNanosecondType)),
+            DataType::Duration(_) => {
+                let micros: i128 = value!(DurationMicrosecondType);
+                Scalar::Duration(micros * 1000)
+            }
+            DataType::FixedSizeBinary(_) => {
+                Scalar::Uuid(array.as_fixed_size_binary().value(row).try_into().ok()?)
+            }
             _ => return None,
         })
     }
@@ -97,6 +122,10 @@ impl Scalar {
             Scalar::Time(value) => whole(9, (*value).into()),
             Scalar::Timestamp(value) => whole(10, (*value).into()),
             Scalar::TimestampTz(value) => whole(11, (*value).into()),
+            Scalar::TimestampNs(value) => whole(12, (*value).into()),
+            Scalar::TimestampTzNs(value) => whole(13, (*value).into()),
+            Scalar::Duration(value) => whole(14, *value),
+            Scalar::Uuid(value) => (15, 0, OrderedFloat(0.0), value),
         }
     }
 }
@@ -159,9 +188,22 @@ pub fn array_of(value: &Scalar, data_type: &DataType) -> Option<ArrayRef> {
         (Scalar::Binary(value), DataType::Binary) => Arc::new(BinaryArray::from(vec![&**value])),
         (Scalar::Date(value), DataType::Date32) => one!(Date32Type, *value),
         (Scalar::Time(value), DataType::Time64(_)) => one!(Time64MicrosecondType, *value),
-        (Scalar::Timestamp(value), DataType::Timestamp(_, None))
-        | (Scalar::TimestampTz(value), DataType::Timestamp(_, Some(_))) => {
+        (Scalar::Timestamp(value), DataType::Timestamp(Microsecond, None))
+        | (Scalar::TimestampTz(value), DataType::Timestamp(Microsecond, Some(_))) => {
             one!(TimestampMicrosecondType, *value)
+        }
+        (Scalar::TimestampNs(value), DataType::Timestamp(Nanosecond, None))
+        | (Scalar::TimestampTzNs(value), DataType::Timestamp(Nanosecond, Some(_))) => {
+            one!(TimestampNanosecondType, *value)
+        }
+        (Scalar::Duration(nanos), DataType::Duration(Microsecond)) if nanos % 1000 == 0 => {
+            one!(DurationMicrosecondType, (nanos / 1000).try_into().ok()?)
+        }
+        (Scalar::Duration(nanos), DataType::Duration(Nanosecond)) => {
+            one!(DurationNanosecondType, (*nanos).try_into().ok()?)
+        }
+        (Scalar::Uuid(value), DataType::FixedSizeBinary(16)) => {
+            Arc::new(FixedSizeBinaryArray::new(16, value.to_vec().into(), None))
         }
         _ => return None,
     })
@@ -195,6 +237,12 @@ impl fmt::Display for Scalar {
                 write!(f, "{}T{time}", CivilDate::from_days(day_of(*micros)))
             }
             Scalar::TimestampTz(micros) => write!(f, "{}Z", Scalar::Timestamp(*micros)),
+            Scalar::TimestampNs(nanos) => {
+                write!(f, "{:?}", chrono::DateTime::from_timestamp_nanos(*nanos).naive_utc())
+            }
+            Scalar::TimestampTzNs(nanos) => write!(f, "{}Z", Scalar::TimestampNs(*nanos)),
+            Scalar::Duration(nanos) => write_duration(*nanos, f),
+            Scalar::Uuid(bytes) => write!(f, "{}", uuid::Uuid::from_bytes(*bytes)),
         }
     }
 }
@@ -215,6 +263,8 @@ mod tests {
             (Scalar::Time(1), "00:00:00.000001"),
             (Scalar::Timestamp(-1), "1969-12-31T23:59:59.999999"),
             (Scalar::TimestampTz(0), "1970-01-01T00:00:00Z"),
+            (Scalar::TimestampTzNs(-1), "1969-12-31T23:59:59.999999999Z"),
+            (Scalar::Uuid([0xab; 16]), "abababab-abab-abab-abab-abababababab"),
         ] {
             assert_eq!(value.to_string(), text);
         }

@@ -1,5 +1,8 @@
 //! What is known of a column's values without reading them.
 
+use arrow_schema::DataType;
+use arrow_schema::TimeUnit::Nanosecond;
+
 use crate::Scalar;
 
 /// The statistics of one column over some rows.
@@ -19,6 +22,23 @@ impl ColumnStatistics {
             Scalar::Null => ColumnStatistics { nulls: rows, bounds: None },
             _ => ColumnStatistics { nulls: 0, bounds: Some((value.clone(), value.clone())) },
         }
+    }
+
+    /// The statistics of the same rows, in a column that may have been widened to `data_type`. A
+    /// bound that keeps another type rules nothing out.
+    pub fn widened(self, data_type: &DataType) -> ColumnStatistics {
+        let widen = |bound| match (bound, data_type) {
+            (Scalar::Int(it), DataType::Float64) => Scalar::Float64(it as f64),
+            (Scalar::Float32(it), DataType::Float64) => Scalar::Float64(it.into()),
+            (Scalar::Timestamp(it), DataType::Timestamp(Nanosecond, _)) => {
+                Scalar::TimestampNs(it.saturating_mul(1000))
+            }
+            (Scalar::TimestampTz(it), DataType::Timestamp(Nanosecond, _)) => {
+                Scalar::TimestampTzNs(it.saturating_mul(1000))
+            }
+            (bound, _) => bound,
+        };
+        ColumnStatistics { bounds: self.bounds.map(|(min, max)| (widen(min), widen(max))), ..self }
     }
 
     /// The statistics of these rows and `other`'s together.

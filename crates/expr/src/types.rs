@@ -1,11 +1,16 @@
 //! Column types. They are Arrow's, but each logical type is stored in only one Arrow layout.
+//!
+//! Arrow's type alone does not make a column `uuid` or one of nanoseconds. Many libraries count in
+//! nanoseconds whatever their values need, and 16 bytes need not be a UUID. So a field of such a
+//! column has a mark in its metadata, which [`stored_field`] adds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, TimeUnit};
+use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
+use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 
-use crate::fold_name;
+use crate::{fold_name, quoted_name};
 
 /// The most columns that a table may have.
 pub const MAX_COLUMNS: usize = 10_000;
@@ -16,20 +21,71 @@ pub const MAX_NESTING: usize = 64;
 pub const TIME: DataType = DataType::Time64(TimeUnit::Microsecond);
 /// The type `timestamp`: a reading of a clock, in no zone.
 pub const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+/// The type `duration`.
+pub const DURATION: DataType = DataType::Duration(TimeUnit::Microsecond);
+/// The type `uuid`.
+pub const UUID: DataType = DataType::FixedSizeBinary(16);
+
+/// Arrow's name for the extension type of UUIDs.
+pub const UUID_EXTENSION: &str = "arrow.uuid";
+const NANOSECONDS_KEY: &str = "tablehold.nanoseconds";
 
 /// The type `timestamptz`: an instant.
 pub fn timestamptz() -> DataType {
     DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
 }
 
+/// The type that keeps nanoseconds, for a stored timestamp or duration. `None` for any other.
+pub fn in_nanoseconds(stored: &DataType) -> Option<DataType> {
+    match stored {
+        DataType::Timestamp(_, zone) => {
+            Some(DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()))
+        }
+        DataType::Duration(_) => Some(DataType::Duration(TimeUnit::Nanosecond)),
+        _ => None,
+    }
+}
+
+/// Whether a type is a timestamp or a duration in nanoseconds.
+pub fn has_nanoseconds(data_type: &DataType) -> bool {
+    use TimeUnit::Nanosecond;
+    matches!(data_type, DataType::Timestamp(Nanosecond, _) | DataType::Duration(Nanosecond))
+}
+
+/// A field that is stored as exactly this type, if that is a stored one.
+pub fn stored_field(name: impl Into<String>, data_type: DataType, nullable: bool) -> Field {
+    let (key, value) = match &data_type {
+        DataType::FixedSizeBinary(16) => (EXTENSION_TYPE_NAME_KEY, UUID_EXTENSION),
+        nanos if has_nanoseconds(nanos) => (NANOSECONDS_KEY, ""),
+        _ => return Field::new(name, data_type, nullable),
+    };
+    let mark = HashMap::from([(key.to_owned(), value.to_owned())]);
+    Field::new(name, data_type, nullable).with_metadata(mark)
+}
+
+/// The item of a stored list, the fields of a struct, or the key and the value of a map.
+pub fn inner_fields(stored: &DataType) -> &[FieldRef] {
+    match stored {
+        DataType::List(item) => std::slice::from_ref(item),
+        DataType::Struct(fields) => fields,
+        DataType::Map(entries, _) => inner_fields(entries.data_type()),
+        _ => &[],
+    }
+}
+
+/// Whether `test` holds for a stored type, or for one inside it.
+pub fn has_type(stored: &DataType, test: &impl Fn(&DataType) -> bool) -> bool {
+    test(stored) || inner_fields(stored).iter().any(|field| has_type(field.data_type(), test))
+}
+
 /// The stored form of a list.
 pub fn list_of(item: DataType, nullable: bool) -> DataType {
-    DataType::List(Arc::new(Field::new("item", item, nullable)))
+    DataType::List(Arc::new(stored_field("item", item, nullable)))
 }
 
 /// The stored form of a map.
 pub fn map_of(key: DataType, value: DataType, nullable: bool) -> DataType {
-    let pair = vec![Field::new("key", key, false), Field::new("value", value, nullable)];
+    let pair = vec![stored_field("key", key, false), stored_field("value", value, nullable)];
     DataType::Map(Arc::new(Field::new_struct("entries", pair, false)), false)
 }
 
@@ -50,17 +106,46 @@ pub enum TypeError {
     RepeatedField(String),
 }
 
-/// The type under which values of an Arrow type are stored.
+/// The type under which values of an Arrow type are stored, if their field has no mark.
 pub fn stored_type(given: &DataType) -> Result<DataType, TypeError> {
-    stored_within(given, MAX_NESTING)
+    stored_within(given, MAX_NESTING, Nanos::IfMarked)
 }
 
-fn stored_within(given: &DataType, depth: usize) -> Result<DataType, TypeError> {
+/// The type under which a field's values are stored.
+pub fn stored_type_of(field: &Field) -> Result<DataType, TypeError> {
+    field_within(field, MAX_NESTING, Nanos::IfMarked)
+}
+
+/// As [`stored_type_of`], but it keeps nanoseconds wherever the field counts in them.
+pub fn finest_type_of(field: &Field) -> Result<DataType, TypeError> {
+    field_within(field, MAX_NESTING, Nanos::Always)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Nanos {
+    IfMarked,
+    Always,
+}
+
+fn field_within(field: &Field, depth: usize, nanos: Nanos) -> Result<DataType, TypeError> {
+    let (given, stored) = (field.data_type(), stored_within(field.data_type(), depth, nanos)?);
+    Ok(if *given == UUID && field.extension_type_name() == Some(UUID_EXTENSION) {
+        UUID
+    } else if has_nanoseconds(given) && field.metadata().contains_key(NANOSECONDS_KEY) {
+        in_nanoseconds(&stored).unwrap_or(stored)
+    } else {
+        stored
+    })
+}
+
+fn stored_within(given: &DataType, depth: usize, nanos: Nanos) -> Result<DataType, TypeError> {
     use DataType::*;
-    let inner = |field: &Field| {
-        stored_within(field.data_type(), depth.checked_sub(1).ok_or(TypeError::TooDeep)?)
-    };
+    let inner =
+        |field: &Field| field_within(field, depth.checked_sub(1).ok_or(TypeError::TooDeep)?, nanos);
     Ok(match given {
+        _ if nanos == Nanos::Always && has_nanoseconds(given) => {
+            in_nanoseconds(&stored_type(given)?).expect("it is a timestamp or a duration")
+        }
         Boolean | Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64 | Float64 => {
             given.clone()
         }
@@ -80,8 +165,9 @@ fn stored_within(given: &DataType, depth: usize) -> Result<DataType, TypeError> 
         Time32(_) | Time64(_) => TIME,
         Timestamp(_, None) => TIMESTAMP,
         Timestamp(_, Some(_)) => timestamptz(),
-        Dictionary(_, values) => stored_within(values, depth)?,
-        RunEndEncoded(_, values) => stored_within(values.data_type(), depth)?,
+        Duration(_) => DURATION,
+        Dictionary(_, values) => stored_within(values, depth, nanos)?,
+        RunEndEncoded(_, values) => stored_within(values.data_type(), depth, nanos)?,
         List(item)
         | LargeList(item)
         | ListView(item)
@@ -93,7 +179,7 @@ fn stored_within(given: &DataType, depth: usize) -> Result<DataType, TypeError> 
                 if !names.insert(fold_name(field.name())) {
                     return Err(TypeError::RepeatedField(field.name().clone()));
                 }
-                Ok(Field::new(field.name(), inner(field)?, field.is_nullable()))
+                Ok(stored_field(field.name(), inner(field)?, field.is_nullable()))
             });
             Struct(stored.collect::<Result<_, _>>()?)
         }
@@ -107,22 +193,28 @@ fn stored_within(given: &DataType, depth: usize) -> Result<DataType, TypeError> 
     })
 }
 
-/// The name by which users know a type, such as `int64` or `list<decimal(9,2)>`.
+/// The name by which users know a type, such as `int64` or `list<decimal(9,2)>`. A schema in text
+/// can have it.
 pub fn type_name(data_type: &DataType) -> String {
     use DataType::*;
-    let Ok(stored) = stored_type(data_type) else { return data_type.to_string() };
+    let field = stored_field("", data_type.clone(), true);
+    let Ok(stored) = stored_type_of(&field) else { return data_type.to_string() };
+    let unit = if has_nanoseconds(&stored) { "_ns" } else { "" };
     match stored {
         Boolean => "bool".to_owned(),
         Decimal128(precision, scale) => format!("decimal({precision},{scale})"),
         Utf8 => "string".to_owned(),
+        FixedSizeBinary(_) => "uuid".to_owned(),
         Date32 => "date".to_owned(),
         Time64(_) => "time".to_owned(),
-        Timestamp(_, None) => "timestamp".to_owned(),
-        Timestamp(_, Some(_)) => "timestamptz".to_owned(),
+        Timestamp(_, None) => format!("timestamp{unit}"),
+        Timestamp(_, Some(_)) => format!("timestamptz{unit}"),
+        Duration(_) => format!("duration{unit}"),
         List(item) => format!("list<{}>", type_name(item.data_type())),
         Struct(fields) => {
-            let named = fields.iter().map(|f| format!("{} {}", f.name(), type_name(f.data_type())));
-            format!("struct<{}>", named.collect::<Vec<_>>().join(", "))
+            let named =
+                |it: &FieldRef| format!("{} {}", quoted_name(it.name()), type_name(it.data_type()));
+            format!("struct<{}>", Vec::from_iter(fields.iter().map(named)).join(", "))
         }
         Map(ref entries, _) if let Struct(pair) = entries.data_type() => {
             format!("map<{}, {}>", type_name(pair[0].data_type()), type_name(pair[1].data_type()))

@@ -1,4 +1,4 @@
-//! Parquet and Arrow inputs. Their rows have types already, and so are never rejected one by one.
+//! Parquet and Arrow inputs. Their rows have types already.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -28,10 +28,8 @@ pub struct BatchReader<'a> {
 impl<'a> BatchReader<'a> {
     pub(crate) fn parquet(input: Input<'a>, threads: usize) -> Result<BatchReader<'a>> {
         let (name, format, consumed) = (input.name().to_owned(), "Parquet", Counter::default());
-        let (file, unread_bytes) = match input.plain_file() {
-            Some((path, bytes)) => (File::open(path), bytes),
-            None => (input.open_bytes(&consumed).and_then(seekable), 0),
-        };
+        let unread_bytes = input.plain_file().map_or(0, |(_, bytes)| bytes);
+        let file = input.open_file(&consumed, u64::MAX);
         let file = file.map_err(|source| Error::Read { input: name.clone(), source })?;
         let mut file = decode(&name, format, || ParquetFile::open(file, threads))?;
         let notices = file.notices.drain(..).map(|notice| format!("{name}: {notice}")).collect();
@@ -115,7 +113,7 @@ impl<R: Read> RecordBatchReader for WholeStream<R> {
 
 /// Runs one step of decoding, and turns an error or a panic into a [`BadInput`]. The decoders trust
 /// some lengths in their input, and panic if those are wrong.
-fn decode<T, E: ToString>(
+pub(crate) fn decode<T, E: ToString>(
     name: &str,
     format: &str,
     step: impl FnOnce() -> Result<T, E>,

@@ -1,34 +1,31 @@
 //! The columns of a load, whatever the formats of its inputs. The first input decides them.
 
+use std::collections::HashMap;
+
 use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema, SchemaRef};
-use tablehold_expr::{ROW_ID, fold_name, stored_type};
+use tablehold_expr::{ROW_ID, fold_name, stored_field, stored_type_of};
 
 use crate::csv::{CsvGuesses, CsvParser, CsvSampler, CsvSchema};
-use crate::json::{JsonParser, JsonSampler, JsonSchema, Object};
+use crate::json::{JsonGuesses, JsonParser, JsonSampler, JsonSchema};
 use crate::rejects::Extras;
 use crate::source::TextKind;
-use crate::{BadInput, Chunk, Report, Result, TextReader};
-
-/// What is known of the columns before any input is read. Types are in their stored form.
-#[derive(Clone, Debug)]
-pub enum KnownColumns {
-    /// These are the columns. An input may lack nullable ones, and may have no others.
-    Exactly(SchemaRef),
-    /// The first input says which columns there are. The columns named here have these types. The
-    /// types of the others are inferred.
-    Types(SchemaRef),
-}
+use crate::text::{Candidates, Guess, by_name};
+use crate::{BadInput, Chunk, KnownColumns, KnownTypes, Report, Result, TextReader};
 
 /// The columns of a load, and the state of inferring their types.
 #[derive(Debug)]
-pub struct Columns(Inference);
+pub struct Columns {
+    inference: Inference,
+    /// For each column that a few odd values have made text, by its folded name, what to say.
+    strays: HashMap<String, String>,
+}
 
 #[derive(Debug)]
 enum Inference {
     None(SchemaRef),
     Csv(CsvSchema),
-    Json(JsonSchema),
+    Json(Box<JsonSchema>),
 }
 
 /// Samples the chunks of one input to make [`Guesses`]. Threads can share it.
@@ -37,7 +34,7 @@ pub struct Sampler(Either<CsvSampler, JsonSampler>);
 
 /// What a sample of records shows about the types of the inferred columns.
 #[derive(Debug)]
-pub struct Guesses(Either<CsvGuesses, Object>);
+pub struct Guesses(Either<CsvGuesses, JsonGuesses>);
 
 /// Parses the chunks of one input. Threads can share it.
 #[derive(Debug)]
@@ -55,23 +52,22 @@ enum Either<C, J> {
 impl Columns {
     /// Columns that no input changes.
     pub fn exactly(schema: SchemaRef) -> Columns {
-        Columns(Inference::None(schema))
+        Columns { inference: Inference::None(schema), strays: HashMap::new() }
     }
 
     /// The columns for a load that starts with `first`, with types guessed from its start.
     pub fn new(known: &KnownColumns, first: &mut TextReader) -> Result<Columns> {
-        let mut columns = Columns(match (known, &first.kind) {
+        let inference = match (known, &first.kind) {
             (KnownColumns::Exactly(schema), _) => Inference::None(schema.clone()),
             (KnownColumns::Types(known), TextKind::Csv(csv)) => {
                 Inference::Csv(CsvSchema::new(known, csv))
             }
             (KnownColumns::Types(known), TextKind::Json(_)) => {
-                Inference::Json(JsonSchema::new(known))
+                Inference::Json(JsonSchema::new(known).into())
             }
-        });
-        if let Some(sampler) = columns.sampler(first)? {
-            columns.learn(sampler.guess(&first.sample()?));
-        }
+        };
+        let mut columns = Columns { inference, strays: HashMap::new() };
+        columns.sample(first)?;
         if columns.schema().fields().is_empty() {
             // If no JSON line is an object, the first line's fault says more than "no columns".
             let (_, report) = columns.parser(first, false)?.parse(&first.sample()?);
@@ -80,9 +76,25 @@ impl Columns {
         Ok(columns)
     }
 
+    /// Widens the types to fit the start of an input.
+    pub fn sample(&mut self, reader: &mut TextReader) -> Result<()> {
+        if let Some(sampler) = self.sampler(reader)? {
+            self.learn(sampler.guess(&reader.sample()?));
+        }
+        Ok(())
+    }
+
+    /// Whether these columns are inferred from inputs of this one's format.
+    pub fn learns_from(&self, reader: &TextReader) -> bool {
+        matches!(
+            (&self.inference, &reader.kind),
+            (Inference::Csv(_), TextKind::Csv(_)) | (Inference::Json(_), TextKind::Json(_))
+        )
+    }
+
     /// The columns, with the types inferred so far.
     pub fn schema(&self) -> &SchemaRef {
-        match &self.0 {
+        match &self.inference {
             Inference::None(schema) => schema,
             Inference::Csv(csv) => &csv.schema,
             Inference::Json(json) => &json.schema,
@@ -91,7 +103,7 @@ impl Columns {
 
     /// A sampler for one input, or `None` if the input cannot change any column's type.
     pub fn sampler(&self, reader: &TextReader) -> Result<Option<Sampler>> {
-        Ok(match (&self.0, &reader.kind) {
+        Ok(match (&self.inference, &reader.kind) {
             (Inference::Csv(own), TextKind::Csv(csv)) => own.sampler(csv)?.map(Either::Csv),
             (Inference::Json(own), TextKind::Json(json)) => Some(Either::Json(own.sampler(json))),
             _ => None,
@@ -101,34 +113,60 @@ impl Columns {
 
     /// Adds the columns that the header of a later CSV input names. Those in `known` take their
     /// types from it.
-    pub fn add_header(&mut self, known: &Schema, reader: &TextReader) {
-        if let (Inference::Csv(own), TextKind::Csv(csv)) = (&mut self.0, &reader.kind) {
+    pub fn add_header(&mut self, known: &KnownTypes, reader: &TextReader) {
+        if let (Inference::Csv(own), TextKind::Csv(csv)) = (&mut self.inference, &reader.kind) {
             own.add_header(known, csv);
         }
     }
 
     /// Widens the inferred types to fit more records.
-    pub fn learn(&mut self, guesses: Guesses) {
-        match (&mut self.0, guesses.0) {
+    pub fn learn(&mut self, Guesses(mut guesses): Guesses) {
+        let (Either::Csv(CsvGuesses { strays, .. }) | Either::Json(JsonGuesses { strays, .. })) =
+            &mut guesses;
+        let (positions, candidates) = (by_name(self.schema().fields()), self.candidates());
+        for (name, stray) in strays.drain(..) {
+            let (before, takes_nulls) = match &self.inference {
+                Inference::Json(json) => (json.candidates(&name), false),
+                _ => (positions.get(&fold_name(&name)).and_then(|at| candidates[*at]), true),
+            };
+            if let Some(advice) = before.and_then(|before| stray.advice(&name, before, takes_nulls))
+            {
+                self.strays.entry(fold_name(&name)).or_insert(advice);
+            }
+        }
+        match (&mut self.inference, guesses) {
             (Inference::Csv(own), Either::Csv(guesses)) => own.learn(guesses),
             (Inference::Json(own), Either::Json(guesses)) => own.learn(guesses),
             _ => unreachable!("guesses come from these columns' own sampler"),
         }
     }
 
-    /// A notice for each column inferred as text that an option might give another type.
+    /// A notice for each renamed key, and for each column inferred as text that an option might
+    /// give another type.
     pub fn notices(&self) -> Vec<String> {
-        let advice = match &self.0 {
-            Inference::None(_) => Vec::new(),
-            Inference::Csv(csv) => csv.advice(),
-            Inference::Json(json) => json.advice(),
+        let mut notices = match &self.inference {
+            Inference::Json(json) => json.renamings(),
+            _ => Vec::new(),
         };
-        let columns = self.schema().fields().iter().zip(advice);
-        columns
-            .filter_map(|(it, advice)| {
-                Some(format!("the column {:?} is text; {}", it.name(), advice?))
-            })
-            .collect()
+        for (field, candidates) in self.schema().fields().iter().zip(self.candidates()) {
+            let Some(candidates) = candidates.filter(|it| it.best() == Guess::Text) else {
+                continue;
+            };
+            let advice =
+                candidates.advice().or_else(|| self.strays.get(&fold_name(field.name())).cloned());
+            notices.extend(advice.map(|it| format!("the column {:?} is text; {it}", field.name())));
+        }
+        notices
+    }
+
+    /// What the values of each column have allowed so far, if its type is inferred and not nested.
+    fn candidates(&self) -> Vec<Option<Candidates>> {
+        let fields = self.schema().fields().iter();
+        match &self.inference {
+            Inference::None(_) => fields.map(|_| None).collect(),
+            Inference::Csv(csv) => csv.candidates().collect(),
+            Inference::Json(json) => fields.map(|field| json.candidates(field.name())).collect(),
+        }
     }
 
     /// A parser for one input.
@@ -152,7 +190,7 @@ impl Columns {
         may_widen: bool,
         notices: &mut Vec<String>,
     ) -> Result<Parser> {
-        let inner = match (&self.0, kind) {
+        let inner = match (&self.inference, kind) {
             (Inference::Csv(own), TextKind::Csv(csv)) => {
                 Either::Csv(own.parser(csv, may_widen, notices)?)
             }
@@ -219,8 +257,8 @@ impl Parser {
 /// The columns of an input as a table would store them.
 pub fn stored_schema(input: &Schema) -> Result<SchemaRef, BadInput> {
     let fields = input.fields().iter().filter(|field| fold_name(field.name()) != ROW_ID);
-    let fields = fields.map(|field| match stored_type(field.data_type()) {
-        Ok(stored) => Ok(Field::new(field.name(), stored, field.is_nullable())),
+    let fields = fields.map(|field| match stored_type_of(field) {
+        Ok(stored) => Ok(stored_field(field.name(), stored, field.is_nullable())),
         Err(reason) => Err(BadInput::in_column(field.name(), reason)),
     });
     Ok(Schema::new(fields.collect::<Result<Vec<_>, _>>()?).into())

@@ -46,6 +46,12 @@ impl BadInput {
         BadInput { input: None, line: None, column, reason: reason.to_string() }
     }
 
+    /// A fault in a whole row that did not come as text.
+    #[doc(hidden)]
+    pub fn of_row(reason: String) -> BadInput {
+        BadInput { input: None, line: None, column: None, reason }
+    }
+
     pub(crate) fn in_input(input: &str, reason: impl ToString) -> BadInput {
         BadInput { line: None, ..BadInput::at(input, 0, None, reason) }
     }
@@ -74,7 +80,7 @@ pub fn bad_row(rows: &RecordBatch, row: usize, fault: &str) -> BadInput {
         values if values.is_empty() => format!("a row {fault}"),
         values => format!("the row with {values} {fault}"),
     };
-    BadInput { input: None, line: None, column: None, reason }
+    BadInput::of_row(reason)
 }
 
 impl fmt::Display for BadInput {

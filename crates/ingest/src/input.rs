@@ -16,6 +16,8 @@ use crate::{Error, Result};
 pub struct Input<'a> {
     name: String,
     origin: Origin<'a>,
+    /// The folder that it was found in, or the part of the pattern before its first wildcard.
+    root: Option<PathBuf>,
 }
 
 enum Origin<'a> {
@@ -25,15 +27,18 @@ enum Origin<'a> {
 
 impl<'a> Input<'a> {
     /// A file, which is opened when its turn comes. `.gz` and `.zst` are decompressed.
+    ///
+    /// A folder stands for the files in it, at any depth. A path that does not exist can be a
+    /// pattern, such as `logs/**/*.csv`.
     pub fn file(path: impl Into<PathBuf>) -> Input<'a> {
         let path = path.into();
-        Input { name: path.display().to_string(), origin: Origin::File(path) }
+        Input { name: path.display().to_string(), origin: Origin::File(path), root: None }
     }
 
     /// Any reader. Messages call it `name`. The extension of `name` gives the format and the
     /// compression, as a file's does.
     pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'a) -> Input<'a> {
-        Input { name: name.into(), origin: Origin::Stream(Box::new(reader)) }
+        Input { name: name.into(), origin: Origin::Stream(Box::new(reader)), root: None }
     }
 
     /// The input's name in messages.
@@ -61,7 +66,24 @@ impl<'a> Input<'a> {
 
     /// A second input with the same bytes, if it is a regular file and so can be read twice.
     pub fn try_clone(&self) -> Option<Input<'a>> {
-        self.size_bytes().and(self.path()).map(|path| Input::file(path).named(&self.name))
+        let origin = Origin::File(self.size_bytes().and(self.path())?.to_owned());
+        Some(Input { name: self.name.clone(), origin, root: self.root.clone() })
+    }
+
+    pub(crate) fn found_in(self, root: &Path) -> Input<'a> {
+        Input { root: Some(root.to_owned()), ..self }
+    }
+
+    pub(crate) fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
+    /// Opens the input as a file of its decompressed bytes, of which at most `limit` are copied.
+    pub(crate) fn open_file(self, consumed: &Counter, limit: u64) -> io::Result<File> {
+        match self.plain_file() {
+            Some((path, _)) => File::open(path),
+            None => seekable(self.open_bytes(consumed)?.take(limit)),
+        }
     }
 
     /// Its path and length, if it is a regular file that is not compressed.
@@ -154,6 +176,11 @@ pub(crate) struct Text<'a> {
 }
 
 impl Text<'_> {
+    /// An input whose `consumed` bytes have all been read.
+    pub(crate) fn spent(name: &str, consumed: Counter) -> Self {
+        Text { name: name.into(), reader: Box::new(io::empty()), legacy: None, consumed }
+    }
+
     /// The bytes taken from the source, before decompressing and decoding.
     pub(crate) fn consumed(&self) -> u64 {
         self.consumed.get()

@@ -14,6 +14,10 @@ pub enum Format {
     Parquet,
     /// Arrow IPC, as a file or as a stream.
     Arrow,
+    /// A JSON document that is an array of objects, or JSON Lines.
+    Json,
+    /// An Excel or OpenDocument workbook.
+    Workbook,
 }
 
 /// How to read an input. `tablehold::CopyOptions` says what each field means.
@@ -34,7 +38,13 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     pub date_format: Option<String>,
     pub decimal_comma: bool,
+    pub thousands: Option<char>,
+    pub skip_initial_space: bool,
     pub keep_blank_rows: bool,
+    pub json_path: Option<String>,
+    pub sheet: Option<String>,
+    pub hive_partitioning: Option<bool>,
+    pub source_column: Option<String>,
 }
 
 impl Default for ReadOptions {
@@ -52,7 +62,13 @@ impl Default for ReadOptions {
             encoding: None,
             date_format: None,
             decimal_comma: false,
+            thousands: None,
+            skip_initial_space: false,
             keep_blank_rows: false,
+            json_path: None,
+            sheet: None,
+            hive_partitioning: None,
+            source_column: None,
         }
     }
 }

@@ -38,7 +38,7 @@ impl ParquetFile {
         let (footer, mut notices) =
             (ParquetMetaDataReader::new().parse_and_finish(&file)?, Vec::new());
         let footer = Arc::new(with_row_count(footer, &mut notices)?);
-        let metadata = with_int96_in_micros(&file, &footer)?;
+        let metadata = with_int96_units(&file, &footer)?;
         notices.extend(lost_annotations(&metadata));
         notices.extend(unstored_indexes(footer.file_metadata()));
 
@@ -104,9 +104,9 @@ fn with_row_count(footer: ParquetMetaData, notices: &mut Vec<String>) -> Result<
     }
 }
 
-/// Metadata that reads `INT96` as microseconds. The default is nanoseconds, which overflow outside
-/// the years 1677 to 2262.
-fn with_int96_in_micros(file: &File, footer: &Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
+/// Metadata that reads `INT96` as microseconds, unless a column needs nanoseconds. Those are the
+/// default, and overflow outside the years 1677 to 2262.
+fn with_int96_units(file: &File, footer: &Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
     let metadata = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new())?;
     let leaves = metadata.parquet_schema().columns();
     if !leaves.iter().any(is_int96) {
@@ -114,11 +114,17 @@ fn with_int96_in_micros(file: &File, footer: &Arc<ParquetMetaData>) -> Result<Ar
     }
     // Spark's files are not checked, as Spark has only microseconds. Its most extreme timestamps
     // overflow when written and would fail the check, but reading undoes the overflow.
-    if !metadata.schema().metadata().contains_key("org.apache.spark.version") {
-        check_int96(file, footer)?;
+    let is_from_spark = metadata.schema().metadata().contains_key("org.apache.spark.version");
+    let mut units = Vec::new();
+    for (at, leaf) in leaves.iter().enumerate() {
+        units.push(match is_int96(leaf) {
+            true if is_from_spark => Some(TimeUnit::Microsecond),
+            true => Some(unit_of_int96(file, footer, at)?),
+            false => None,
+        });
     }
-    let (leaves, fields) = (&mut leaves.iter(), metadata.schema().fields().iter());
-    let schema = Schema::new(fields.map(|it| in_micros(it, leaves)).collect::<Vec<_>>());
+    let (leaves, fields) = (&mut units.into_iter(), metadata.schema().fields().iter());
+    let schema = Schema::new(fields.map(|it| with_units(it, leaves)).collect::<Vec<_>>());
     ArrowReaderMetadata::try_new(
         footer.clone(),
         ArrowReaderOptions::new().with_schema(schema.into()),
@@ -129,14 +135,11 @@ fn is_int96(leaf: &ColumnDescPtr) -> bool {
     leaf.physical_type() == Type::INT96
 }
 
-/// `field`, with each `INT96` leaf typed as microseconds. Consumes the field's leaves from the
-/// front of `leaves`.
-fn in_micros<'a>(
-    field: &FieldRef,
-    leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
-) -> FieldRef {
+/// `field`, with each `INT96` leaf in its unit. `leaves` has that unit, or `None`, for each leaf.
+/// This consumes the field's own from its front.
+fn with_units(field: &FieldRef, leaves: &mut impl Iterator<Item = Option<TimeUnit>>) -> FieldRef {
     use DataType::*;
-    let mut inner = |field| in_micros(field, leaves);
+    let mut inner = |field| with_units(field, leaves);
     let data_type = match field.data_type() {
         Struct(fields) => Struct(fields.iter().map(inner).collect()),
         List(item) => List(inner(item)),
@@ -145,64 +148,61 @@ fn in_micros<'a>(
         LargeListView(item) => LargeListView(inner(item)),
         FixedSizeList(item, length) => FixedSizeList(inner(item), *length),
         Map(entries, is_sorted) => Map(inner(entries), *is_sorted),
-        flat if !leaves.next().is_some_and(is_int96) => flat.clone(),
-        Timestamp(_, zone) => Timestamp(TimeUnit::Microsecond, zone.clone()),
-        Dictionary(_, values) if let Timestamp(_, zone) = &**values => {
-            Timestamp(TimeUnit::Microsecond, zone.clone())
-        }
-        flat => flat.clone(),
+        flat => match (flat, leaves.next().flatten()) {
+            (Timestamp(_, zone), Some(unit)) => Timestamp(unit, zone.clone()),
+            (Dictionary(_, values), Some(unit)) if let Timestamp(_, zone) = &**values => {
+                Timestamp(unit, zone.clone())
+            }
+            _ => flat.clone(),
+        },
     };
     Field::clone(field).with_data_type(data_type).into()
 }
 
-/// Reads every `INT96`, and fails on one that is finer than a microsecond or out of range.
-fn check_int96(file: &File, footer: &ParquetMetaData) -> Result<()> {
+/// Reads every value of an `INT96` leaf, and returns the unit that holds them all.
+fn unit_of_int96(file: &File, footer: &ParquetMetaData, leaf: usize) -> Result<TimeUnit> {
     let file = Arc::new(file.try_clone()?);
+    let (mut fits_micros, mut fits_nanos) = (true, true);
     for group in footer.row_groups() {
-        for chunk in group.columns().iter().filter(|it| is_int96(&it.column_descr_ptr())) {
-            let pages =
-                SerializedPageReader::new(file.clone(), chunk, group.num_rows() as usize, None)?;
-            let mut reader =
-                ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages));
-            loop {
-                let (mut levels, mut repeats, mut values) = (Vec::new(), Vec::new(), Vec::new());
-                let (levels, repeats) = (Some(&mut levels), Some(&mut repeats));
-                if reader.read_records(MAX_BATCH_ROWS, levels, repeats, &mut values)?.0 == 0 {
-                    break;
-                }
-                if let Some(fault) = values.iter().find_map(fault_in_micros) {
-                    return Err(refusal(format!(
-                        "the column {} holds {fault}",
-                        chunk.column_path()
-                    )));
-                }
+        let chunk = group.column(leaf);
+        let pages =
+            SerializedPageReader::new(file.clone(), chunk, group.num_rows() as usize, None)?;
+        let mut reader =
+            ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages));
+        loop {
+            let (mut levels, mut repeats, mut values) = (Vec::new(), Vec::new(), Vec::new());
+            let (levels, repeats) = (Some(&mut levels), Some(&mut repeats));
+            if reader.read_records(MAX_BATCH_ROWS, levels, repeats, &mut values)?.0 == 0 {
+                break;
+            }
+            for nanos in values.iter().filter_map(nanos_since_1970) {
+                fits_micros &= nanos % 1000 == 0 && i64::try_from(nanos / 1000).is_ok();
+                fits_nanos &= i64::try_from(nanos).is_ok();
+            }
+            if !fits_micros && !fits_nanos {
+                let column = chunk.column_path();
+                return Err(refusal(format!(
+                    "the column {column} holds a time that no timestamp reaches, or nanoseconds and a year outside 1677 to 2262"
+                )));
             }
         }
     }
-    Ok(())
+    Ok(if fits_micros { TimeUnit::Microsecond } else { TimeUnit::Nanosecond })
 }
 
-/// Why `value` cannot be stored as microseconds, if it cannot. An `INT96` is the nanoseconds of the
-/// day in 64 bits, and then the Julian day.
-fn fault_in_micros(value: &Int96) -> Option<&'static str> {
+/// An `INT96` is the nanoseconds of the day in 64 bits, and then the Julian day.
+fn nanos_since_1970(value: &Int96) -> Option<i128> {
     const JULIAN_DAY_OF_1970: i128 = 2_440_588;
     let &[low, high, day] = value.data() else { return None };
     let nanos = (u64::from(high) << 32 | u64::from(low)) as i64;
-    let micros =
-        (i128::from(day as i32) - JULIAN_DAY_OF_1970) * 86_400_000_000 + i128::from(nanos / 1000);
-    if nanos % 1000 != 0 {
-        Some("a time with nanoseconds, and times are kept to the microsecond")
-    } else {
-        i64::try_from(micros).is_err().then_some("a time that no timestamp reaches")
-    }
+    Some((i128::from(day as i32) - JULIAN_DAY_OF_1970) * 86_400_000_000_000 + i128::from(nanos))
 }
 
-/// A notice for each column whose logical type, such as UUID, Arrow reads as plain binary.
+/// A notice for each column whose logical type, such as BSON, Arrow reads as plain binary.
 fn lost_annotations(metadata: &ArrowReaderMetadata) -> Vec<String> {
     let leaves = metadata.parquet_schema();
     let notices = leaves.columns().iter().enumerate().filter_map(|(at, leaf)| {
         let meaning = match leaf.logical_type_ref()? {
-            LogicalType::Uuid => "UUID",
             LogicalType::Enum => "ENUM",
             LogicalType::Bson => "BSON",
             LogicalType::Geometry { .. } => "GEOMETRY",

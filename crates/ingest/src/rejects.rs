@@ -54,6 +54,13 @@ pub struct Heading {
     pub ending: Option<&'static str>,
 }
 
+impl Heading {
+    /// The heading of records that are lines of JSON.
+    pub fn of_json() -> Heading {
+        Heading { ending: Some("jsonl"), ..Heading::default() }
+    }
+}
+
 /// A kind of fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flaw {
@@ -116,6 +123,10 @@ impl Faults {
         self.of_rows.is_empty() && self.of_others.is_empty()
     }
 
+    pub(crate) fn into_first_reason(self) -> Option<String> {
+        self.of_rows.into_values().next().map(|fault| fault.reason)
+    }
+
     /// Records a fault in a row. Only the fault at the lowest offset in each row is kept.
     #[cold]
     pub(crate) fn in_row(&mut self, row: usize, fault: Fault) {
@@ -162,9 +173,10 @@ impl Faults {
             of_rows.chain(self.of_others.into_iter().map(|it| (false, it))).collect();
         all.sort_by_key(|(_, (_, record, _))| record.start);
 
-        let (mut others, mut line, mut counted) = (0, chunk.first_line, 0);
+        let (mut others, mut breaks, mut counted) = (0, 0, 0);
         let rejects = all.into_iter().map(|(is_row, (rows_before, record, mut fault))| {
-            line += count_lines(&chunk.bytes[counted..record.start]);
+            breaks += count_lines(&chunk.bytes[counted..record.start]);
+            let line = chunk.line_after(breaks);
             counted = record.start;
             let index = (rows_before + others) as u64;
             others += usize::from(!is_row);
@@ -174,12 +186,14 @@ impl Faults {
                 (fault.flaw, count_lines(&chunk.bytes[record.start..fault.offset]));
             let bytes = chunk.bytes[record.start..end].to_vec();
             // A stray quote can swallow good lines, and the user must learn which.
-            let last = line + count_lines(&chunk.bytes[record]);
+            let last = chunk.line_after(breaks + count_lines(&chunk.bytes[record]));
             if last > line && flaw == Flaw::Own {
                 fault.reason += &format!(" (the record is lines {line} to {last})");
+            } else if let Some(item) = chunk.item_after(breaks) {
+                fault.reason += &format!(" (the record is item {item})");
             }
             let (is_of_wrong_type, bad) =
-                (fault.is_of_wrong_type, fault.locate(input, line + lines_in));
+                (fault.is_of_wrong_type, fault.locate(input, chunk.line_after(breaks + lines_in)));
             Reject { index, line, bytes, bad, flaw, is_of_wrong_type }
         });
         (rows, Report { records, rejects: rejects.collect(), ..Report::default() })

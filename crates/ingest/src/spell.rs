@@ -69,7 +69,12 @@ pub fn number(name: &str, value: u64) -> String {
 
 /// An option with a word for its value. In Rust the value is written as `in_rust`.
 pub fn word(name: &str, value: &str, in_rust: &str) -> String {
-    spell(name, in_rust, &format!("{value:?}"), value)
+    let is_plain = value.chars().all(|it| it.is_alphanumeric() || "-_.,/".contains(it));
+    let quoted = format!("'{}'", value.replace('\'', r"'\''"));
+    match CHOSEN.get() {
+        Some(Spelling::Command) if value.starts_with('-') => format!("{}={quoted}", option(name)),
+        _ => spell(name, in_rust, &format!("{value:?}"), if is_plain { value } else { &quoted }),
+    }
 }
 
 fn spell(name: &str, in_rust: &str, in_python: &str, in_command: &str) -> String {

@@ -7,7 +7,7 @@ use arrow_cast::display::array_value_to_string;
 use arrow_schema::{Schema, SchemaRef};
 use tablehold_expr::{Scalar, parse_schema, type_name};
 
-use crate::{Columns, Flaw, Input, KnownColumns, ReadOptions, Result, Source};
+use crate::{Columns, Flaw, Input, KnownColumns, KnownTypes, ReadOptions, Result, Source};
 
 /// Prints the columns, then a line for each row, with strings in brackets. If `keeps_going`, a line
 /// for each reject follows. Otherwise the first reject is returned as the error.
@@ -18,9 +18,10 @@ pub(crate) fn read_in_chunks(
     chunk: usize,
     keeps_going: bool,
 ) -> Result<String> {
-    let known = schema
-        .cloned()
-        .map_or(KnownColumns::Types(Arc::new(Schema::empty())), KnownColumns::Exactly);
+    let known = schema.cloned().map_or(
+        KnownColumns::Types(KnownTypes::fixed(Arc::new(Schema::empty()))),
+        KnownColumns::Exactly,
+    );
     let source = Input::reader("f.csv", text).open(options, schema.map(|it| it.fields().len()))?;
     let Source::Text(mut reader) = source else { panic!("it is not text") };
     let columns = Columns::new(&known, &mut reader)?;

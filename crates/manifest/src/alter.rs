@@ -1,8 +1,9 @@
 //! Changing a table's columns and properties. Files refer to columns by ID, so none is rewritten.
 
 use arrow_schema::DataType;
+use tablehold_expr::{type_name, widening};
 
-use crate::{Column, ColumnId, Definition, Invalid, Properties};
+use crate::{Column, ColumnId, Definition, Invalid, PartitionField, Properties};
 
 impl Definition {
     /// Adds a column at the end. `data_type` must be a stored type. The column is null in existing
@@ -23,6 +24,54 @@ impl Definition {
         self.columns[position].name = new.to_owned();
         self.naming = self.naming.wrapping_add(1);
         Ok(())
+    }
+
+    /// Gives a column a [wider](widening) stored type. The caller checks the rows.
+    pub fn widen_column(&mut self, name: &str, data_type: DataType) -> Result<(), Invalid> {
+        let column = self.column(name)?;
+        if column.data_type == data_type {
+            return Ok(());
+        }
+        if let Some(reason) = self.obstacle_to_widening(column, &data_type) {
+            let (from, to) = (type_name(&column.data_type), type_name(&data_type));
+            return Err(Invalid(format!("cannot widen {name:?} from {from} to {to}: {reason}")));
+        }
+        let (id, position) = (column.id, self.position(column.id));
+        self.columns[position].data_type = data_type;
+        if !self.properties.widened.contains(&id) {
+            self.properties.widened.push(id);
+        }
+        self.naming = self.naming.wrapping_add(1);
+        Ok(())
+    }
+
+    /// A row never changes its place, so its partition's values and its shard's hash must not
+    /// change.
+    fn obstacle_to_widening(&self, column: &Column, to: &DataType) -> Option<&'static str> {
+        let keeps_scalars = match (&column.data_type, to) {
+            (DataType::Decimal128(_, scale), DataType::Decimal128(_, same)) => scale == same,
+            (from, to) => from.is_integer() && to.is_integer(),
+        };
+        if widening(&column.data_type, to).is_none() {
+            Some("that type is not a wider one")
+        } else if self.sharding.key().contains(&column.id) {
+            Some("the table is sharded by it")
+        } else if self.partition_by.contains(&PartitionField::Value(column.id)) && !keeps_scalars {
+            Some("the table is partitioned by it")
+        } else {
+            None
+        }
+    }
+
+    /// The columns that have another type in `old`, an earlier definition, each as it was there.
+    pub fn widened_since<'a>(
+        &'a self,
+        old: &'a Definition,
+    ) -> impl Iterator<Item = (&'a Column, &'a Column)> {
+        self.properties.widened.iter().filter_map(move |id| {
+            let find = |table: &'a Definition| table.columns.iter().find(|it| it.id == *id);
+            find(old).zip(find(self)).filter(|(old, new)| old.data_type != new.data_type)
+        })
     }
 
     /// Removes a column that no layout or property uses. Its ID is never given again.
@@ -76,7 +125,13 @@ impl Definition {
     /// Whether the methods above could have turned `old` into this definition.
     pub(crate) fn descends_from(&self, old: &Definition) -> bool {
         let continues = |new: &Column| match old.columns.iter().find(|it| it.id == new.id) {
-            Some(old) => old.data_type == new.data_type && (old.nullable || !new.nullable),
+            Some(old) => {
+                let is_widened = || {
+                    self.properties.widened.contains(&new.id)
+                        && self.obstacle_to_widening(old, &new.data_type).is_none()
+                };
+                (old.data_type == new.data_type || is_widened()) && (old.nullable || !new.nullable)
+            }
             None => new.id >= old.next_column_id,
         };
         (&self.name, &self.partition_by, &self.sharding)

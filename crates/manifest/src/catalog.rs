@@ -98,6 +98,7 @@ impl Catalog {
                 self.drop_tombstones(name, |_| true);
                 Ok(())
             }
+            Change::Rename(new) => self.rename(name, new),
             Change::Alter(definition) => {
                 definition.validate()?;
                 let is_dropped =
@@ -245,6 +246,27 @@ impl Catalog {
         table.marks = Marks { born, defined, created: now, changed: now, purged: now, next_row_id };
         table.loads = old.map(|old| old.loads).unwrap_or_default();
         self.tables.insert_mut(name.to_owned(), table);
+        Ok(())
+    }
+
+    fn rename(&mut self, name: &str, new: &str) -> Result<(), Invalid> {
+        Definition::validate_name(new)?;
+        let table =
+            self.table(name).filter(|_| owner_of(name).is_none()).ok_or_else(|| unknown(name))?;
+        let old = Vec::from_iter(iter::once(table).chain(self.tombstones_of(name)).cloned());
+        for table in &old {
+            self.take(&fold_name(&table.definition.name));
+            // An earlier version can still be restored under the old name.
+            self.dropped_ids = self.dropped_ids.max(table.next_row_id());
+        }
+        for mut table in old.iter().map(|table| table.renamed(new)) {
+            // Two tables of one commit have the same marks, and must not pass for each other.
+            let (name, now) = (fold_name(&table.definition.name), self.version);
+            table.marks = Marks { born: now, defined: now, created: now, ..table.marks };
+            Invalid::unless(!self.tables.contains_key(&name), "a table's new name is taken")?;
+            self.inline_bytes += table.inline_bytes();
+            self.tables.insert_mut(name, table);
+        }
         Ok(())
     }
 

@@ -49,6 +49,9 @@ pub enum Change {
     Restore(Box<Restoration>),
     /// Adds a piece whose rows already have IDs.
     Insert(Place, Piece),
+    /// Gives the table a name that no other has. It keeps its rows and their IDs, its load IDs and
+    /// its tombstones. To a transaction, the old table was dropped and the new one created.
+    Rename(Arc<str>),
 }
 
 /// What a restored table takes from the earlier version.
@@ -88,6 +91,12 @@ impl Change {
 }
 
 impl Commit {
+    /// The old name and the new, if it renames a table. A rename comes last, in an entry of its own.
+    pub fn rename(&self) -> Option<(&str, &str)> {
+        let TableChanges { table, changes } = self.tables.last()?;
+        if let [Change::Rename(new)] = &changes[..] { Some((table, new)) } else { None }
+    }
+
     /// The data files that the commit adds to its tables.
     pub fn files(&self) -> impl Iterator<Item = &DataFile> {
         let contents = self.tables.iter().flat_map(|table| &table.changes).flat_map(|change| {

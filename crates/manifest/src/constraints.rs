@@ -29,10 +29,12 @@ impl Definition {
     }
 
     /// Whether rows that were checked for the definition `other` meet this one's constraints too.
+    /// A column's type is one.
     pub fn has_constraints_of(&self, other: &Definition) -> bool {
         std::ptr::eq(self, other)
             || self.properties.primary_key == other.properties.primary_key
                 && !self.forbids_nulls_of(other)
+                && self.widened_since(other).next().is_none()
     }
 
     /// Whether some column is not null here, and is nullable or absent in `other`.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::{Properties, ShardId, owner_of};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use tablehold_expr::{
-    MAX_COLUMNS, Period, ROW_ID, Scalar, fold_name, list_names, stored_type, type_name,
+    MAX_COLUMNS, Period, ROW_ID, Scalar, fold_name, has_nanoseconds, list_names, stored_field,
+    stored_type_of, type_name,
 };
 
 use crate::{ColumnId, Invalid};
@@ -33,9 +34,9 @@ pub struct Definition {
     pub public_row_id: bool,
     /// The next column ID to assign. It is above the ID of every column that the table has had.
     pub next_column_id: ColumnId,
-    /// How many times a column has been renamed or dropped, or a property changed. A file that was
-    /// written at another count is outdated: it has old column names, or another order or page
-    /// size.
+    /// How many times a name, a type or a property has changed, or a column has been dropped. A file
+    /// that was written at another count is outdated: it has old column names or types, or another
+    /// folder, order or page size.
     pub naming: u32,
     /// The primary key and the sort order.
     pub properties: Properties,
@@ -83,7 +84,7 @@ impl Column {
 
     /// The column as Arrow describes it.
     pub fn field(&self) -> Field {
-        Field::new(&self.name, self.data_type.clone(), self.nullable)
+        stored_field(&self.name, self.data_type.clone(), self.nullable)
     }
 }
 
@@ -253,12 +254,16 @@ impl Definition {
         self.validate_key("shard", &key, |_, data_type| {
             !data_type.is_nested()
                 && !data_type.is_unsigned_integer()
-                && !matches!(data_type, DataType::Time64(_))
+                && !matches!(
+                    data_type,
+                    DataType::Time64(_) | DataType::Duration(_) | DataType::FixedSizeBinary(_)
+                )
+                && !has_nanoseconds(data_type)
         })
     }
 
     fn validate_properties(&self) -> Result<(), Invalid> {
-        let Properties { primary_key, sort_by } = &self.properties;
+        let Properties { primary_key, sort_by, .. } = &self.properties;
         for (verb, columns) in [("key the table", primary_key), ("sort", sort_by)] {
             let fields: Vec<_> = columns.iter().copied().map(PartitionField::Value).collect();
             self.validate_key(verb, &fields, |_, data_type| !data_type.is_nested())?;
@@ -273,7 +278,7 @@ impl Definition {
             return Err(Invalid(format!("{count} columns are past the limit of {MAX_COLUMNS}")));
         }
         let (mut names, mut ids) = (HashSet::new(), HashSet::from([ColumnId::ROW_ID]));
-        for Column { id, name, data_type, .. } in &self.columns {
+        for column @ Column { id, name, data_type, .. } in &self.columns {
             let folded = fold_name(name);
             Invalid::unless(!name.is_empty(), "a column's name cannot be empty")?;
             Invalid::unless(folded != ROW_ID, "the column name _row_id is reserved")?;
@@ -284,7 +289,8 @@ impl Definition {
                 ids.insert(*id) && *id < self.next_column_id,
                 "a column's ID is taken",
             )?;
-            let is_stored = stored_type(data_type).is_ok_and(|stored| stored == *data_type);
+            let is_stored =
+                stored_type_of(&column.field()).is_ok_and(|stored| stored == *data_type);
             Invalid::unless(is_stored, "a column's type is not a stored one")?;
         }
         Ok(())

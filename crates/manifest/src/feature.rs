@@ -1,5 +1,8 @@
 //! The features that a database gains beyond format 1.
 
+use arrow_schema::DataType;
+use tablehold_expr::{UUID, has_nanoseconds, has_type};
+
 use crate::{Catalog, Change, Commit, Definition, TableChanges};
 
 /// An addition to format 1. A database gains it when it is first used, and a release that does not
@@ -10,25 +13,56 @@ pub enum Feature {
     PrimaryKeys,
     /// A table's `sort_by`.
     SortOrder,
+    /// The types `duration` and `duration_ns`.
+    Durations,
+    /// The types whose names end in `_ns`.
+    Nanoseconds,
+    /// The type `uuid`.
+    Uuids,
+    /// Files whose columns have narrower types than their table's.
+    WidenedColumns,
+    /// The change that renames a table.
+    RenamedTables,
 }
 
 impl Feature {
     /// Every feature that this release knows.
-    pub const ALL: [Feature; 2] = [Feature::PrimaryKeys, Feature::SortOrder];
+    pub const ALL: [Feature; 7] = [
+        Feature::PrimaryKeys,
+        Feature::SortOrder,
+        Feature::Durations,
+        Feature::Nanoseconds,
+        Feature::Uuids,
+        Feature::WidenedColumns,
+        Feature::RenamedTables,
+    ];
 
     /// Its name in the format file.
     pub fn name(self) -> &'static str {
         match self {
             Feature::PrimaryKeys => "primary-keys",
             Feature::SortOrder => "sort-order",
+            Feature::Durations => "durations",
+            Feature::Nanoseconds => "nanoseconds",
+            Feature::Uuids => "uuids",
+            Feature::WidenedColumns => "widened-columns",
+            Feature::RenamedTables => "renamed-tables",
         }
     }
 
     /// Whether a record of this definition needs the feature.
     pub fn is_used_by(self, table: &Definition) -> bool {
+        let has = |test: fn(&DataType) -> bool| {
+            table.columns.iter().any(|it| has_type(&it.data_type, &test))
+        };
         match self {
             Feature::PrimaryKeys => table.has_key(),
             Feature::SortOrder => !table.properties.sort_by.is_empty(),
+            Feature::Durations => has(|it| matches!(it, DataType::Duration(_))),
+            Feature::Nanoseconds => has(has_nanoseconds),
+            Feature::Uuids => has(|it| *it == UUID),
+            Feature::WidenedColumns => !table.properties.widened.is_empty(),
+            Feature::RenamedTables => false,
         }
     }
 
@@ -40,6 +74,7 @@ impl Feature {
                 Change::Alter(new) if self == Feature::PrimaryKeys && !new.has_key() => {
                     before.table(table).is_some_and(|old| new.forbids_nulls_of(old.definition()))
                 }
+                Change::Rename(_) => self == Feature::RenamedTables,
                 _ => change.definition().is_some_and(|it| self.is_used_by(it)),
             })
         })

@@ -92,6 +92,7 @@ impl KeyList {
             array => array.values()[row..=row].to_byte_slice(),
             DataType::Boolean => if array.as_boolean().value(row) { &[1] } else { &[0] },
             DataType::Utf8 => array.as_string::<i32>().value(row).as_bytes(),
+            DataType::FixedSizeBinary(_) => array.as_fixed_size_binary().value(row),
             _ => array.as_binary::<i32>().value(row)
         );
         self.put(data_type, array.is_valid(row).then_some(value));

@@ -9,4 +9,6 @@ pub struct Properties {
     pub primary_key: Vec<ColumnId>,
     /// The columns by which the rows of each new file are sorted, nulls last.
     pub sort_by: Vec<ColumnId>,
+    /// The columns that have had a narrower type, which older files may still have.
+    pub widened: Vec<ColumnId>,
 }

@@ -66,8 +66,8 @@ impl Table {
         self.marks.born
     }
 
-    /// The version that created or last overwrote the table. A restore brings back the old value.
-    /// In two tables with the same `defined`, a column ID means the same column.
+    /// The version that created, or last overwrote or renamed the table. A restore brings back the
+    /// old value. In two tables with the same `defined`, a column ID means the same column.
     pub fn defined(&self) -> Version {
         self.marks.defined
     }
@@ -257,6 +257,11 @@ impl Table {
         changes
     }
 
+    /// The same rows, for a table that is now called `name`, or for its tombstones.
+    pub fn renamed(&self, name: &str) -> Table {
+        Table { definition: self.definition.renamed(name).into(), ..self.clone() }
+    }
+
     /// The same rows under another definition, which must be valid. It must be the result of
     /// changing the columns or the properties of the current one.
     pub fn altered(&self, definition: &Arc<Definition>) -> Result<Table, Invalid> {
@@ -269,7 +274,9 @@ impl Table {
         Invalid::unless(definition.descends_from(&old), "a table's columns cannot change so")?;
         // The map must not be rebuilt while only some buckets have the new columns.
         self.inline_keys = InlineKeys::default();
-        if !old.columns.iter().map(|it| it.id).eq(definition.columns.iter().map(|it| it.id)) {
+        let has_same_ids =
+            old.columns.iter().map(|it| it.id).eq(definition.columns.iter().map(|it| it.id));
+        if !has_same_ids || definition.widened_since(&old).next().is_some() {
             for (place, _) in self.buckets.clone().iter().filter(|(_, it)| it.inline_bytes() > 0) {
                 self.edit(place, |bucket| bucket.repack(&old.columns, &definition.columns))?;
             }

@@ -5,7 +5,7 @@
 //! that no user can name it, and that it is dropped when its owner is dropped or replaced.
 
 use crate::hidden::SEPARATOR;
-use crate::{Column, Definition, Properties, Sharding};
+use crate::{Column, Definition, Properties, Sharding, owner_of};
 
 impl Definition {
     /// The table of tombstones for merges on `key` by `sequence`. It has those columns, under the
@@ -27,8 +27,20 @@ impl Definition {
             naming: 0,
             properties: Properties {
                 primary_key: key.iter().map(|column| column.id).collect(),
-                sort_by: Vec::new(),
+                ..Properties::default()
             },
+        }
+    }
+
+    /// The same definition for a table that is now called `name`, or for its tombstones. Its files
+    /// are then outdated, as they are in the old name's folder.
+    pub fn renamed(&self, name: &str) -> Definition {
+        let suffix = owner_of(&self.name).map_or("", |owner| &self.name[owner.len()..]);
+        let name = format!("{name}{suffix}");
+        Definition {
+            naming: self.naming.wrapping_add((name != self.name).into()),
+            name,
+            ..self.clone()
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A database, or a transaction on it.
 
 use tablehold::arrow::schema::SchemaRef;
-use tablehold::{Database, Transaction, WriteResult, Writer, lit};
+use tablehold::{Database, Preview, Transaction, WriteResult, Writer, lit, type_name};
 
 pub(crate) struct Door {
     pub(crate) db: Database,
@@ -10,6 +10,9 @@ pub(crate) struct Door {
 
 /// The fields of `tablehold.WriteResult`.
 pub(crate) type Written = (u64, u64, u64, u64, bool, Vec<String>, u64);
+
+/// The fields of `tablehold.Preview`. A column is its name, its type and whether it is nullable.
+pub(crate) type Previewed = (Vec<(String, String, bool)>, u64, u64, bool, Vec<String>);
 
 /// Calls the method that a database and a transaction both have.
 macro_rules! either {
@@ -33,6 +36,16 @@ pub(crate) fn written(result: WriteResult) -> Written {
         notices.iter().map(ToString::to_string).collect(),
         updated,
     )
+}
+
+pub(crate) fn previewed(
+    Preview { schema, rows, rejected, skipped, notices, .. }: Preview,
+) -> Previewed {
+    let columns = schema
+        .fields()
+        .iter()
+        .map(|it| (it.name().clone(), type_name(it.data_type()), it.is_nullable()));
+    (columns.collect(), rows, rejected, skipped, notices.iter().map(ToString::to_string).collect())
 }
 
 impl Door {

@@ -41,6 +41,10 @@ impl<'py> Keyword<'_, 'py> {
             }
             OptionKind::Schema => OptionValue::Schema(self.schema()?),
             OptionKind::Condition => return Err(self.refuse("give SQL, as text")),
+            // A sheet can be given by its number.
+            OptionKind::Text if self.0 == "sheet" => {
+                OptionValue::Text(self.number::<u64>()?.to_string())
+            }
             OptionKind::Text => return Err(self.refuse("give text")),
         })
     }

@@ -6,7 +6,7 @@
 //! | `call`, `errors` | Running the engine without the GIL, Ctrl-C, and exceptions |
 //! | `door`, `session`, `copy`, `read`, `keyed`, `batches`, `maintenance`, `job` | The engine's calls |
 //! | `keyword`, `options` | Keyword arguments, and the library's options |
-//! | `source`, `values`, `scalar` | Python's data to Arrow and bytes, and back |
+//! | `source`, `values`, `scalar`, `numpy` | Python's data to Arrow and bytes, and back |
 
 mod batches;
 mod call;
@@ -18,6 +18,7 @@ mod job;
 mod keyed;
 mod keyword;
 mod maintenance;
+mod numpy;
 mod options;
 mod read;
 mod scalar;
@@ -48,6 +49,8 @@ mod _native {
     use crate::options::{parse_schema, write_keys};
     #[pymodule_export]
     use crate::read::{Scan, Snapshot, Table};
+    #[pymodule_export]
+    use crate::scalar::scalar_text;
     #[pymodule_export]
     use crate::session::Session;
 

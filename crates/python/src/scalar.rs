@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
-use pyo3::exceptions::{PyException, PyOverflowError};
+use pyo3::exceptions::{PyException, PyImportError, PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::*;
@@ -11,6 +11,8 @@ use pyo3::{IntoPyObjectExt, intern};
 use tablehold::Scalar;
 use tablehold::arrow::array::types::*;
 use tablehold::arrow::array::*;
+
+use crate::numpy::{self, timestamp_of_nanos};
 
 /// The error says why the value cannot be stored as it is.
 type Exact<T> = Result<T, String>;
@@ -25,6 +27,11 @@ fn decimal_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     DECIMAL.import(py, "decimal", "Decimal")
 }
 
+fn uuid_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static UUID: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    UUID.import(py, "uuid", "UUID")
+}
+
 /// Converts a Python value. The inner error says why it cannot be stored. The outer error is only
 /// for exceptions that stop the program, such as Ctrl-C.
 pub(crate) fn to_scalar(value: &Bound<'_, PyAny>) -> PyResult<Exact<Scalar>> {
@@ -34,6 +41,13 @@ pub(crate) fn to_scalar(value: &Bound<'_, PyAny>) -> PyResult<Exact<Scalar>> {
         Err(stop) if !stop.is_instance_of::<PyException>(value.py()) => return Err(stop),
         Err(error) => Err(format!("the value {value:?} cannot be stored: {error}")),
     })
+}
+
+/// A value as the text that a load reads back. `None` for a null.
+#[pyfunction]
+pub(crate) fn scalar_text(value: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+    let scalar = to_scalar(value)?.map_err(PyTypeError::new_err)?;
+    Ok((scalar != Scalar::Null).then(|| scalar.to_string()))
 }
 
 fn try_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
@@ -61,19 +75,33 @@ fn try_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
         return Ok(since_midnight.num_microseconds().map(Scalar::Time));
     } else if value.is_instance(decimal_class(py)?)? {
         return Ok(decimal(&value.call_method1("__format__", ("f",))?.extract::<String>()?));
-    } else if value.get_type().name()? == "NAType" {
-        // pandas' null.
+    } else if value.is_instance_of::<PyDelta>() {
+        // pandas' subclass has nanoseconds too.
+        let [days, seconds, micros, nanos] =
+            ["days", "seconds", "microseconds", "nanoseconds"].map(|it| whole_part(value, it));
+        Scalar::Duration(((days? * 86_400 + seconds?) * 1_000_000 + micros?) * 1000 + nanos?)
+    } else if value.is_instance(uuid_class(py)?)? {
+        Scalar::Uuid(value.getattr(intern!(py, "int"))?.extract::<u128>()?.to_be_bytes())
+    } else if matches!(value.get_type().name()?.to_str()?, "NAType" | "MaskedConstant") {
+        // The nulls of pandas, and of NumPy's masked arrays.
         Scalar::Null
     } else {
-        // NumPy's numbers. Its times are left out: the finest turn into plain integers.
         let kind = value.getattr("dtype").and_then(|it| it.getattr("kind")?.extract::<char>());
-        let is_number =
-            kind.is_ok_and(|kind| "biuf".contains(kind)) && !value.hasattr("__len__")?;
-        let item = is_number.then(|| value.call_method0("item")).transpose()?;
-        return item
-            .filter(|it| !it.get_type().is(value.get_type()))
-            .map_or(Ok(None), |it| try_scalar(&it));
+        return match kind {
+            _ if value.getattr_opt("ndim")?.map_or(Ok(true), |it| it.is_truthy())? => Ok(None),
+            Ok(kind @ ('m' | 'M')) => numpy::time(value, kind == 'm'),
+            Ok('b' | 'i' | 'u' | 'f') => {
+                let item = value.call_method0("item")?;
+                if item.get_type().is(value.get_type()) { Ok(None) } else { try_scalar(&item) }
+            }
+            _ => Ok(None),
+        };
     }))
+}
+
+/// An attribute that is a whole number, or 0 if the value has none of that name.
+fn whole_part(value: &Bound<'_, PyAny>, name: &str) -> PyResult<i128> {
+    value.getattr_opt(name)?.map_or(Ok(0), |it| it.extract::<i64>().map(i128::from))
 }
 
 /// Parses a decimal. It keeps the fraction's trailing zeros, unless that would pass 38 digits.
@@ -90,16 +118,17 @@ fn timestamp(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
     // pandas has subclasses: a null that equals nothing, and a time with nanoseconds.
     if value.ne(value)? {
         return Ok(Some(Scalar::Null));
-    } else if value
-        .getattr_opt(intern!(py, "nanosecond"))?
-        .map_or(Ok(false), |it| it.is_truthy())?
-    {
-        return Ok(None);
     }
-    Ok(Some(match value.getattr(intern!(py, "tzinfo"))?.is_none() {
-        true => value.extract::<NaiveDateTime>()?.into(),
-        false => value.call_method1("astimezone", (Utc,))?.extract::<DateTime<Utc>>()?.into(),
-    }))
+    let has_zone = !value.getattr(intern!(py, "tzinfo"))?.is_none();
+    let micros = match has_zone {
+        false => value.extract::<NaiveDateTime>()?.and_utc().timestamp_micros(),
+        true => {
+            value.call_method1("astimezone", (Utc,))?.extract::<DateTime<Utc>>()?.timestamp_micros()
+        }
+    };
+    let nanos =
+        value.getattr_opt(intern!(py, "nanosecond"))?.map_or(Ok(0), |it| it.extract::<i64>())?;
+    Ok(timestamp_of_nanos(i128::from(micros) * 1000 + i128::from(nanos), has_zone))
 }
 
 /// An array in the plainest type that holds all the values.
@@ -135,6 +164,46 @@ pub(crate) fn to_array(values: &[Scalar]) -> Exact<ArrayRef> {
         Some(Scalar::Binary(_)) => Arc::new(array!(BinaryArray, Scalar::Binary(it) => it)),
         Some(Scalar::Date(_)) => Arc::new(array!(Date32Array, Scalar::Date(it) => *it)),
         Some(Scalar::Time(_)) => Arc::new(array!(Time64MicrosecondArray, Scalar::Time(it) => *it)),
+        Some(Scalar::Timestamp(_) | Scalar::TimestampNs(_))
+            if any(|it| matches!(it, Scalar::TimestampNs(_))) =>
+        {
+            Arc::new(array!(
+                TimestampNanosecondArray,
+                Scalar::TimestampNs(it) => *it,
+                Scalar::Timestamp(it) if it.checked_mul(1000).is_some() => it * 1000
+            ))
+        }
+        Some(Scalar::TimestampTz(_) | Scalar::TimestampTzNs(_))
+            if any(|it| matches!(it, Scalar::TimestampTzNs(_))) =>
+        {
+            Arc::new(
+                array!(
+                    TimestampNanosecondArray,
+                    Scalar::TimestampTzNs(it) => *it,
+                    Scalar::TimestampTz(it) if it.checked_mul(1000).is_some() => it * 1000
+                )
+                .with_timezone("UTC"),
+            )
+        }
+        Some(Scalar::Duration(_))
+            if any(|it| matches!(it, Scalar::Duration(nanos) if nanos % 1000 != 0)) =>
+        {
+            Arc::new(array!(
+                DurationNanosecondArray,
+                Scalar::Duration(it) if i64::try_from(*it).is_ok() => *it as i64
+            ))
+        }
+        Some(Scalar::Duration(_)) => Arc::new(array!(
+            DurationMicrosecondArray,
+            Scalar::Duration(it) if i64::try_from(it / 1000).is_ok() => (it / 1000) as i64
+        )),
+        Some(Scalar::Uuid(_)) => {
+            let uuids = array!(Vec<_>, Scalar::Uuid(it) => it).into_iter();
+            Arc::new(
+                FixedSizeBinaryArray::try_from_sparse_iter_with_size(uuids, 16)
+                    .map_err(|it| it.to_string())?,
+            )
+        }
         Some(Scalar::Timestamp(_)) => {
             Arc::new(array!(TimestampMicrosecondArray, Scalar::Timestamp(it) => *it))
         }
@@ -212,6 +281,36 @@ pub(crate) fn from_scalar<'py>(py: Python<'py>, value: &Scalar) -> PyResult<Boun
         Scalar::Time(it) => (NaiveTime::MIN + TimeDelta::microseconds(*it)).into_bound_py_any(py),
         Scalar::Timestamp(it) => instant(*it)?.naive_utc().into_bound_py_any(py),
         Scalar::TimestampTz(it) => instant(*it)?.into_bound_py_any(py),
+        Scalar::TimestampNs(it) | Scalar::TimestampTzNs(it) => {
+            let has_zone = matches!(value, Scalar::TimestampTzNs(_));
+            match timestamp_of_nanos((*it).into(), has_zone).filter(|_| it % 1000 == 0) {
+                Some(coarse) => from_scalar(py, &coarse),
+                None if has_zone => {
+                    from_pandas(py, "Timestamp", value, *it)?.call_method1("tz_localize", ("UTC",))
+                }
+                None => from_pandas(py, "Timestamp", value, *it),
+            }
+        }
+        Scalar::Duration(it) if it % 1000 == 0 => {
+            TimeDelta::microseconds((it / 1000) as i64).into_bound_py_any(py)
+        }
+        Scalar::Duration(it) => from_pandas(py, "Timedelta", value, *it as i64),
+        Scalar::Uuid(it) => uuid_class(py)?.call1((py.None(), PyBytes::new(py, it))),
         other => other.to_string().into_bound_py_any(py),
     }
+}
+
+/// Python's own classes stop at microseconds.
+fn from_pandas<'py>(
+    py: Python<'py>,
+    class: &str,
+    value: &Scalar,
+    nanos: i64,
+) -> PyResult<Bound<'py, PyAny>> {
+    let needs_pandas = |_| {
+        PyImportError::new_err(format!(
+            "{value} has nanoseconds, which Python holds only with pandas; install it, or read the rows as Arrow"
+        ))
+    };
+    py.import("pandas").map_err(needs_pandas)?.call_method1(class, (nanos,))
 }

@@ -13,7 +13,7 @@ use tablehold::{Database, Error, Expr, Isolation, SaveMode, Transaction, Version
 
 use crate::call::{call, open_options};
 use crate::copy::CopyStream;
-use crate::door::{Door, Written, either, written};
+use crate::door::{Door, Previewed, Written, either, previewed, written};
 use crate::errors::invalid;
 use crate::flat::{flat_batch, flatten};
 use crate::keyed::{Found, to_dict, to_key, to_keys};
@@ -209,6 +209,18 @@ impl Session {
         call(py, || request.writer.load(files, request.copy).map(written))
     }
 
+    fn preview(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        files: Vec<File>,
+        keywords: &Bound<'_, PyDict>,
+    ) -> PyResult<Previewed> {
+        let door = self.door(py)?;
+        let request = load_request(door.write(table), keywords)?;
+        call(py, || request.writer.preview(files, request.copy).map(previewed))
+    }
+
     fn copy_stream(
         &self,
         py: Python<'_>,
@@ -286,26 +298,25 @@ impl Session {
         table: &str,
         drop: &Bound<'_, PyAny>,
         rename: Vec<(String, String)>,
-        add: Option<&Bound<'_, PyAny>>,
-        properties: [Option<Bound<'_, PyAny>>; 2],
+        others: [Option<Bound<'_, PyAny>>; 5],
     ) -> PyResult<Written> {
         let door = self.door(py)?;
         let mut alter = either!(door, alter(table));
         alter =
             Keyword("drop", drop).names()?.into_iter().fold(alter, |it, name| it.drop_column(name));
         alter = rename.into_iter().fold(alter, |it, (old, new)| it.rename_column(old, new));
-        let added = add.map(|it| Keyword("add", it).schema()).transpose()?;
-        for field in added.iter().flat_map(|schema| schema.fields()) {
-            if !field.is_nullable() {
-                let name = field.name();
-                return Err(invalid(
-                    py,
-                    format!("{name:?} cannot be not null: a new column starts out null"),
-                ));
-            }
-            alter = alter.add_column(field.name(), field.data_type().clone());
+        let [add, widen, primary_key, sort_by, rename_table] = others;
+        if let Some(columns) = add {
+            alter = alter.add_columns(&*Keyword("add", &columns).schema()?);
         }
-        let [primary_key, sort_by] = properties;
+        if let Some(columns) = widen {
+            for field in Keyword("widen", &columns).schema()?.fields() {
+                alter = alter.widen_column(field.name(), field.data_type().clone());
+            }
+        }
+        if let Some(name) = rename_table {
+            alter = alter.rename_table(Keyword("rename_table", &name).text()?);
+        }
         if let Some(columns) = primary_key {
             alter = alter.primary_key(Keyword("primary_key", &columns).names()?);
         }

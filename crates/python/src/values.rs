@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::{
     Array, ArrayRef, BooleanArray, ListArray, MapArray, RecordBatch, StructArray,
 };
 use tablehold::arrow::buffer::{NullBuffer, OffsetBuffer};
 use tablehold::arrow::schema::{DataType, Field, Fields, SchemaRef};
-use tablehold::front_end::{InputMark, omission_mark};
+use tablehold::front_end::{InputMark, omission_mark, stored_field};
 use tablehold::{BadInput, Row, Scalar};
 
 use crate::errors::{invalid, raise};
+use crate::numpy;
 use crate::scalar::{from_scalar, to_array, to_scalar};
 
 /// The deepest that a column's type can nest. This also stops a list that contains itself.
@@ -95,6 +96,10 @@ impl<'py> Column<'_, 'py> {
     }
 
     fn lists(self, lists: Values<'py>, target: Option<DataType>) -> PyResult<ArrayRef> {
+        if let Some((offsets, items)) = numpy::flat_numbers(&lists)? {
+            let item = field_of("item", &items);
+            return Ok(Arc::new(ListArray::new(item.into(), offsets, items, nulls(&lists))));
+        }
         let (offsets, items) =
             self.flatten(&lists, |list| Ok(is_list(list).then(|| list.clone())))?;
         let items = self.array(items, &|| match &target {
@@ -191,12 +196,20 @@ impl<'py> Column<'_, 'py> {
 
 /// Python has one type for floats, so a `float64` here does not say that all its digits are meant.
 pub(crate) fn field_of(name: &str, values: &ArrayRef) -> Field {
-    let field = Field::new(name, values.data_type().clone(), true);
+    let field = stored_field(name, values.data_type().clone(), true);
     if values.data_type().is_floating() { InputMark::Untyped.put_on(field) } else { field }
 }
 
 pub(crate) fn is_list(value: &Bound<'_, PyAny>) -> bool {
-    value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()
+    let is_plain = || {
+        value.is_none()
+            || value.is_instance_of::<PyString>()
+            || value.is_instance_of::<PyInt>()
+            || value.is_instance_of::<PyFloat>()
+    };
+    value.is_instance_of::<PyList>()
+        || value.is_instance_of::<PyTuple>()
+        || !is_plain() && numpy::is_array(value)
 }
 
 fn nulls(values: &Values) -> Option<NullBuffer> {

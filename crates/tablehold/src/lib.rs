@@ -65,14 +65,15 @@ pub use crate::maintenance::{
 pub use crate::query::{FileInfo, PartitionInfo, Pruning, TableInfo};
 pub use crate::statement::{
     Alter, Batches, Changes, CopyOptions, CopyStream, Create, Export, FromRow, HistoryEntry,
-    IntoBatch, Job, Keys, MergeOptions, Operation, Row, Scan, Snapshot, Structs, TableChange,
-    WhenMatched, WhenMissing, WhenNew, Writer,
+    IntoBatch, Job, Keys, MergeOptions, Operation, Preview, Row, Scan, Snapshot, Structs,
+    TableChange, WhenMatched, WhenMissing, WhenNew, Writer,
 };
 
 /// For this project's own front ends. It can change in any release.
 #[doc(hidden)]
 pub mod front_end {
     pub use tablehold_export::plain_texts;
+    pub use tablehold_expr::stored_field;
     pub use tablehold_ingest::omission_mark;
     pub use tablehold_ingest::spell::Spelling;
 
@@ -107,8 +108,8 @@ pub fn write<'a>(table: impl Into<String>) -> Writer<'a> {
 
 /// Reads a schema such as `a int64, b decimal(15,2), "c d" string not null`.
 ///
-/// The types are `bool`, `int8` to `int64`, `float32`, `float64`, `decimal(p,s)`, `string`,
-/// `binary`, `date`, `time`, `timestamp` and `timestamptz`, or their usual SQL names.
+/// The types are those that [`type_name`] prints, such as `uuid`, `timestamp_ns` and
+/// `list<struct<x int64>>`, or their usual SQL names.
 pub fn parse_schema(text: &str) -> Result<arrow_schema::SchemaRef> {
     Ok(tablehold_expr::parse_schema(text).map_err(Error::invalid)?.into())
 }

@@ -4,6 +4,7 @@
 
 mod commands;
 mod disasters;
+mod inputs;
 mod keys;
 mod maintenance;
 mod processes;

@@ -1,6 +1,5 @@
 //! Choosing the encoder of each column.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -33,9 +32,9 @@ impl Encoder {
         columns: impl IntoIterator<Item = (u32, Field)>,
         compression: Compression,
     ) -> Result<Encoder, WriteError> {
-        let fields = columns.into_iter().map(|(id, field)| {
-            let id = (PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string());
-            field.with_metadata(HashMap::from([id]))
+        let fields = columns.into_iter().map(|(id, mut field)| {
+            field.metadata_mut().insert(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string());
+            field
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let parquet_schema = ArrowSchemaConverter::new().convert(&schema)?.into();

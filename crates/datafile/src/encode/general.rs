@@ -1,4 +1,4 @@
-//! Booleans, wide decimals and nested columns, which the `parquet` crate encodes.
+//! Booleans, wide decimals, UUIDs and nested columns, which the `parquet` crate encodes.
 
 use std::sync::Arc;
 

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
 use arrow_schema::DataType;
+use arrow_schema::TimeUnit::Nanosecond;
 use fearless_simd::{Level, dispatch};
 use foldhash::HashMap;
 use parquet::basic::{Encoding, Type};
@@ -63,6 +64,11 @@ fn gather(arrays: &[&ArrayRef]) -> Vec<i64> {
         DataType::Decimal128(..) => gather_as::<Decimal128Type>(arrays, |it| it as i64),
         DataType::Date32 => gather_as::<Date32Type>(arrays, i64::from),
         DataType::Time64(_) => gather_as::<Time64MicrosecondType>(arrays, i64::from),
+        DataType::Duration(Nanosecond) => gather_as::<DurationNanosecondType>(arrays, i64::from),
+        DataType::Duration(_) => gather_as::<DurationMicrosecondType>(arrays, i64::from),
+        DataType::Timestamp(Nanosecond, _) => {
+            gather_as::<TimestampNanosecondType>(arrays, i64::from)
+        }
         DataType::Timestamp(..) => gather_as::<TimestampMicrosecondType>(arrays, i64::from),
         other => unreachable!("{other} is not a stored type of number"),
     }

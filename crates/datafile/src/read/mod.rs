@@ -18,7 +18,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
 use parquet::errors::ParquetError;
 use parquet::file::serialized_reader::SerializedPageReader;
-use tablehold_expr::ColumnStatistics;
+use tablehold_expr::{ColumnStatistics, widen};
 use tablehold_vfs::{File, Result};
 
 use self::chunks::CheckedChunks;
@@ -66,7 +66,8 @@ impl FileReader {
         statistics::of_row_groups(self.footer.metadata.metadata(), schema, field.name())
     }
 
-    /// Reads the columns with these IDs from one row group, as batches of `schema`.
+    /// Reads the columns with these IDs from one row group, as batches of `schema`. Its types may
+    /// be wider than the file's.
     pub fn read(&self, group: usize, ids: &[u32], schema: &SchemaRef) -> Result<Vec<RecordBatch>> {
         self.decode(group, ids, schema, None)
     }
@@ -133,7 +134,10 @@ impl FileReader {
                     Some(strings) => strings.slice(rows.start, rows.len()),
                     None => batch.column(others.partition_point(|it| it < at)).clone(),
                 };
-                let columns = wanted.iter().map(column).collect();
+                let columns = wanted.iter().zip(schema.fields());
+                let columns = columns
+                    .map(|(at, field)| widen(&column(at), field.data_type()))
+                    .collect::<Result<_, _>>()?;
                 let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                 RecordBatch::try_new_with_options(schema.clone(), columns, &options)
             });

@@ -148,7 +148,11 @@ impl Footer {
             None => {
                 let schema = self.metadata.parquet_schema();
                 let mask = ProjectionMask::roots(schema, [column]);
-                let levels = parquet_to_arrow_field_levels(schema, mask, None)?;
+                let levels = parquet_to_arrow_field_levels(
+                    schema,
+                    mask,
+                    Some(self.metadata.schema().fields()),
+                )?;
                 self.levels[column].get_or_init(|| levels)
             }
         };

@@ -299,6 +299,14 @@ impl From<DateTime<Utc>> for Scalar {
     }
 }
 
+impl From<chrono::TimeDelta> for Scalar {
+    fn from(span: chrono::TimeDelta) -> Scalar {
+        Scalar::Duration(
+            i128::from(span.num_seconds()) * 1_000_000_000 + i128::from(span.subsec_nanos()),
+        )
+    }
+}
+
 impl<T: Into<Scalar>> From<Option<T>> for Scalar {
     fn from(value: Option<T>) -> Scalar {
         value.map_or(Scalar::Null, Into::into)

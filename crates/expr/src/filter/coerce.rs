@@ -1,9 +1,10 @@
 //! Bringing two operands to one type without changing either's value.
 
 use arrow_schema::DataType;
+use arrow_schema::TimeUnit::Nanosecond;
 
 use crate::array_of;
-use crate::{Scalar, Syntax, TIME, TIMESTAMP, timestamptz};
+use crate::{DURATION, Scalar, Syntax, TIME, TIMESTAMP, UUID, in_nanoseconds, timestamptz};
 
 /// Parses a numeric literal. The result is an integer or a decimal, unless the text has an exponent
 /// or needs more than 38 digits: then it is a float.
@@ -42,6 +43,11 @@ pub(super) fn natural_type(value: &Scalar) -> DataType {
         Scalar::Time(_) => TIME,
         Scalar::Timestamp(_) => TIMESTAMP,
         Scalar::TimestampTz(_) => timestamptz(),
+        Scalar::TimestampNs(_) => DataType::Timestamp(Nanosecond, None),
+        Scalar::TimestampTzNs(_) => DataType::Timestamp(Nanosecond, Some("UTC".into())),
+        Scalar::Duration(nanos) if nanos % 1000 == 0 => DURATION,
+        Scalar::Duration(_) => DataType::Duration(Nanosecond),
+        Scalar::Uuid(_) => UUID,
     }
 }
 
@@ -56,7 +62,9 @@ pub fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
     let own_type = natural_type(value);
     let (text, is_text) = (text.trim(), own_type == DataType::Utf8);
     let is_number = is_text || own_type.is_numeric();
-    let is_dated = is_text || matches!(value, Scalar::Date(_) | Scalar::Timestamp(_));
+    let is_dated =
+        is_text || matches!(value, Scalar::Date(_) | Scalar::Timestamp(_) | Scalar::TimestampNs(_));
+    let is_instant = is_dated || matches!(own_type, DataType::Timestamp(..));
     let converted = match data_type {
         DataType::Float32 if is_number => {
             syntax.float(text).or(text.parse::<f32>().ok().filter(|it| it.is_normal()))?.into()
@@ -69,8 +77,23 @@ pub fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
         }
         integer if integer.is_integer() && is_number => Scalar::Int(syntax.scaled(text, 0)?),
         DataType::Date32 if is_dated => Scalar::Date(syntax.date(text)?),
-        DataType::Timestamp(_, None) if is_dated => Scalar::Timestamp(syntax.timestamp(text)?),
-        DataType::Timestamp(..) if is_dated => Scalar::TimestampTz(syntax.instant(text)?),
+        DataType::Timestamp(Nanosecond, None) => {
+            Scalar::TimestampNs(syntax.timestamp_ns(text).filter(|_| is_dated)?)
+        }
+        DataType::Timestamp(_, None) => {
+            Scalar::Timestamp(syntax.timestamp(text).filter(|_| is_dated)?)
+        }
+        DataType::Timestamp(Nanosecond, _) if is_instant => {
+            Scalar::TimestampTzNs(syntax.instant_ns(text)?)
+        }
+        DataType::Timestamp(..) if is_instant => Scalar::TimestampTz(syntax.instant(text)?),
+        DataType::Duration(_) if is_text => Scalar::Duration(syntax.duration(text)?),
+        DataType::FixedSizeBinary(_) if is_text => Scalar::Uuid(syntax.uuid(text)?),
+        DataType::FixedSizeBinary(_) if let Scalar::Binary(bytes) = value => {
+            Scalar::Uuid(bytes[..].try_into().ok()?)
+        }
+        DataType::Binary if let Scalar::Uuid(bytes) = value => Scalar::Binary(bytes.to_vec()),
+        DataType::Utf8 if let Scalar::Uuid(_) = value => text.into(),
         DataType::Time64(_) if is_text => Scalar::Time(syntax.time(text)?),
         DataType::Boolean if is_text => Scalar::Bool(text.to_lowercase().parse().ok()?),
         DataType::Binary if let Scalar::String(text) = value => {
@@ -90,6 +113,9 @@ pub(super) fn common_type(one: &DataType, other: &DataType) -> Option<DataType> 
         (DataType::Null, known) | (known, DataType::Null) => Some(known.clone()),
         (DataType::Date32, time @ DataType::Timestamp(..))
         | (time @ DataType::Timestamp(..), DataType::Date32) => Some(time.clone()),
+        _ if one.is_temporal() => {
+            in_nanoseconds(one).filter(|it| in_nanoseconds(other).as_ref() == Some(it))
+        }
         _ => common_number(one, other),
     }
 }

@@ -27,7 +27,7 @@ enum Members {
 impl ValueSet {
     /// Whether a set can hold values of this type.
     pub(super) fn takes(data_type: &DataType) -> bool {
-        matches!(data_type, DataType::Utf8 | DataType::Binary)
+        matches!(data_type, DataType::Utf8 | DataType::Binary | DataType::FixedSizeBinary(_))
             || data_type.primitive_width().is_some_and(|width| width <= 16)
     }
 
@@ -80,8 +80,9 @@ fn first_word(array: &ArrayRef) -> u64 {
 }
 
 fn as_bytes(array: &ArrayRef) -> BinaryArray {
-    match array.as_string_opt::<i32>() {
-        Some(strings) => strings.clone().into(),
-        None => array.as_binary().clone(),
+    match array.data_type() {
+        DataType::Utf8 => array.as_string::<i32>().clone().into(),
+        DataType::Binary => array.as_binary().clone(),
+        _ => array.as_fixed_size_binary().iter().collect(),
     }
 }

@@ -11,7 +11,7 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::build::Node;
 use super::{Expr, FilterError, Junction, MAX_DEPTH, Result, coerce, col, lit};
-use crate::{Scalar, TIME, TIMESTAMP, timestamptz};
+use crate::{Scalar, Syntax, TIME, TIMESTAMP, UUID, in_nanoseconds, timestamptz};
 
 /// The most operators in one text. The parser turns a chain of operators into a tree as deep as the
 /// chain is long, and dropping that tree recurses.
@@ -111,6 +111,7 @@ fn convert(sql: &ast::Expr, depth: usize, copies_left: &Cell<usize>) -> Result<E
         }
         Sql::Value(value) => lit(constant(&value.value).ok_or_else(|| unsupported(sql))?),
         Sql::TypedString(typed) => lit(typed_constant(typed).ok_or_else(|| unsupported(sql))?),
+        Sql::Interval(interval) => lit(duration(interval).ok_or_else(|| unsupported(sql))?),
         Sql::Nested(sql) | Sql::UnaryOp { op: UnaryOperator::Plus, expr: sql } => inner(sql)?,
         Sql::UnaryOp { op: UnaryOperator::Not, expr } => !inner(expr)?,
         Sql::UnaryOp { op: UnaryOperator::Minus, expr } => match &**expr {
@@ -219,9 +220,22 @@ fn typed_constant(typed: &ast::TypedString) -> Option<Scalar> {
         ast::DataType::Time(_, TimezoneInfo::None) => TIME,
         ast::DataType::Timestamp(_, TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => timestamptz(),
         ast::DataType::Timestamp(..) => TIMESTAMP,
+        ast::DataType::Uuid => UUID,
         _ => return None,
     };
-    coerce::exactly(&constant(&typed.value.value)?, &data_type)
+    let text = constant(&typed.value.value)?;
+    coerce::exactly(&text, &data_type)
+        .or_else(|| coerce::exactly(&text, &in_nanoseconds(&data_type)?))
+}
+
+/// `INTERVAL '90 minutes'` or `INTERVAL 90 MINUTE`.
+fn duration(interval: &ast::Interval) -> Option<Scalar> {
+    let (ast::Expr::Value(value), None) = (&*interval.value, &interval.last_field) else {
+        return None;
+    };
+    let unit = interval.leading_field.as_ref().map(ToString::to_string).unwrap_or_default();
+    let text = format!("{} {unit}", constant(&value.value)?);
+    Syntax::default().duration(text.trim()).map(Scalar::Duration)
 }
 
 fn unsupported(sql: impl std::fmt::Display) -> FilterError {

@@ -9,7 +9,7 @@ use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 use super::Syntax;
 use crate::civil::{CivilDate, MICROS_PER_DAY};
 
-const MICROS_PER_SECOND: i64 = 1_000_000;
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// `%B` also reads a month's short name.
 const NAMED_MONTH_FORMATS: [&str; 4] = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"];
@@ -18,17 +18,27 @@ const NAMED_MONTH_FORMATS: [&str; 4] = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B
 pub struct Moment {
     days: i32,
     /// The time, if one was written.
-    pub micros_of_day: Option<i64>,
+    pub nanos_of_day: Option<i64>,
     /// The offset from UTC, if one was written.
     pub zone_seconds: Option<i64>,
 }
 
 impl Moment {
-    /// Microseconds since 1970, in UTC if a zone was written. `None` if out of range.
+    /// Microseconds since 1970, in UTC if a zone was written. `None` if out of range, or finer.
     pub fn micros(&self) -> Option<i64> {
-        let offset = self.zone_seconds.unwrap_or(0) * MICROS_PER_SECOND;
+        let nanos = self.nanos_of_day.unwrap_or(0) - self.zone_nanos();
         let midnight = i128::from(self.days) * i128::from(MICROS_PER_DAY);
-        (midnight + i128::from(self.micros_of_day.unwrap_or(0) - offset)).try_into().ok()
+        (midnight + i128::from(exact_micros(nanos)?)).try_into().ok()
+    }
+
+    /// Nanoseconds since 1970, in UTC if a zone was written. `None` if out of range.
+    pub fn nanos(&self) -> Option<i64> {
+        let midnight = i128::from(self.days) * i128::from(MICROS_PER_DAY * 1000);
+        (midnight + i128::from(self.nanos_of_day.unwrap_or(0) - self.zone_nanos())).try_into().ok()
+    }
+
+    fn zone_nanos(&self) -> i64 {
+        self.zone_seconds.unwrap_or(0) * NANOS_PER_SECOND
     }
 }
 
@@ -36,7 +46,7 @@ impl Syntax {
     /// Reads a date, as days since 1970. A time of midnight is accepted, as spreadsheets add one.
     pub fn date(&self, text: &str) -> Option<i32> {
         let moment = self.moment(text)?;
-        (moment.micros_of_day.unwrap_or(0) == 0 && moment.zone_seconds.is_none())
+        (moment.nanos_of_day.unwrap_or(0) == 0 && moment.zone_seconds.is_none())
             .then_some(moment.days)
     }
 
@@ -50,14 +60,27 @@ impl Syntax {
         self.moment(text)?.micros()
     }
 
+    /// As [`timestamp`](Self::timestamp), in nanoseconds.
+    pub fn timestamp_ns(&self, text: &str) -> Option<i64> {
+        self.moment(text).filter(|it| it.zone_seconds.is_none())?.nanos()
+    }
+
+    /// As [`instant`](Self::instant), in nanoseconds.
+    pub fn instant_ns(&self, text: &str) -> Option<i64> {
+        self.moment(text)?.nanos()
+    }
+
     /// Reads a time of day, as microseconds since midnight.
     pub fn time(&self, text: &str) -> Option<i64> {
-        take_time(text).and_then(|(micros, rest)| rest.is_empty().then_some(micros))
+        take_time(text).and_then(|(nanos, rest)| exact_micros(nanos).filter(|_| rest.is_empty()))
     }
 
     /// Reads a date, and the time and zone that may follow it.
     pub fn moment(&self, text: &str) -> Option<Moment> {
         let Some(format) = &self.date_format else { return standard_moment(text) };
+        if self.prefers_iso_dates {
+            return standard_moment(text).or_else(|| formatted_moment(format, text));
+        }
         formatted_moment(format, text).or_else(|| {
             // No fallback if the format starts with the year: `%Y-%d-%m` reads ISO dates
             // differently.
@@ -83,9 +106,9 @@ fn formatted_moment(format: &[Item<'static>], text: &str) -> Option<Moment> {
     if parsed.hour_mod_12().is_none() {
         return finish_moment(date.to_epoch_days(), rest);
     }
-    let micros_of_day = Some(exact_micros(parsed.to_naive_time().ok()?)?);
+    let nanos_of_day = Some(nanos_of_day(parsed.to_naive_time().ok()?)?);
     let zone_seconds = parsed.offset().map(i64::from);
-    rest.is_empty().then_some(Moment { days: date.to_epoch_days(), micros_of_day, zone_seconds })
+    rest.is_empty().then_some(Moment { days: date.to_epoch_days(), nanos_of_day, zone_seconds })
 }
 
 /// Rules out short years: `%Y` would read the `26` of `4 Mar 26` as the year 26.
@@ -95,14 +118,14 @@ fn has_century(date: NaiveDate) -> bool {
 
 fn finish_moment(days: i32, rest: &str) -> Option<Moment> {
     if rest.is_empty() {
-        return Some(Moment { days, micros_of_day: None, zone_seconds: None });
+        return Some(Moment { days, nanos_of_day: None, zone_seconds: None });
     }
-    let (micros, rest) = take_time(rest.strip_prefix(['T', 't', ' '])?.trim_start())?;
+    let (nanos, rest) = take_time(rest.strip_prefix(['T', 't', ' '])?.trim_start())?;
     let zone_seconds = match rest.trim_start() {
         "" => None,
         zone => Some(zone_seconds(zone)?),
     };
-    Some(Moment { days, micros_of_day: Some(micros), zone_seconds })
+    Some(Moment { days, nanos_of_day: Some(nanos), zone_seconds })
 }
 
 /// Days since 1970, and the text after the date.
@@ -141,14 +164,18 @@ fn take_time(text: &str) -> Option<(i64, &str)> {
         hour = hour % 12 + if half.eq_ignore_ascii_case("pm") { 12 } else { 0 };
         rest = after;
     }
-    Some((exact_micros(NaiveTime::from_hms_nano_opt(hour, minute, second, nanos)?)?, rest))
+    Some((nanos_of_day(NaiveTime::from_hms_nano_opt(hour, minute, second, nanos)?)?, rest))
 }
 
-/// Microseconds since midnight. `None` for a leap second, or a time finer than a microsecond.
-fn exact_micros(time: NaiveTime) -> Option<i64> {
+/// Nanoseconds since midnight. `None` for a leap second.
+fn nanos_of_day(time: NaiveTime) -> Option<i64> {
     let nanos = i64::from(time.nanosecond());
     let seconds = i64::from(time.num_seconds_from_midnight());
-    (nanos % 1000 == 0 && nanos < 1_000_000_000).then(|| seconds * MICROS_PER_SECOND + nanos / 1000)
+    (nanos < NANOS_PER_SECOND).then_some(seconds * NANOS_PER_SECOND + nanos)
+}
+
+fn exact_micros(nanos: i64) -> Option<i64> {
+    (nanos % 1000 == 0).then_some(nanos / 1000)
 }
 
 fn zone_seconds(text: &str) -> Option<i64> {

@@ -59,21 +59,34 @@ impl Syntax {
         (!is_changed).then_some(value)
     }
 
-    /// Rewrites `1.234,5` as `1234.5` if this syntax has a decimal comma. `None` if a point is then
-    /// anything but a thousands separator.
+    /// Rewrites a number with a decimal point and no separators of thousands. `None` if a separator
+    /// is out of place. With a decimal comma the separator is a point, unless another was given.
     pub fn with_point<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
-        if !self.decimal_comma {
+        let Some(separator) = self.thousands.or(self.decimal_comma.then_some('.')) else {
             return Some(text.into());
-        }
-        let (whole, fraction) = text.split_once(',').unwrap_or((text, ""));
-        if let Some((first, groups)) = whole.split_once('.') {
-            let first = first.trim_start_matches(['-', '+']);
+        };
+        // Programs group with spaces that do not break, and with curly apostrophes.
+        let is_separator = |it: char| match separator {
+            ' ' => matches!(it, ' ' | '\u{a0}' | '\u{202f}'),
+            '\'' => matches!(it, '\'' | '’'),
+            _ => it == separator,
+        };
+        let (whole, fraction) = text.split_once(self.point()).unwrap_or((text, ""));
+        if let Some((first, groups)) = whole.split_once(is_separator) {
+            let (first, mut groups) =
+                (first.trim_start_matches(['-', '+']), groups.rsplit(is_separator));
+            // In India all groups but the last have two digits.
+            let is_inner = |group: &str| group.len() == 3 || group.len() == 2 && separator == ',';
             let is_grouped = (1..=3).contains(&first.len())
                 && !first.starts_with('0')
-                && groups.split('.').all(|group| group.len() == 3);
+                && groups.next().is_some_and(|last| last.len() == 3)
+                && groups.all(is_inner);
             is_grouped.then_some(())?;
         }
-        (!fraction.contains('.')).then(|| text.replace('.', "").replace(',', ".").into())
+        let has_other_point = self.decimal_comma && separator != '.' && text.contains('.');
+        let plain = text.chars().filter(|it| !is_separator(*it));
+        let plain = plain.map(|it| if it == self.point() { '.' } else { it });
+        (!fraction.contains(is_separator) && !has_other_point).then(|| plain.collect())
     }
 }
 
@@ -111,6 +124,17 @@ mod tests {
         let syntax = Syntax { decimal_comma: true, ..Syntax::default() };
         let read = ["1,5", "-1.234,5", "1.5", "0.125", "1,2.3"].map(|text| syntax.scaled(text, 1));
         assert_eq!(read, [Some(15), Some(-12345), None, None, None]);
+    }
+
+    #[test]
+    fn thousands_are_read_only_where_they_group_digits() {
+        let syntax = Syntax::default().and_thousands(',').unwrap();
+        let read = ["-1,234.5", "12,34,567", "7", "1,23", "0,123", "1.2,345", ",123"];
+        let read = read.map(|text| syntax.scaled(text, 1));
+        assert_eq!(read, [Some(-12345), Some(12345670), Some(70), None, None, None, None]);
+        let french = Syntax::with_decimal_comma(true).and_thousands(' ').unwrap();
+        assert_eq!(["1\u{202f}234,5", "1.5"].map(|it| french.scaled(it, 1)), [Some(12345), None]);
+        assert!(Syntax::default().and_thousands('.').is_none());
     }
 
     #[test]

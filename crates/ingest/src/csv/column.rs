@@ -141,7 +141,9 @@ impl Column<'_> {
             17..=32 => runs::strings::<32, _>,
             _ => runs::strings::<{ runs::LONGEST_STRING }, _>,
         };
-        let is_plain = dialect.nulls.is_empty() && dialect.grammar.escape.is_none();
+        let is_plain = dialect.nulls.is_empty()
+            && dialect.grammar.escape.is_none()
+            && !dialect.grammar.skips_spaces;
         let quoting =
             Quoting { quote: dialect.grammar.quote, is_plain: !self.records.has_inner_quotes() };
         let mut values = Vec::with_capacity(total + runs::LONGEST_STRING);
@@ -193,7 +195,12 @@ impl Column<'_> {
 
     fn check_guess(&self, offset: usize, text: &str) -> Result<()> {
         let dialect = self.records.dialect;
-        if text.is_empty() || self.guess.is_none_or(|guess| guess.admits(&dialect.syntax, text)) {
+        let kinds = dialect.kinds_of(&self.records.chunk.bytes[offset..]);
+        let fits = |guess: Guess| {
+            guess == Guess::Text
+                || kinds.is_none_or(|it| it.contains(&guess)) && guess.admits(&dialect.syntax, text)
+        };
+        if text.is_empty() || self.guess.is_none_or(fits) {
             return Ok(());
         }
         let fault = self.bad(offset, text::explain_wrong_guess(text, self.field.data_type()));

@@ -1,7 +1,8 @@
 //! CSV, as RFC 4180 has it and as people save it.
 //!
 //! A record ends at LF, CR or CRLF. A quote opens a quoted field only as the field's first byte;
-//! anywhere else outside one it is text. Inside, `""` is a quote and a lone `"` closes.
+//! anywhere else outside one it is text, unless an option skips the spaces before it.
+//! Inside, `""` is a quote and a lone `"` closes.
 
 mod column;
 mod parser;

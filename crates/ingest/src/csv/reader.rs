@@ -10,7 +10,7 @@ use super::sniff::{self, Clues, Doubt};
 use crate::input::format_ending;
 use crate::spell;
 use crate::split::{Grammar, Index, NO_DELIMITER, Splitter, count_lines};
-use crate::text::{not_utf8, syntax_of};
+use crate::text::{generated_name, not_utf8, syntax_of};
 use crate::{BadInput, Heading, ReadOptions, Result};
 
 /// How much of an input's start decides its separator.
@@ -31,8 +31,11 @@ impl CsvReader {
         columns: Option<usize>,
         notices: &mut Vec<String>,
     ) -> Result<CsvReader> {
-        let syntax = syntax_of(options)?;
-        splitter.grammar = find_delimiter(splitter, options)?;
+        let (mut syntax, is_sheet) = (syntax_of(options)?, splitter.is_transcribed());
+        if is_sheet {
+            syntax = syntax.preferring_iso_dates();
+        }
+        splitter.grammar = find_delimiter(splitter, options, notices)?;
         let mut dialect = Dialect {
             input: splitter.text.name.to_string(),
             grammar: splitter.grammar,
@@ -44,6 +47,7 @@ impl CsvReader {
             empty_is_text: options.empty_is_text,
             keep_blank_rows: options.keep_blank_rows,
             syntax,
+            is_sheet,
         };
         let line_break = first_row(splitter, &mut dialect, options)?;
         if options.no_header && !dialect.names.is_empty() {
@@ -68,6 +72,11 @@ impl CsvReader {
         if self.dialect.keep_blank_rows { 1 } else { self.dialect.names.len().max(1) }
     }
 
+    pub(crate) fn has_column(&self, name: &str) -> bool {
+        self.dialect.header.is_some()
+            && self.dialect.names.iter().any(|it| fold_name(it) == fold_name(name))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.dialect.names.is_empty()
     }
@@ -79,12 +88,16 @@ impl CsvReader {
         Heading {
             bytes,
             layout: fold_name(&format!("{} {names:?}", grammar.delimiter)),
-            ending: None,
+            ending: self.dialect.is_sheet.then_some("csv"),
         }
     }
 }
 
-fn find_delimiter(splitter: &mut Splitter, options: &ReadOptions) -> Result<Grammar> {
+fn find_delimiter(
+    splitter: &mut Splitter,
+    options: &ReadOptions,
+    notices: &mut Vec<String>,
+) -> Result<Grammar> {
     let mut grammar = Grammar::new(options)?;
     // A first line such as `sep=;` is Excel's way of naming the separator.
     if let [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] = *splitter.peek_raw(6)?.0
@@ -93,28 +106,34 @@ fn find_delimiter(splitter: &mut Splitter, options: &ReadOptions) -> Result<Gram
         grammar = if grammar.delimiter == NO_DELIMITER { named } else { grammar };
         splitter.skip(6)?;
     }
-    let (input, line) = (splitter.text.name.clone(), splitter.line());
+    let (input, is_sheet) = (splitter.text.name.clone(), splitter.is_transcribed());
     let (bytes, is_complete) = splitter.peek_raw(SNIFF_BYTES)?;
     let may_have_title = options.skip_rows.is_none() && !options.no_header;
     let (decimal_comma, prefers_tabs) = (options.decimal_comma, format_ending(&input) == "tsv");
     let clues = Clues { grammar, may_have_title, decimal_comma, prefers_tabs, is_complete };
-    sniff::find_delimiter(bytes, &clues).map_err(|doubt| {
-        let reason = match doubt {
-            Doubt::Title(offset) => format!(
-                "this looks like a title above the table; skip it with {}, or use {} if it is the \
-                first row",
-                spell::number("skip_rows", line - 1 + count_lines(&bytes[..offset])),
-                spell::number("skip_rows", 0)
-            ),
-            Doubt::Separators(one, other) => format!(
-                "the separator could be {:?} or {:?}; choose with {}",
-                char::from(one),
-                char::from(other),
-                spell::option("delimiter")
-            ),
-        };
-        BadInput::at(&input, line, None, reason).into()
-    })
+    let reason = match sniff::find_delimiter(bytes, &clues) {
+        // A sheet of one column still needs its separator, which a cell can hold.
+        Ok(found) => return Ok(if is_sheet { grammar } else { found }),
+        Err(Doubt::Title(offset)) => {
+            let breaks = count_lines(&bytes[..offset]);
+            let (header, keep) = (splitter.line_after(breaks), spell::number("skip_rows", 0));
+            if is_sheet {
+                notices.push(format!("{input}: its header is in row {header}, and the title above is skipped; {keep} reads it"));
+                return splitter.skip(offset).map(|()| grammar);
+            }
+            let skip = spell::number("skip_rows", header - 1);
+            format!(
+                "this looks like a title above the table; skip it with {skip}, or use {keep} if it is the first row"
+            )
+        }
+        Err(Doubt::Separators(one, other)) => format!(
+            "the separator could be {:?} or {:?}; choose with {}",
+            char::from(one),
+            char::from(other),
+            spell::option("delimiter")
+        ),
+    };
+    Err(BadInput::at(&input, splitter.line(), None, reason).into())
 }
 
 /// Consumes the header, puts its names in `dialect`, and returns its line break. With no header,
@@ -203,14 +222,7 @@ fn make_unique(names: &mut [String], mut report: impl FnMut(usize, &str, &str)) 
         if !name.is_empty() && seen.insert(fold_name(name)) {
             continue;
         }
-        let mut unique = if name.is_empty() {
-            format!("column{position}")
-        } else {
-            format!("{name}_{position}")
-        };
-        while !taken.insert(fold_name(&unique)) {
-            unique.push('_');
-        }
+        let unique = generated_name(name, position, &mut taken);
         report(position, name, &unique);
         *name = unique;
     }

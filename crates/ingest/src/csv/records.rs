@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::rejects::{Fault, Faults};
 use crate::spell;
 use crate::split::{BadField, Chunk, Grammar, Index, NO_DELIMITER};
-use crate::text::{Syntax, not_utf8};
+use crate::text::{Guess, Syntax, not_utf8};
 use crate::{BadInput, Flaw, MAX_RECORD_BYTES};
 
 /// How one input is written, and what its fields are called.
@@ -25,6 +25,8 @@ pub(super) struct Dialect {
     pub(super) empty_is_text: bool,
     pub(super) keep_blank_rows: bool,
     pub(super) syntax: Syntax,
+    /// Whether the text is a transcribed sheet.
+    pub(super) is_sheet: bool,
 }
 
 /// The records of a chunk that have the right number of fields.
@@ -116,7 +118,15 @@ impl Dialect {
     #[inline]
     pub(super) fn is_null(&self, raw: &[u8]) -> bool {
         let is_marker = |null: &String| null.as_bytes() == raw.trim_ascii();
-        raw.is_empty() && !self.empty_is_text || self.nulls.iter().any(is_marker)
+        self.grammar.unpadded(raw).is_empty() && !self.empty_is_text
+            || self.nulls.iter().any(is_marker)
+    }
+
+    /// The only types that a field can be inferred as, if it is a cell that holds text. An option
+    /// for numbers says that such cells may be numbers too.
+    pub(super) fn kinds_of(&self, raw: &[u8]) -> Option<&'static [Guess]> {
+        let reads_numbers = self.syntax.has_decimal_comma() || self.syntax.has_thousands();
+        (self.is_sheet && !reads_numbers && self.grammar.is_quoted(raw)).then_some(Guess::TEMPORAL)
     }
 
     /// Whether a record repeats the header, as in concatenated files. With only one column, a value
@@ -171,9 +181,13 @@ impl Dialect {
         if found == expected + 1 && record.ends_with(&[delimiter]) {
             reason += "; it ends with a separator";
         } else if found > expected
+            && !self.grammar.skips_spaces
             && quote.is_some_and(|quote| record.windows(3).any(|it| it == [delimiter, b' ', quote]))
         {
-            reason += "; a quote after a space is text, and does not enclose a field";
+            reason += &format!(
+                "; a quote after a space is text, unless you use {}",
+                spell::on("skip_initial_space")
+            );
         } else if is_early() {
             reason += &format!(
                 "; if the file starts with a title, use {}; if the separator is wrong, use {}",

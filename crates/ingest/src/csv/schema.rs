@@ -1,65 +1,90 @@
 //! Deciding the columns of a load, and matching each input's fields to them.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::{Field, Schema, SchemaRef};
-use tablehold_expr::{ROW_ID, fold_name, list_names};
+use arrow_schema::{DataType, Schema, SchemaRef};
+use tablehold_expr::{ROW_ID, fold_name, list_names, stored_field, type_for_text, wider_type};
 
 use super::records::{Dialect, Records};
 use super::{CsvParser, CsvReader};
 use crate::spell;
-use crate::text::{Candidates, Guess, by_name};
-use crate::{Chunk, Result};
+use crate::text::{Candidates, Guess, Stray, StrayFinder, by_name};
+use crate::{Chunk, KnownTypes, Result};
 
 #[derive(Debug)]
 pub(crate) struct CsvSchema {
     pub(crate) schema: SchemaRef,
-    /// For each column whose type is inferred, what its values so far allow.
-    candidates: Vec<Option<Candidates>>,
+    typings: Vec<Typing>,
 }
 
-/// What a sample of rows shows about the types of the inferred columns.
+/// Where a column's type comes from.
+#[derive(Clone, Debug)]
+enum Typing {
+    Fixed,
+    /// It is inferred, and the values so far allow these.
+    Inferred(Candidates),
+    /// It is known, and the values so far have widened it to this.
+    Widening(DataType),
+}
+
+/// What a sample of rows shows about the columns, each given by its index.
 #[derive(Debug)]
-pub(crate) struct CsvGuesses(Vec<(usize, Candidates)>);
+pub(crate) struct CsvGuesses {
+    typings: Vec<(usize, Typing)>,
+    pub(crate) strays: Vec<(String, Stray)>,
+}
 
 #[derive(Debug)]
 pub(crate) struct CsvSampler {
     dialect: Arc<Dialect>,
-    /// For each inferred column: its index, its position in the input, and its candidates.
-    columns: Vec<(usize, usize, Candidates)>,
+    /// For each column whose type may change: its index, its position in the input, and its typing.
+    columns: Vec<(usize, usize, Typing)>,
 }
 
 impl CsvSchema {
     pub(crate) fn exactly(schema: &SchemaRef) -> CsvSchema {
-        CsvSchema { schema: schema.clone(), candidates: vec![None; schema.fields().len()] }
+        CsvSchema { schema: schema.clone(), typings: vec![Typing::Fixed; schema.fields().len()] }
     }
 
-    /// The columns of the input `first`. Columns in `known` take their types from it, and the rest
+    /// The columns of the input `first`. Columns in `types` take their types from it, and the rest
     /// are left to inference.
-    pub(crate) fn new(known: &Schema, first: &CsvReader) -> CsvSchema {
-        let mut names: Vec<&String> = first.dialect.names.iter().collect();
-        if first.dialect.header.is_none() && names.len() == known.fields().len() {
-            names = known.fields().iter().map(|field| field.name()).collect();
+    pub(crate) fn new(types: &KnownTypes, first: &CsvReader) -> CsvSchema {
+        let (known, mut names) = (types.all(), Vec::from_iter(&first.dialect.names));
+        if first.dialect.header.is_none() && names.len() == types.names.len() {
+            names = types.names.iter().collect();
         }
         let positions = by_name(known.fields());
-        let (fields, candidates): (Vec<_>, _) = (names.into_iter())
+        let unknown = if first.dialect.is_sheet { Candidates::OF_CELLS } else { Candidates::ALL };
+        let (fields, typings): (Vec<_>, _) = (names.into_iter())
             .filter(|name| fold_name(name) != ROW_ID)
-            .map(|name| match positions.get(&fold_name(name)) {
-                Some(at) => (Field::new(name, known.field(*at).data_type().clone(), true), None),
-                None => (Field::new(name, Guess::Empty.data_type(), true), Some(Candidates::ALL)),
+            .map(|name| {
+                let Some(at) = positions.get(&fold_name(name)).copied() else {
+                    return (
+                        stored_field(name, Guess::Empty.data_type(), true),
+                        Typing::Inferred(unknown),
+                    );
+                };
+                let data_type = known.field(at).data_type();
+                let may_widen = at >= types.fixed.fields().len()
+                    && (data_type.is_numeric() || data_type.is_temporal());
+                let typing =
+                    if may_widen { Typing::Widening(data_type.clone()) } else { Typing::Fixed };
+                (stored_field(name, data_type.clone(), true), typing)
             })
             .unzip();
-        CsvSchema { schema: Schema::new(fields).into(), candidates }
+        CsvSchema { schema: Schema::new(fields).into(), typings }
     }
 
     /// Adds the columns that the header of a later input names.
-    pub(crate) fn add_header(&mut self, known: &Schema, reader: &CsvReader) {
+    pub(crate) fn add_header(&mut self, known: &KnownTypes, reader: &CsvReader) {
         let (own, later) = (by_name(self.schema.fields()), CsvSchema::new(known, reader));
         let mut fields = self.schema.fields().to_vec();
-        for (field, candidates) in later.schema.fields().iter().zip(later.candidates) {
+        for (field, typing) in later.schema.fields().iter().zip(later.typings) {
             if reader.dialect.header.is_some() && !own.contains_key(&fold_name(field.name())) {
                 fields.push(field.clone());
-                self.candidates.push(candidates);
+                self.typings.push(typing);
             }
         }
         self.schema = Schema::new(fields).into();
@@ -67,28 +92,39 @@ impl CsvSchema {
 
     /// A sampler for one input, or `None` if no type can change any more.
     pub(crate) fn sampler(&self, reader: &CsvReader) -> Result<Option<CsvSampler>> {
-        let open =
-            self.positions(reader)?.into_iter().enumerate().filter_map(|(column, position)| {
-                Some((column, position?, self.candidates[column].filter(|it| !it.is_final())?))
-            });
+        let positions = self.positions(reader)?.into_iter().enumerate();
+        let open = positions.filter_map(|(column, position)| match &self.typings[column] {
+            Typing::Fixed => None,
+            Typing::Inferred(candidates) if candidates.is_final() => None,
+            typing => Some((column, position?, typing.clone())),
+        });
         let columns: Vec<_> = open.collect();
         Ok((!columns.is_empty()).then(|| CsvSampler { dialect: reader.dialect.clone(), columns }))
     }
 
-    /// Widens the inferred types to fit more rows.
+    /// Widens the types to fit more rows.
     pub(crate) fn learn(&mut self, guesses: CsvGuesses) {
         let mut fields = self.schema.fields().to_vec();
-        for (column, more) in guesses.0 {
-            let candidates = self.candidates[column].get_or_insert(more);
-            candidates.intersect(more);
-            Arc::make_mut(&mut fields[column]).set_data_type(candidates.best().data_type());
+        for (column, more) in guesses.typings {
+            let data_type = match (&mut self.typings[column], more) {
+                (Typing::Inferred(own), Typing::Inferred(more)) => {
+                    own.intersect(more);
+                    own.best().data_type()
+                }
+                (Typing::Widening(own), Typing::Widening(more)) => {
+                    *own = wider_type(own, &more);
+                    own.clone()
+                }
+                _ => unreachable!("guesses come from these columns' own sampler"),
+            };
+            fields[column] = stored_field(fields[column].name(), data_type, true).into();
         }
         self.schema = Schema::new(fields).into();
     }
 
-    /// For each column, the option that might make it something other than text.
-    pub(crate) fn advice(&self) -> Vec<Option<String>> {
-        self.candidates.iter().map(|candidates| candidates.and_then(Candidates::advice)).collect()
+    /// What the values of each column have allowed so far. `None` if its type is known.
+    pub(crate) fn candidates(&self) -> impl Iterator<Item = Option<Candidates>> {
+        self.typings.iter().map(|it| if let Typing::Inferred(it) = it { Some(*it) } else { None })
     }
 
     pub(crate) fn parser(
@@ -106,10 +142,10 @@ impl CsvSchema {
         let is_left_over =
             |at: &usize| reader.dialect.is_unnamed[*at] && !positions.contains(&Some(*at));
         let must_be_empty = (0..reader.dialect.names.len()).filter(is_left_over).collect();
-        let guess = |candidates: &Option<Candidates>| {
+        let guess = |candidates: Option<Candidates>| {
             candidates.map(Candidates::best).filter(|guess| may_widen || *guess != Guess::Empty)
         };
-        let guesses = self.candidates.iter().map(guess).collect();
+        let guesses = self.candidates().map(guess).collect();
         Ok(CsvParser {
             dialect: reader.dialect.clone(),
             schema: self.schema.clone(),
@@ -154,10 +190,7 @@ impl CsvSchema {
         let names = list_names(self.schema.fields().iter().map(|field| field.name().as_str()));
         let columns = by_name(self.schema.fields());
         let hint = match dialect.names.iter().any(|name| columns.contains_key(&fold_name(name))) {
-            true => format!(
-                "; to add it to a table, use {}, with the file that has it first",
-                spell::on("merge_schema")
-            ),
+            true => format!("; to add it, use {}", spell::on("merge_schema")),
             false => format!(
                 "; if this line is not the header, use {} or {}",
                 spell::off("header"),
@@ -171,20 +204,62 @@ impl CsvSchema {
 impl CsvSampler {
     pub(crate) fn guess(&self, chunk: &Chunk) -> CsvGuesses {
         let (records, _) = Records::new(&self.dialect, chunk);
-        let guesses = self.columns.iter().map(|&(column, position, mut candidates)| {
-            for content in
-                records.column(position).filter_map(|field| records.content(field).ok()?)
-            {
-                match String::from_utf8_lossy(&content).trim() {
-                    "" => {}
-                    text => candidates.narrow(&self.dialect.syntax, text),
+        let (mut typings, mut strays) = (Vec::new(), Vec::new());
+        for (column, position, mut typing) in self.columns.iter().cloned() {
+            let mut values = values_of(&records, position);
+            match &mut typing {
+                Typing::Inferred(candidates) => {
+                    let before = *candidates;
+                    while !candidates.is_final()
+                        && let Some((field, text)) = values.next()
+                    {
+                        candidates.narrow_to(
+                            self.dialect.kinds_of(&chunk.bytes[field]),
+                            &self.dialect.syntax,
+                            text.trim(),
+                        );
+                    }
+                    if candidates.best() == Guess::Text && before.best() != Guess::Text {
+                        let name = self.dialect.names[position].clone();
+                        strays.extend(find_stray(&records, position, before).map(|it| (name, it)));
+                    }
                 }
-                if candidates.is_final() {
-                    break;
+                Typing::Widening(data_type) => {
+                    for (_, text) in values {
+                        if let Some(wider) =
+                            type_for_text(data_type, text.trim(), &self.dialect.syntax)
+                        {
+                            *data_type = wider;
+                        }
+                    }
                 }
+                Typing::Fixed => {}
             }
-            (column, candidates)
-        });
-        CsvGuesses(guesses.collect())
+            typings.push((column, typing));
+        }
+        CsvGuesses { typings, strays }
     }
+}
+
+/// The fields of one column that are not blank, each with its text.
+fn values_of<'a>(
+    records: &'a Records,
+    position: usize,
+) -> impl Iterator<Item = (Range<usize>, Cow<'a, str>)> {
+    records.column(position).filter_map(|field| {
+        let text = match records.content(field.clone()).ok()?? {
+            Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        };
+        (!text.trim().is_empty()).then_some((field, text))
+    })
+}
+
+fn find_stray(records: &Records, position: usize, before: Candidates) -> Option<Stray> {
+    let (Records { dialect, chunk, .. }, mut finder) = (records, StrayFinder::new(before));
+    for (field, text) in values_of(records, position) {
+        let kinds = dialect.kinds_of(&chunk.bytes[field.clone()]);
+        finder.add(field.start, text.trim(), kinds, &dialect.syntax).continue_value()?;
+    }
+    finder.finish(&dialect.input, chunk)
 }

@@ -136,7 +136,7 @@ fn a_value_that_would_change_is_refused_with_its_place_and_the_remedy() {
         ("date", "2026-02-30", "date"),
         ("date", "03/04/2026", "date_format(..)"),
         ("date", "04-Mar-26", "date_format(..)"),
-        ("timestamp", "2026-03-04 10:00:00.1234567", "microsecond"),
+        ("timestamp", "2026-03-04 10:00:00.1234567", "timestamp_ns"),
         ("timestamp", "2026-03-04 10:00+01", "timestamptz"),
         ("int64 not null", "", "not null"),
         ("string", "\"a\"b", "closing quote"),
@@ -195,7 +195,7 @@ fn refusals_name_the_real_cause() {
     assert_mentions(read("a, b\n1, \"x, y\"\n", ""), &["quote after a space"]);
     assert_mentions(read(b"\x1f\x8b\x08", ""), &["compressed"]);
     assert_mentions(read("a\0,\0b\0", ""), &["encoding(\"utf-16le\")"]);
-    assert_mentions(read("m\n\"1,234.50\"", "m decimal(9,2)"), &["no commas"]);
+    assert_mentions(read("m\n\"1,234.50\"", "m decimal(9,2)"), &["thousands(',')"]);
     assert_mentions(read_with("x,2\n", "a int, b int", with!(no_header: true)), &["\"a\""]);
     assert_mentions(read_with("a\n1", "", with!(skip_rows: 3)), &["skip_rows(..)"]);
     let one_column = read_with("m\n1,5\n2,5\n", "", with!(decimal_comma: true));
@@ -251,4 +251,27 @@ fn identifiers_stay_text_and_declared_columns_take_other_spellings() {
     let (text, columns) = ("b,d,m\nTRUE,2026/03/04,\"1,234\"\n", "b bool, d date, m decimal(9,3)");
     let read = read_with(text, columns, with!(decimal_comma: true));
     assert_eq!(read.lines().nth(1), Some("true 2026-03-04 1.234"));
+}
+
+#[test]
+fn digits_can_be_grouped_but_only_in_threes() {
+    let grouped = |text: &str, columns| read_with(text, columns, with!(thousands: ','));
+    assert_eq!(
+        grouped("m;n\n1,234.50;-1,000,000\n7;8", ""),
+        "m float64, n int64\n1234.5 -1000000\n7.0 8"
+    );
+    assert_eq!(grouped("m\n\"1,234.50\"", "m decimal(9,2)"), "m decimal(9,2)\n1234.50");
+    for odd in ["1,23", ",123", "1,,234", "1234,567", "1.234,567", "1,2345"] {
+        assert_eq!(grouped(&format!("m\n\"{odd}\""), ""), format!("m string\n[{odd}]"));
+    }
+    let swiss = read_with("m\n1'234.5", "", with!(thousands: '\''));
+    assert_eq!(swiss, "m float64\n1234.5");
+}
+
+#[test]
+fn a_quote_can_follow_spaces_if_an_option_says_so() {
+    let text = "n, s, t\n1, \"x, y\",  \" \"\"z\"\"\n\"\n2,  , a \"b\n";
+    let expected = "n int64, s string, t string\n1 [x, y] [ \"z\"\n]\n2 null [a \"b]";
+    assert_eq!(read_with(text, "", with!(skip_initial_space: true)), expected);
+    assert_mentions(read("n,s\n1, \"x, y\"\n", ""), &["line 2", "skip_initial_space(true)"]);
 }

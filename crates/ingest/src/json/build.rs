@@ -10,10 +10,11 @@ use arrow_schema::{DataType, Field, FieldRef, Fields};
 use serde_json::value::RawValue;
 use tablehold_expr::{ROW_ID, fold_name, list_names, type_name};
 
+use super::keys::KeyMap;
 use super::value::{self, Members, Value};
-use crate::Chunk;
 use crate::rejects::{Fault, Faults};
-use crate::text::{self, Cells, MISSING, Syntax, append_binary, by_name, excerpt, read_column};
+use crate::text::{self, Cells, MISSING, Syntax, append_binary, excerpt, read_column};
+use crate::{Chunk, spell};
 
 /// One slot of an array.
 #[derive(Clone)]
@@ -103,23 +104,31 @@ impl<'a> Builder<'a> {
     ) -> Vec<ArrayRef> {
         let path = |name: &str| parent.map_or_else(|| name.to_owned(), |it| format!("{it}.{name}"));
         // `found` is sparse, so that only one column at a time holds a cell for every object.
-        let (positions, mut found) = (by_name(fields), vec![Vec::new(); fields.len()]);
+        let (positions, mut found) = (KeyMap::of_fields(fields), vec![Vec::new(); fields.len()]);
         for (slot, (object, members)) in objects.iter().enumerate() {
             for (at, (name, value)) in members.iter().enumerate() {
                 let is_in_place = fields.get(at).is_some_and(|field| field.name() == name);
-                let position =
-                    if is_in_place { Some(at) } else { positions.get(&fold_name(name)).copied() };
+                let position = if is_in_place { Some(at) } else { positions.position(name) };
                 let cell = self.cell(object, value);
                 let reason = match position.map(|at| &mut found[at]) {
                     Some(found) if found.last().is_none_or(|(last, _)| *last < slot) => {
                         found.push((slot, cell));
                         continue;
                     }
+                    Some(_) if members[..at].iter().all(|(key, _)| key != name) => {
+                        format!(
+                            "the object has this key twice, in another case; to give each a column, use {}",
+                            spell::on("merge_schema")
+                        )
+                    }
                     Some(_) => "the object has this key twice".to_owned(),
                     None if parent.is_none() && fold_name(name) == ROW_ID => continue,
                     None => {
                         let names = list_names(fields.iter().map(|field| field.name().as_str()));
-                        format!("there is no such column; the columns are {names}")
+                        let option = spell::on("merge_schema");
+                        format!(
+                            "there is no such column; the columns are {names}; to add it, use {option}"
+                        )
                     }
                 };
                 self.faults.in_row(cell.row, Fault::new(cell.offset, Some(&path(name)), reason));

@@ -3,15 +3,13 @@
 //! The objects of one input nearly always have the same keys in the same order. So the bytes between
 //! two values are first compared with those of the last object, and parsed only if they differ.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use arrow_schema::Fields;
-use tablehold_expr::fold_name;
 
+use super::keys::KeyMap;
 use super::tokens::{Cell, Tokens};
 use crate::split::is_line_break;
-use crate::text::by_name;
 
 /// The most cells for each byte of a chunk. A grid of very sparse objects would waste memory.
 const MAX_CELLS_PER_BYTE: usize = 2;
@@ -26,7 +24,7 @@ pub(super) struct Grid {
 
 struct Scanner<'a> {
     tokens: &'a Tokens<'a>,
-    positions: HashMap<String, usize>,
+    positions: KeyMap,
     /// For each column, what last followed its value. The last entry is for the start of an object.
     sequels: Vec<Sequel>,
 }
@@ -134,7 +132,11 @@ impl Grid {
 impl<'a> Scanner<'a> {
     fn new(tokens: &'a Tokens, fields: &Fields) -> Option<Scanner<'a>> {
         let sequels = vec![Sequel::default(); fields.len() + 1];
-        (!fields.is_empty()).then(|| Scanner { tokens, positions: by_name(fields), sequels })
+        (!fields.is_empty()).then(|| Scanner {
+            tokens,
+            positions: KeyMap::of_fields(fields),
+            sequels,
+        })
     }
 
     /// Reads an object. Returns where it ends, and how many values it has.
@@ -188,7 +190,7 @@ impl<'a> Scanner<'a> {
         let name: String = serde_json::from_str(&self.tokens.text[key.clone()]).ok()?;
         at = self.tokens.skip_spaces(key.end);
         (self.tokens.bytes.get(at) == Some(&b':')).then_some(())?;
-        let column = Some(*self.positions.get(&fold_name(&name))?);
+        let column = Some(self.positions.position(&name)?);
         Some(Sequel { bytes: start..self.tokens.skip_spaces(at + 1), column })
     }
 }

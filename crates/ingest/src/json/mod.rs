@@ -1,4 +1,5 @@
-//! JSON Lines: one object on each line, whose keys name its columns.
+//! JSON Lines: one object on each line, whose keys name its columns. A `document` is
+//! transcribed as such lines.
 //!
 //! A value is read from its own text, by the same rules as in CSV. So no number passes through a
 //! float, and a date can be a string.
@@ -8,7 +9,12 @@
 
 mod build;
 mod clean;
+mod document;
+mod drift;
 mod grid;
+mod keys;
+mod reader;
+mod schema;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -16,42 +22,23 @@ mod tokens;
 mod value;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
-use arrow_schema::{Field, Schema, SchemaRef};
-use tablehold_expr::fold_name;
+use arrow_schema::SchemaRef;
 
 use self::build::{Builder, Cell};
 pub(crate) use self::build::{JsonText, read_texts};
 use self::clean::{Parsed, parse_clean};
-pub(crate) use self::shape::Object;
+use self::keys::KeyMap;
+pub(crate) use self::reader::JsonReader;
+pub(crate) use self::schema::{JsonGuesses, JsonSampler, JsonSchema};
+use self::shape::Object;
 use self::value::{Members, parse_line};
 use crate::omissions::with_marks;
 use crate::rejects::{Extras, Fault, Faults};
 use crate::spell;
-use crate::split::Splitter;
-use crate::text::{Syntax, explain_wrong_guess, syntax_of};
-use crate::{Chunk, Flaw, MAX_RECORD_BYTES, ReadOptions, Report, Result};
-
-/// How one input is written.
-#[derive(Clone, Debug)]
-pub(crate) struct JsonReader {
-    input: Arc<str>,
-    syntax: Syntax,
-    pub(crate) is_empty: bool,
-}
-
-/// The columns that the lines so far show.
-#[derive(Debug)]
-pub(crate) struct JsonSchema {
-    known: SchemaRef,
-    seen: Object,
-    pub(crate) schema: SchemaRef,
-}
-
-#[derive(Debug)]
-pub(crate) struct JsonSampler(JsonReader);
+use crate::text::explain_wrong_guess;
+use crate::{Chunk, Flaw, MAX_RECORD_BYTES, Report};
 
 #[derive(Debug)]
 pub(crate) struct JsonParser {
@@ -59,60 +46,6 @@ pub(crate) struct JsonParser {
     pub(crate) schema: SchemaRef,
     /// The inferred shape that each line must fit, if the columns were inferred.
     inferred: Option<Object>,
-}
-
-impl JsonReader {
-    pub(crate) fn open(splitter: &mut Splitter, options: &ReadOptions) -> Result<JsonReader> {
-        // JSON numbers always have a decimal point, whatever `decimal_comma` says.
-        let syntax = syntax_of(&ReadOptions { decimal_comma: false, ..options.clone() })?;
-        let (start, is_all) = splitter.peek_raw(4096)?;
-        let is_empty = is_all && start.trim_ascii().is_empty();
-        Ok(JsonReader { input: splitter.text.name.clone(), syntax, is_empty })
-    }
-}
-
-impl JsonSchema {
-    pub(crate) fn new(known: &SchemaRef) -> JsonSchema {
-        JsonSchema { known: known.clone(), seen: Object::default(), schema: Schema::empty().into() }
-    }
-
-    pub(crate) fn sampler(&self, reader: &JsonReader) -> JsonSampler {
-        JsonSampler(reader.clone())
-    }
-
-    pub(crate) fn learn(&mut self, more: Object) {
-        self.seen.merge(more, 0);
-        self.known.fields().iter().for_each(|field| self.seen.keep_type(field.name()));
-        let known = crate::text::by_name(self.known.fields());
-        let fields =
-            self.seen.fields().into_iter().map(|field| match known.get(&fold_name(field.name())) {
-                Some(at) => field.with_data_type(self.known.field(*at).data_type().clone()),
-                None => field,
-            });
-        self.schema = Schema::new(fields.collect::<Vec<Field>>()).into();
-    }
-
-    pub(crate) fn advice(&self) -> Vec<Option<String>> {
-        self.seen.advice()
-    }
-
-    pub(crate) fn parser(&self, reader: &JsonReader, may_widen: bool) -> JsonParser {
-        let mut inferred = self.seen.clone();
-        if !may_widen {
-            inferred.default_unseen();
-        }
-        JsonParser { inferred: Some(inferred), ..JsonParser::exactly(&self.schema, reader) }
-    }
-}
-
-impl JsonSampler {
-    pub(crate) fn guess(&self, chunk: &Chunk) -> Object {
-        let mut seen = Object::default();
-        for members in lines(chunk).filter_map(|line| parse_line(&chunk.bytes[line]).ok()) {
-            seen.absorb(&members, &self.0.syntax, 0);
-        }
-        seen
-    }
 }
 
 impl JsonParser {
@@ -176,8 +109,11 @@ impl JsonParser {
         let fault =
             |flaw, column, reason: String| Fault { flaw, ..Fault::new(line.start, column, reason) };
         if chunk.is_overlong {
-            let reason =
-                format!("the line is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20);
+            let reason = format!(
+                "the line is longer than the limit of {} MiB; if it holds the records, use {}",
+                MAX_RECORD_BYTES >> 20,
+                spell::option("json_path")
+            );
             return Err(fault(Flaw::Endless, None, reason));
         }
         let members =
@@ -186,16 +122,17 @@ impl JsonParser {
         let Some((name, value)) = changed.map(|at| &members[at]) else { return Ok(members) };
         // Undo the widening, so that the next line is judged as it would be at a chunk's start.
         inferred.clone_from(&self.inferred);
-        let reason =
-            match self.schema.fields().iter().find(|it| fold_name(it.name()) == fold_name(name)) {
-                Some(field) => explain_wrong_guess(value.get(), field.data_type()),
-                None => {
-                    format!(
-                        "the first lines have no such key; give the columns with {}",
-                        spell::option("schema")
-                    )
-                }
-            };
+        let reason = match KeyMap::of_fields(self.schema.fields()).position(name) {
+            Some(at) if !self.inferred.as_ref().is_some_and(|it| it.has_twins(&members)) => {
+                explain_wrong_guess(value.get(), self.schema.field(at).data_type())
+            }
+            _ => {
+                format!(
+                    "the first lines have no such key; give the columns with {}",
+                    spell::option("schema")
+                )
+            }
+        };
         Err(fault(Flaw::WrongGuess, Some(name), reason))
     }
 }

@@ -99,10 +99,65 @@ fn nested_columns_hold_to_their_types_and_their_nulls() {
 
 #[test]
 fn json_that_is_not_in_lines_is_named_as_such() {
-    assert_mentions(read("[{\"n\":1}]", ""), &["line 1", "array", "jq"]);
+    assert_mentions(read("[{\"n\":1}]", ""), &["line 1", "array", "format(Format::Json)"]);
     assert_mentions(read("{\n  \"n\": 1\n}\n", ""), &["line 1", "one whole object on each line"]);
     let as_csv = read_every_way(b"{\"n\":1}", None, &ReadOptions::default(), true);
-    assert_mentions(as_csv, &["format(Format::JsonLines)"]);
+    assert_mentions(as_csv, &["format(Format::Json)"]);
+}
+
+/// The rows and then the rejects of a document. An empty `path` is none.
+fn read_document(text: &str, path: &str, columns: &str) -> String {
+    let json_path = (!path.is_empty()).then(|| path.to_owned());
+    let options = ReadOptions { format: Some(Format::Json), json_path, ..ReadOptions::default() };
+    read_every_way(text.as_bytes(), schema(columns), &options, true)
+}
+
+#[test]
+fn a_document_reads_like_its_records_in_lines() {
+    let items = r#"[{"n":1,"s":"a ],\"\\"},{"n":2}]"#;
+    let pretty =
+        "\u{feff} [\r\n {\r\n\t\"n\": 1,\n \"s\" : \"a ],\\\"\\\\\"\n },\n { \"n\":2 }\n]\n";
+    for (text, path) in [
+        (items, ""),
+        (pretty, ""),
+        (&items.replace("},{", "}]\n[]\n[{"), ""),
+        (&items[1..items.len() - 1].replace("},{", "}\n{"), ""),
+        (&format!(r#"{{"x":{{"data":"]"}},"data":{items},"next":null}}"#), "data"),
+        (&format!(r#"{{"a":{{"\u0062":{items}}}}}"#), "$.a.b[*]"),
+        (&format!(r#"{{"a.b":{items}}}"#), "/a.b"),
+    ] {
+        let expected = "n int64, s string\n1 [a ],\"\\]\n2 null";
+        assert_eq!(read_document(text, path, ""), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_document_that_is_cut_short_anywhere_is_an_error() {
+    let text = r#"{"data": [{"n": 1}, {"n": 22}], "next": "x"}"#;
+    for end in 1..text.len() {
+        assert_mentions(read_document(&text[..end], "data", "n int64"), &["f.csv, line 1"]);
+    }
+    assert_mentions(read_document(text, "rows", ""), &["\"rows\"", "\"data\", \"next\""]);
+    assert_mentions(read_document("[{}\n{}]", "", "n int64"), &["line 2", "a comma or ]"]);
+}
+
+#[test]
+fn a_bad_item_of_a_document_is_rejected_alone_with_its_line() {
+    let text = "[\n{\"n\": 1},\n{\n\"n\": 1 2},\n7,\n{\"n\": 3}]";
+    let expected = r#"n int64
+1
+3
+record 2, line 3, : {\"n\":1 2}\n
+record 3, line 5, : 7\n"#;
+    assert_eq!(read_document(text, "", "n int64"), expected);
+}
+
+#[test]
+fn keys_that_differ_only_in_case_keep_their_own_columns() {
+    let text = "{\"p\":\"1.5\",\"P\":\"2\"}\n{\"P\":\"3\"}\n{\"P\":\"4\",\"p\":\"5\"}";
+    let expected = "p string, P_2 string\n[1.5] [2]\nnull [3]\n[5] [4]";
+    assert_eq!(read(text, ""), expected);
+    assert_eq!(read(text, "p string, P_2 string"), expected);
 }
 
 /// `JsonParser::parse` compares the two parsers wherever the quick one succeeds.

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::spell;
 use crate::text::not_utf8;
 
 const ONE_ON_EACH_LINE: &str = "JSON Lines has one whole object on each line";
@@ -45,8 +46,11 @@ pub(super) fn parse_line(line: &[u8]) -> Result<Members<'_>, String> {
             let hint = if error.is_eof() { format!("; {ONE_ON_EACH_LINE}") } else { String::new() };
             format!("it is not valid JSON: {} at byte {}{hint}", reason(&error), error.column())
         }),
-        [b'[', ..] => Err(format!("it is an array; {ONE_ON_EACH_LINE}, as `jq -c '.[]'` writes")),
-        _ => Err(format!("it is not an object; {ONE_ON_EACH_LINE}")),
+        [b'[', ..] => Err(format!(
+            "it is an array, and not an object; if it holds the records, use {}",
+            spell::word("format", "json", "Format::Json")
+        )),
+        _ => Err("it is not an object".to_owned()),
     }
 }
 

@@ -9,6 +9,16 @@ pub struct Chunk {
     pub(crate) first_line: u64,
     /// Whether the chunk holds only the start of a record that is too long.
     pub(crate) is_overlong: bool,
+    /// `None` unless the input was transcribed.
+    pub(crate) origins: Option<Origins>,
+}
+
+/// Where the lines of a transcribed chunk came from.
+#[derive(Debug)]
+pub(crate) struct Origins {
+    pub(super) lines: Vec<u64>,
+    /// How many items of an array came before the chunk.
+    pub(super) items_before: Option<u64>,
 }
 
 impl Chunk {
@@ -28,7 +38,18 @@ impl Chunk {
 
     /// The line that a byte is on.
     pub(crate) fn line_of(&self, offset: usize) -> u64 {
-        self.first_line + count_lines(&self.bytes[..offset])
+        self.line_after(count_lines(&self.bytes[..offset]))
+    }
+
+    /// The input's line after this many of the chunk's line breaks.
+    pub(crate) fn line_after(&self, breaks: u64) -> u64 {
+        let Some(Origins { lines, .. }) = &self.origins else { return self.first_line + breaks };
+        lines.get(breaks as usize).or(lines.last()).copied().unwrap_or(self.first_line)
+    }
+
+    /// The number of the item after this many line breaks, if the records are items of an array.
+    pub(crate) fn item_after(&self, breaks: u64) -> Option<u64> {
+        Some(self.origins.as_ref()?.items_before? + breaks + 1)
     }
 }
 

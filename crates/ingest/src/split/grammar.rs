@@ -31,12 +31,14 @@ pub(crate) struct Grammar {
     pub(crate) quote: Option<u8>,
     /// Makes the next byte literal text, or both bytes if a CRLF follows.
     pub(crate) escape: Option<u8>,
+    /// Whether the spaces at the start of a field are left out, so that a quote can follow them.
+    pub(crate) skips_spaces: bool,
 }
 
 impl Grammar {
     /// Every line is a record.
     pub(crate) const LINES: Grammar =
-        Grammar { delimiter: NO_DELIMITER, quote: None, escape: None };
+        Grammar { delimiter: NO_DELIMITER, quote: None, escape: None, skips_spaces: false };
 
     /// The grammar that the options describe. It has no delimiter unless they give one.
     pub(crate) fn new(options: &ReadOptions) -> Result<Grammar> {
@@ -55,7 +57,14 @@ impl Grammar {
             bytes[at] = byte;
         }
         let [delimiter, quote, escape] = bytes;
-        Ok(Grammar { delimiter: delimiter.unwrap_or(NO_DELIMITER), quote, escape })
+        let skips_spaces = options.skip_initial_space;
+        if skips_spaces && bytes.contains(&Some(b' ')) {
+            let option = spell::name("skip_initial_space");
+            return Err(Error::Options(format!(
+                "{option} cannot go with a space as the separator, the quote or the escape"
+            )));
+        }
+        Ok(Grammar { delimiter: delimiter.unwrap_or(NO_DELIMITER), quote, escape, skips_spaces })
     }
 
     /// This grammar with `delimiter`. `None` if that is not ASCII, or is the quote, the escape or a
@@ -66,8 +75,15 @@ impl Grammar {
         (delimiter.is_ascii() && !is_taken).then_some(Grammar { delimiter, ..self })
     }
 
+    /// A field without the spaces that this grammar skips.
+    #[inline]
+    pub(crate) fn unpadded(self, raw: &[u8]) -> &[u8] {
+        &raw[raw.iter().take_while(|byte| self.skips_spaces && **byte == b' ').count()..]
+    }
+
     /// A field without its quotes and escapes.
     pub(crate) fn content(self, raw: &[u8]) -> Result<Cow<'_, [u8]>, BadField> {
+        let raw = self.unpadded(raw);
         let verbatim = match raw {
             _ if !self.is_quoted(raw) => Some(raw),
             [quote, inner @ .., last] if last == quote && !inner.contains(quote) => Some(inner),
@@ -84,6 +100,7 @@ impl Grammar {
     /// field may have been appended.
     #[inline]
     pub(crate) fn append_content(self, raw: &[u8], content: &mut Vec<u8>) -> Result<(), BadField> {
+        let raw = self.unpadded(raw);
         if self.has_escapes(raw) {
             self.unescape(raw, content)
         } else if self.is_quoted(raw) {
@@ -94,7 +111,7 @@ impl Grammar {
         }
     }
 
-    fn is_quoted(self, raw: &[u8]) -> bool {
+    pub(crate) fn is_quoted(self, raw: &[u8]) -> bool {
         raw.first().is_some_and(|first| Some(*first) == self.quote)
     }
 

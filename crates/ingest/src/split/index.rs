@@ -51,7 +51,7 @@ impl Index {
     /// Builds the index 64 bytes at a time. Only code that is inlined here is compiled for `simd`.
     #[inline(always)]
     fn by_blocks<S: Simd>(simd: S, bytes: &[u8], grammar: Grammar) -> Index {
-        let Grammar { delimiter, quote, escape } = grammar;
+        let Grammar { delimiter, quote, escape, skips_spaces } = grammar;
         let mut index = Index {
             starts: Vec::with_capacity(bytes.len() / 6 + 1024),
             records: vec![0],
@@ -66,6 +66,7 @@ impl Index {
 
         let (mut quotes, mut escaped) =
             (QuoteState { inside: 0, may_open: 1, just_closed: 0, inner: 0 }, 0);
+        let mut starts_field = 1;
         for (base, block) in (0..).step_by(64).zip(blocks.iter().chain([&last])) {
             let block = u8x64::load_array_ref(simd, block);
             if let Some(escape) = escape {
@@ -76,7 +77,14 @@ impl Index {
             let breaks = (matches(block, b'\n') | matches(block, b'\r')) & bare;
             let separators = matches(block, delimiter) & bare | breaks;
             let quoting = if let Some(quote) = quote { matches(block, quote) & bare } else { 0 };
-            let outside = !quotes.advance(quoting, separators);
+            let mut openers = separators;
+            if skips_spaces {
+                // Adding the first bit of a run of spaces clears the whole run.
+                let spaces = matches(block, b' ') & bare;
+                openers |= spaces & !spaces.wrapping_add(spaces & (separators << 1 | starts_field));
+                starts_field = openers >> 63;
+            }
+            let outside = !quotes.advance(quoting, openers);
             filled = index.add_block(filled, base, separators & outside, breaks & outside);
         }
         index.starts.truncate(filled);
@@ -95,9 +103,13 @@ impl Index {
             ends_in_quotes: false,
             has_inner_quotes: false,
         };
-        let (mut may_open, mut escaped) = (true, 0);
+        let (mut may_open, mut escaped, mut is_at_start) = (true, 0, true);
         for (at, &byte) in bytes.iter().enumerate() {
-            if escaped > 0 {
+            let is_padding = grammar.skips_spaces && byte == b' ' && is_at_start;
+            is_at_start = is_padding;
+            if is_padding {
+                continue;
+            } else if escaped > 0 {
                 escaped -= 1;
             } else if Some(byte) == grammar.escape {
                 (may_open, escaped) =
@@ -110,6 +122,7 @@ impl Index {
                 may_open = true;
             } else if !index.ends_in_quotes {
                 may_open = byte == grammar.delimiter || is_line_break(byte);
+                is_at_start = may_open;
                 if is_line_break(byte) {
                     index.records.push(index.starts.len() as u32);
                 }
@@ -222,7 +235,8 @@ struct QuoteState {
 }
 
 impl QuoteState {
-    /// Advances over one block, and returns a mask of its bytes that are inside quotes.
+    /// Advances over one block, and returns a mask of its bytes that are inside quotes. The spaces
+    /// that a grammar skips count among `separators`.
     ///
     /// If every quote opens or closes a field, the running parity of the quotes is that mask. But a
     /// quote that would open in mid-field is plain text. Each such quote is removed from `quotes`,
@@ -257,15 +271,20 @@ mod tests {
     use super::*;
     use crate::split::splitter::last_record_end;
 
-    const PLAIN: Grammar = Grammar { delimiter: b',', quote: Some(b'"'), escape: None };
-    const GRAMMARS: [Grammar; 3] =
-        [PLAIN, Grammar { quote: None, ..PLAIN }, Grammar { escape: Some(b'\\'), ..PLAIN }];
+    const PLAIN: Grammar = Grammar { delimiter: b',', quote: Some(b'"'), ..Grammar::LINES };
+    const GRAMMARS: [Grammar; 5] = [
+        PLAIN,
+        Grammar { quote: None, ..PLAIN },
+        Grammar { escape: Some(b'\\'), ..PLAIN },
+        Grammar { skips_spaces: true, ..PLAIN },
+        Grammar { skips_spaces: true, escape: Some(b'\\'), ..PLAIN },
+    ];
 
     fn samples() -> impl Iterator<Item = (Vec<u8>, Grammar)> {
         let mut random = fastrand::Rng::with_seed(2);
         GRAMMARS.into_iter().cycle().take(45_000).map(move |grammar| {
             let bytes =
-                (0..random.usize(..200)).map(|_| random.choice(*b"aaa,,\"\"\n\r\\").unwrap());
+                (0..random.usize(..200)).map(|_| random.choice(*b"aa  ,,\"\"\n\r\\").unwrap());
             (bytes.collect(), grammar)
         })
     }

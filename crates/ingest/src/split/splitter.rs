@@ -1,12 +1,14 @@
 //! Cutting an input into chunks of whole records. This is the one serial step, so it looks at
 //! as few bytes as it can.
 
-use std::io::Read;
+use std::io::{self, Read};
+use std::mem;
 
 use memchr::{memchr_iter, memchr2, memmem, memrchr_iter, memrchr2};
 
 use super::grammar::Grammar;
 use super::index::Index;
+use super::transcript::{Transcriber, Transcript};
 use super::{Chunk, count_lines, is_line_break};
 use crate::input::Text;
 use crate::spell;
@@ -20,17 +22,41 @@ pub(crate) struct Splitter<'a> {
     /// The line that `pending` starts on.
     line: u64,
     at_end: bool,
+    /// What fills `pending`, if `text` does not.
+    transcript: Option<Transcript<'a>>,
 }
 
 impl<'a> Splitter<'a> {
     pub(crate) fn new(text: Text<'a>) -> Splitter<'a> {
-        Splitter { text, grammar: Grammar::LINES, pending: Vec::new(), line: 1, at_end: false }
+        Splitter {
+            text,
+            grammar: Grammar::LINES,
+            pending: Vec::new(),
+            line: 1,
+            at_end: false,
+            transcript: None,
+        }
+    }
+
+    /// Takes all the text that has not been handed on.
+    pub(crate) fn take_rest(&mut self) -> Box<dyn Read + 'a> {
+        let unread = mem::replace(&mut self.text.reader, Box::new(io::empty()));
+        Box::new(io::Cursor::new(mem::take(&mut self.pending)).chain(unread))
+    }
+
+    /// From here on, the text is what `transcriber` writes.
+    pub(crate) fn transcribe(&mut self, transcriber: Box<dyn Transcriber + 'a>) {
+        (self.transcript, self.at_end) = (Some(Transcript::new(transcriber)), false);
+    }
+
+    pub(crate) fn is_transcribed(&self) -> bool {
+        self.transcript.is_some()
     }
 
     /// A copy of the whole records in the next `bytes` or so.
     pub(crate) fn peek(&mut self, bytes: usize) -> Result<Chunk> {
         let (end, is_overlong) = self.find_cut(bytes)?;
-        Ok(Chunk { bytes: self.pending[..end].to_vec(), first_line: self.line, is_overlong })
+        Ok(self.chunk(self.pending[..end].to_vec(), is_overlong))
     }
 
     /// The next `bytes` or so, raw, and whether that is all of the input.
@@ -44,13 +70,13 @@ impl<'a> Splitter<'a> {
         let (end, is_overlong) = self.find_cut(bytes)?;
         self.check_decoded(end)?;
         let rest = self.pending.split_off(end);
-        let bytes = std::mem::replace(&mut self.pending, rest);
-        let first_line = self.line;
-        self.line += count_lines(&bytes);
+        let bytes = mem::replace(&mut self.pending, rest);
+        let chunk = self.chunk(bytes, is_overlong);
+        self.pass_lines(count_lines(&chunk.bytes));
         if is_overlong {
             (self.pending, self.at_end) = (Vec::new(), true);
         }
-        Ok((!bytes.is_empty()).then_some(Chunk { bytes, first_line, is_overlong }))
+        Ok((!chunk.bytes.is_empty()).then_some(chunk))
     }
 
     /// Drops bytes that have been peeked at. If they end within a CRLF, its LF is dropped too.
@@ -59,7 +85,7 @@ impl<'a> Splitter<'a> {
         let splits_crlf = bytes > 0 && self.pending[bytes - 1..].starts_with(b"\r\n");
         let bytes = bytes + usize::from(splits_crlf);
         self.check_decoded(bytes)?;
-        self.line += count_lines(&self.pending[..bytes]);
+        self.pass_lines(count_lines(&self.pending[..bytes]));
         self.pending.drain(..bytes);
         Ok(())
     }
@@ -83,7 +109,25 @@ impl<'a> Splitter<'a> {
     }
 
     pub(crate) fn line(&self) -> u64 {
-        self.line
+        self.line_after(0)
+    }
+
+    /// The input's line after this many of the line breaks that are pending.
+    pub(crate) fn line_after(&self, breaks: u64) -> u64 {
+        self.transcript.as_ref().map_or(self.line + breaks, |it| it.line_after(breaks))
+    }
+
+    /// A chunk of the bytes that come next.
+    fn chunk(&self, bytes: Vec<u8>, is_overlong: bool) -> Chunk {
+        let origins = self.transcript.as_ref().map(|it| it.origins(count_lines(&bytes)));
+        Chunk { bytes, first_line: self.line(), is_overlong, origins }
+    }
+
+    fn pass_lines(&mut self, count: u64) {
+        self.line += count;
+        if let Some(transcript) = &mut self.transcript {
+            transcript.pass(count);
+        }
     }
 
     fn check_decoded(&self, bytes: usize) -> Result<()> {
@@ -95,7 +139,7 @@ impl<'a> Splitter<'a> {
             "the text is not {encoding}; name the file's encoding with {}",
             spell::option("encoding")
         );
-        let line = self.line + count_lines(&self.pending[..at]);
+        let line = self.line_after(count_lines(&self.pending[..at]));
         Err(BadInput::at(&self.text.name, line, None, reason).into())
     }
 
@@ -126,6 +170,10 @@ impl<'a> Splitter<'a> {
         let missing = bytes.saturating_sub(self.pending.len());
         if missing > 0 && !self.at_end {
             self.pending.reserve_exact(missing);
+            if let Some(transcript) = &mut self.transcript {
+                self.at_end = !transcript.fill(&mut self.pending, bytes)?;
+                return Ok(());
+            }
             let read = (&mut self.text.reader).take(missing as u64).read_to_end(&mut self.pending);
             let failed = |source| Error::Read { input: self.text.name.to_string(), source };
             self.at_end = read.map_err(failed)? < missing;
@@ -145,7 +193,7 @@ impl<'a> Splitter<'a> {
 /// what follows it is outside quotes. So it is enough to scan from the last such quote.
 pub(crate) fn last_record_end(bytes: &[u8], grammar: Grammar) -> Option<usize> {
     let (delimiter, quote) = match grammar {
-        Grammar { escape: Some(_), .. } => {
+        Grammar { escape: Some(_), .. } | Grammar { skips_spaces: true, .. } => {
             return Index::new(bytes, grammar).last_record_end(bytes.len());
         }
         Grammar { quote: None, .. } => return memrchr2(b'\n', b'\r', bytes).map(|at| at + 1),

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, BinaryArray, BooleanArray, LargeStringArray, PrimitiveArray, StringArray,
+    Array, ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, LargeStringArray,
+    PrimitiveArray, StringArray,
 };
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
+use arrow_schema::TimeUnit::Nanosecond;
 
 use super::{Syntax, boolean, explain_json, quick};
 
@@ -86,6 +88,22 @@ pub(crate) fn read_column(
         DataType::Time64(_) => {
             primitives!(Time64MicrosecondType, quick::time, |it| syntax.time(it))
         }
+        DataType::Timestamp(Nanosecond, None) => {
+            primitives!(TimestampNanosecondType, |_, _| None, |it| syntax.timestamp_ns(it))
+        }
+        DataType::Timestamp(Nanosecond, _) => {
+            primitives!(TimestampNanosecondType, |_, _| None, |it| syntax.instant_ns(it))
+        }
+        DataType::Duration(Nanosecond) => {
+            primitives!(DurationNanosecondType, |_, _| None, |it| narrow(syntax.duration(it)?))
+        }
+        DataType::Duration(_) => primitives!(DurationMicrosecondType, |_, _| None, |text| {
+            narrow(syntax.duration(text).filter(|nanos| nanos % 1000 == 0)? / 1000)
+        }),
+        DataType::FixedSizeBinary(width) => {
+            let (values, nulls) = cells.values(|_, _| None, |it| syntax.uuid(it));
+            Arc::new(FixedSizeBinaryArray::new(width, values.into_flattened().into(), nulls))
+        }
         DataType::Timestamp(_, None) => {
             primitives!(TimestampMicrosecondType, quick::timestamp, |it| syntax.timestamp(it))
         }
@@ -100,7 +118,10 @@ pub(crate) fn read_column(
 
 /// Parses strings by CSV's rules, as values of a stored type that is not nested. The error explains
 /// the first bad value.
-pub fn parse_values(texts: &LargeStringArray, data_type: &DataType) -> Result<ArrayRef, String> {
+pub(crate) fn parse_flat(
+    texts: &LargeStringArray,
+    data_type: &DataType,
+) -> Result<ArrayRef, String> {
     let (mut cells, syntax) = (Strings { texts, first_bad: None }, Syntax::default());
     let values = read_column(&mut cells, data_type, &syntax);
     cells.first_bad.map_or(Ok(values), |text| Err(explain_json(&syntax, text, data_type)))

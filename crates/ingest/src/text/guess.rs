@@ -4,9 +4,9 @@
 //! column is *inferred* to be `int64` if that would change what such a value says.
 
 use arrow_schema::DataType;
-use tablehold_expr::{TIME, TIMESTAMP, timestamptz};
+use tablehold_expr::{DURATION, TIME, TIMESTAMP, timestamptz};
 
-use super::{Syntax, is_comma_number, is_day_and_month};
+use super::{Syntax, is_comma_number, is_day_and_month, thousands_advice, thousands_of};
 use crate::spell;
 
 /// A type that can be inferred. Where several fit, the first is taken.
@@ -21,11 +21,13 @@ pub(crate) enum Guess {
     Timestamp,
     TimestampTz,
     Time,
+    /// Only in a workbook, whose cells say that they are durations.
+    Duration,
     Text,
 }
 
 impl Guess {
-    const NARROW: [Guess; 8] = [
+    const NARROW: [Guess; 9] = [
         Guess::Empty,
         Guess::Bool,
         Guess::Int,
@@ -34,6 +36,7 @@ impl Guess {
         Guess::Timestamp,
         Guess::TimestampTz,
         Guess::Time,
+        Guess::Duration,
     ];
 
     pub(crate) const TEMPORAL: &[Guess] =
@@ -48,6 +51,7 @@ impl Guess {
             Guess::Timestamp => TIMESTAMP,
             Guess::TimestampTz => timestamptz(),
             Guess::Time => TIME,
+            Guess::Duration => DURATION,
             Guess::Empty | Guess::Text => DataType::Utf8,
         }
     }
@@ -58,15 +62,22 @@ impl Guess {
         match self {
             Guess::Empty => false,
             Guess::Bool => text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false"),
+            Guess::Int if syntax.has_thousands() => {
+                is_plain(text)
+                    && syntax.with_point(text).is_some_and(|it| it.parse::<i64>().is_ok())
+            }
             Guess::Int => is_plain(text) && text.parse::<i64>().is_ok(),
             Guess::Float => syntax.with_point(text).is_some_and(|text| is_exact_float(&text)),
-            Guess::Date => moment().is_some_and(|it| it.micros_of_day.is_none()),
+            Guess::Date => moment().is_some_and(|it| it.nanos_of_day.is_none()),
             Guess::Timestamp => syntax.timestamp(text).is_some(),
             Guess::TimestampTz => {
                 moment().is_some_and(|it| it.zone_seconds.is_some() && it.micros().is_some())
             }
             // Seconds are required, since `2:10` may as well be a score or a duration.
             Guess::Time => text.matches(':').count() == 2 && syntax.time(text).is_some(),
+            Guess::Duration => {
+                text.contains(['P', ':']) && syntax.duration(text).is_some_and(|it| it % 1000 == 0)
+            }
             Guess::Text => true,
         }
     }
@@ -80,31 +91,81 @@ pub(crate) struct Candidates {
     comma_numbers: bool,
     /// Whether the values would be dates with the right `date_format`.
     days_and_months: bool,
+    /// Whether the values would be numbers with the option `thousands`, and its character.
+    grouped_numbers: bool,
+    separator: Option<char>,
+    /// Whether the values would be timestamps in nanoseconds, and whether any needs those.
+    fine_timestamps: bool,
+    has_nanoseconds: bool,
+    /// Whether the values look like numbers, and whether their syntax says that any is text.
+    like_numbers: bool,
+    has_text: bool,
 }
 
 impl Candidates {
-    pub(crate) const ALL: Candidates =
-        Candidates { guesses: [true; _], comma_numbers: true, days_and_months: true };
+    pub(crate) const OF_CELLS: Candidates = Candidates {
+        guesses: [true; _],
+        comma_numbers: true,
+        days_and_months: true,
+        grouped_numbers: true,
+        separator: None,
+        fine_timestamps: true,
+        has_nanoseconds: false,
+        like_numbers: true,
+        has_text: false,
+    };
+
+    pub(crate) const ALL: Candidates = {
+        let mut all = Candidates::OF_CELLS;
+        all.guesses[Guess::Duration as usize] = false;
+        all
+    };
 
     pub(crate) fn narrow(&mut self, syntax: &Syntax, text: &str) {
         for (fits, guess) in self.guesses.iter_mut().zip(Guess::NARROW) {
             *fits = *fits && guess.admits(syntax, text);
         }
+        let is_number = self.guesses[Guess::Float as usize];
+        self.like_numbers = self.like_numbers
+            && (is_number
+                || self.has_text
+                    && (Guess::Float.admits(syntax, text)
+                        || is_comma_number(text)
+                        || thousands_of(text, false).is_some()));
         self.comma_numbers = self.comma_numbers && is_comma_number(text);
         self.days_and_months = self.days_and_months && is_day_and_month(text);
+        self.fine_timestamps = self.fine_timestamps && syntax.instant_ns(text).is_some();
+        if self.grouped_numbers && !is_number && !Guess::Float.admits(syntax, text) {
+            let separator = thousands_of(text, syntax.has_decimal_comma());
+            self.grouped_numbers = separator.is_some() && self.separator.or(separator) == separator;
+            self.separator = separator;
+        }
+        self.has_nanoseconds = self.has_nanoseconds
+            || self.fine_timestamps && self.best() == Guess::Text && syntax.instant(text).is_none();
     }
 
-    /// Keeps only the guesses in `kinds`, for a JSON value, whose syntax shows its kind.
-    pub(crate) fn restrict(&mut self, kinds: &[Guess]) {
-        self.guesses =
-            std::array::from_fn(|at| self.guesses[at] && kinds.contains(&Guess::NARROW[at]));
-        self.comma_numbers = false;
+    /// As [`narrow`](Self::narrow). A value whose syntax shows its kind, as in JSON, can only be one
+    /// of `kinds`.
+    pub(crate) fn narrow_to(&mut self, kinds: Option<&[Guess]>, syntax: &Syntax, text: &str) {
+        if let Some(kinds) = kinds {
+            self.guesses =
+                std::array::from_fn(|at| self.guesses[at] && kinds.contains(&Guess::NARROW[at]));
+            (self.comma_numbers, self.grouped_numbers) = (false, false);
+            self.has_text |= !kinds.contains(&Guess::Float);
+        }
+        self.narrow(syntax, text);
     }
 
     pub(crate) fn intersect(&mut self, other: Candidates) {
         self.guesses = std::array::from_fn(|index| self.guesses[index] && other.guesses[index]);
         self.comma_numbers &= other.comma_numbers;
         self.days_and_months &= other.days_and_months;
+        self.grouped_numbers &= other.grouped_numbers;
+        self.separator = self.separator.or(other.separator);
+        self.fine_timestamps &= other.fine_timestamps;
+        self.has_nanoseconds |= other.has_nanoseconds;
+        self.like_numbers &= other.like_numbers;
+        self.has_text |= other.has_text;
     }
 
     pub(crate) fn best(self) -> Guess {
@@ -113,11 +174,22 @@ impl Candidates {
 
     /// For a column that stays text: the option that might make it something else.
     pub(crate) fn advice(self) -> Option<String> {
+        let thousands = self.separator.filter(|_| self.grouped_numbers).map(thousands_advice);
         match self.best() {
             Guess::Text if self.comma_numbers => Some(format!(
-                "if its commas are decimal points, use {}, which also reads 1.234 as 1234 in other \
+                "{}if its commas are decimal points, use {}, which also reads 1.234 as 1234 in other \
                 columns",
+                thousands.map(|it| it + "; ").unwrap_or_default(),
                 spell::on("decimal_comma")
+            )),
+            Guess::Text if thousands.is_some() => thousands,
+            Guess::Text if self.fine_timestamps && self.has_nanoseconds => Some(format!(
+                "to keep its nanoseconds, give it the type timestamp_ns or timestamptz_ns with {}",
+                spell::option("types")
+            )),
+            Guess::Text if self.like_numbers && self.has_text => Some(format!(
+                "it has numbers that are saved as text; to load them as numbers, use {}",
+                spell::option("types")
             )),
             Guess::Text if self.days_and_months => Some(format!(
                 "if it holds dates, give a {} that fits them all, such as %d/%m/%Y",
@@ -129,7 +201,12 @@ impl Candidates {
 
     /// Whether no further value can change anything.
     pub(crate) fn is_final(self) -> bool {
-        self.best() == Guess::Text && !self.comma_numbers && !self.days_and_months
+        let has_hope = self.comma_numbers
+            || self.days_and_months
+            || self.grouped_numbers
+            || self.like_numbers
+            || self.fine_timestamps;
+        self.best() == Guess::Text && !has_hope
     }
 }
 

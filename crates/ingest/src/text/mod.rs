@@ -4,17 +4,18 @@ mod cells;
 mod guess;
 mod nulls;
 pub(crate) mod quick;
+mod stray;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use arrow_schema::{DataType, Fields};
 pub(crate) use tablehold_expr::Syntax;
-use tablehold_expr::{fold_name, type_name};
+use tablehold_expr::{TIME, fold_name, type_for_text, type_name};
 
-pub use self::cells::parse_values;
-pub(crate) use self::cells::{Cells, append_binary, read_column};
+pub(crate) use self::cells::{Cells, append_binary, parse_flat, read_column};
 pub(crate) use self::guess::{Candidates, Guess};
 pub(crate) use self::nulls::NullRows;
+pub(crate) use self::stray::{Stray, StrayFinder};
 use crate::spell;
 use crate::{Error, ReadOptions, Result};
 
@@ -30,8 +31,25 @@ pub(crate) fn by_name(fields: &Fields) -> HashMap<String, usize> {
     fields.iter().enumerate().map(|(at, field)| (fold_name(field.name()), at)).collect()
 }
 
+/// A name for the column at `position`, from 1, whose own is empty or repeated. It joins `taken`,
+/// which has folded names.
+pub(crate) fn generated_name(name: &str, position: usize, taken: &mut HashSet<String>) -> String {
+    let mut unique =
+        if name.is_empty() { format!("column{position}") } else { format!("{name}_{position}") };
+    while !taken.insert(fold_name(&unique)) {
+        unique.push('_');
+    }
+    unique
+}
+
 pub(crate) fn syntax_of(options: &ReadOptions) -> Result<Syntax> {
-    let syntax = Syntax::with_decimal_comma(options.decimal_comma);
+    let mut syntax = Syntax::with_decimal_comma(options.decimal_comma);
+    if let Some(separator) = options.thousands {
+        syntax = syntax.and_thousands(separator).ok_or_else(|| {
+            let commas = spell::name("decimal_comma");
+            Error::Options(format!("{separator:?} cannot separate thousands, as it is part of a number; {commas} says which is the decimal point"))
+        })?;
+    }
     let Some(format) = &options.date_format else { return Ok(syntax) };
     syntax.and_date_format(format).ok_or_else(|| {
         Error::Options(format!("{format:?} is not a date format; write it like %d/%m/%Y"))
@@ -52,15 +70,30 @@ pub(crate) fn explain(syntax: &Syntax, text: &str, data_type: &DataType) -> Stri
             "; it has a time zone, which needs the type timestamptz".to_owned()
         }
         _ if !has_digits => format!("; if it means null, say so with {}", spell::option("null")),
-        _ if data_type.is_temporal() && has_nanoseconds(text) => {
+        _ if let Some(finer) =
+            type_for_text(data_type, text, syntax).filter(|_| data_type.is_temporal()) =>
+        {
+            format!("; it has nanoseconds, which need the type {}", type_name(&finer))
+        }
+        _ if *data_type == TIME && has_nanoseconds(text) => {
             "; times are kept to the microsecond".to_owned()
         }
+        DataType::Timestamp(..) if syntax.moment(text).is_some() => {
+            "; it is outside that type's range".to_owned()
+        }
+        DataType::Duration(_) => "; write it like PT1H30M, 1:30:00 or 90 minutes".to_owned(),
         _ if is_dated && text.as_bytes().get(4) != Some(&b'-') => {
             format!("; say how it is written with {}, such as %d-%b-%y or %Y%m%d", dates())
         }
         _ if !data_type.is_numeric() => String::new(),
         _ if syntax.with_point(text).is_some_and(|it| it.parse::<f64>().is_ok()) => {
             "; it would have to be rounded or cut".to_owned()
+        }
+        _ if syntax.has_thousands() => "; its thousands are not in groups of three".to_owned(),
+        _ if let Some(separator) = thousands_of(text, syntax.has_decimal_comma()) => {
+            let is_doubtful = is_comma_number(text)
+                .then(|| format!(", or if it is a decimal point, {}", commas()));
+            format!("; {}{}", thousands_advice(separator), is_doubtful.unwrap_or_default())
         }
         _ if syntax.has_decimal_comma() => {
             format!("; with {}, the decimal point is a comma", commas())
@@ -87,9 +120,10 @@ pub(crate) fn explain_json(syntax: &Syntax, text: &str, data_type: &DataType) ->
 
 pub(crate) fn explain_wrong_guess(text: &str, inferred: &DataType) -> String {
     format!(
-        "{} does not fit {}, the type inferred from earlier rows; give the types with {}",
+        "{} does not fit {}, the type inferred from earlier rows; give its type with {}, or all with {}",
         excerpt(text),
         type_name(inferred),
+        spell::option("types"),
         spell::option("schema")
     )
 }
@@ -97,6 +131,23 @@ pub(crate) fn explain_wrong_guess(text: &str, inferred: &DataType) -> String {
 /// Whether `text` is a number with the option `decimal_comma`. It may also be one without.
 fn is_comma_number(text: &str) -> bool {
     Guess::Float.admits(&Syntax::with_decimal_comma(true), text)
+}
+
+/// The separator that would make `text` a number with the option `thousands`.
+fn thousands_of(text: &str, decimal_comma: bool) -> Option<char> {
+    let separator = match text.chars().find(|it| !it.is_ascii_digit() && *it != '-')? {
+        '\'' | '’' => '\'',
+        space if space.is_whitespace() => ' ',
+        ',' => ',',
+        _ => return None,
+    };
+    let syntax = Syntax::with_decimal_comma(decimal_comma).and_thousands(separator)?;
+    Guess::Float.admits(&syntax, text).then_some(separator)
+}
+
+fn thousands_advice(separator: char) -> String {
+    let option = spell::word("thousands", &separator.to_string(), &format!("{separator:?}"));
+    format!("if {:?} separates thousands, use {option}", separator.to_string())
 }
 
 /// Whether `text` starts like `03/04/2026`, which needs the option `date_format`.

@@ -47,6 +47,7 @@ enum WireChange<'a> {
     Insert(WirePlace<'a>, WirePiece<'a>),
     /// The properties of the definition in the change before this one.
     Properties(WireProperties<'a>),
+    Rename(&'a str),
 }
 
 impl<'a> From<&'a Change> for WireChange<'a> {
@@ -70,6 +71,7 @@ impl<'a> From<&'a Change> for WireChange<'a> {
             },
             Change::Insert(place, piece) => Self::Insert(place.into(), piece.into()),
             Change::Load(id) => Self::Load(id),
+            Change::Rename(name) => Self::Rename(name),
             Change::Clear(partition) => Self::Clear(List::of(&**partition, WireScalar::from)),
             Change::Describe(partition, metadata) => {
                 Self::Describe(WireDescription::new(partition, metadata))
@@ -114,6 +116,7 @@ impl WireChange<'_> {
                 }))
             }
             WireChange::Insert(place, piece) => Change::Insert(place.into(), piece.into()),
+            WireChange::Rename(name) => Change::Rename(name.into()),
             WireChange::Load(id) => Change::Load(id.into()),
             WireChange::Clear(partition) => Change::Clear(partition.map(Into::into)),
             WireChange::Describe(wire) => {

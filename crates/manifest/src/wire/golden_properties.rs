@@ -1,6 +1,8 @@
-//! The bytes of the records that have properties. These tests are only ever added to.
+//! The bytes of the records that need a format feature. These tests are only ever added to.
 
 use std::sync::Arc;
+
+use tablehold_expr::Scalar;
 
 use super::{Saved, decode_saved, encode_saved};
 use crate::table::Marks;
@@ -11,8 +13,11 @@ use crate::*;
 const PROPERTIES: &str = "02 0b7072696d6172795f6b6579 02 0101 07736f72745f6279 03 020201";
 
 fn with_properties() -> Arc<Definition> {
-    let properties =
-        Properties { primary_key: vec![ColumnId(1)], sort_by: vec![ColumnId(2), ColumnId(1)] };
+    let properties = Properties {
+        primary_key: vec![ColumnId(1)],
+        sort_by: vec![ColumnId(2), ColumnId(1)],
+        ..Properties::default()
+    };
     Arc::new(Definition { properties, ..Definition::clone(&owls()) })
 }
 
@@ -37,4 +42,40 @@ fn a_checkpoint_has_a_record_of_its_own_for_a_table_with_properties() {
     assert_eq!(encode(with_properties()), golden);
     let saved = decode_saved(&hex::decode(golden).unwrap()).unwrap();
     assert!(matches!(saved, Saved::Table { definition, .. } if definition == with_properties()));
+}
+
+#[test]
+fn widening_and_renaming_have_bytes_of_their_own() {
+    let properties = Properties { widened: vec![ColumnId(2)], ..Properties::default() };
+    let widened = Arc::new(Definition { properties, ..Definition::clone(&owls()) });
+    for (change, end) in [
+        (Change::Alter(widened), "0b 01 07776964656e6564 02 0102"),
+        (Change::Rename("b".into()), "044f776c7301 0c 0162"),
+    ] {
+        let commit = commit_of(vec![change]);
+        assert!(hex::encode(commit.encode()).ends_with(&end.replace(' ', "")), "{commit:?}");
+        assert_eq!(Commit::decode(&commit.encode()).unwrap(), commit);
+    }
+}
+
+#[test]
+fn the_types_that_need_a_feature_come_after_those_of_format_1() {
+    let types = "a timestamp_ns, a timestamptz_ns, a duration, a duration_ns, a uuid";
+    for (field, kind) in tablehold_expr::parse_schema(types).unwrap().fields().iter().zip(0x15..) {
+        let mut definition = Definition::clone(&owls());
+        definition.add_column("zz", field.data_type().clone()).unwrap();
+        let commit = commit_of(vec![Change::Alter(definition.into())]);
+        assert!(hex::encode(commit.encode()).contains(&format!("027a7a01{kind:02x}")), "{field}");
+        assert_eq!(Commit::decode(&commit.encode()).unwrap(), commit);
+    }
+    for (value, bytes) in [
+        (Scalar::TimestampNs(1), "0c02"),
+        (Scalar::TimestampTzNs(1), "0d02"),
+        (Scalar::Duration(-1), "0e01"),
+        (Scalar::Uuid([0xab; 16]), &format!("0f{}", "ab".repeat(16))),
+    ] {
+        let commit = commit_of(vec![Change::Clear([value].into())]);
+        assert!(hex::encode(commit.encode()).ends_with(bytes), "{commit:?}");
+        assert_eq!(Commit::decode(&commit.encode()).unwrap(), commit);
+    }
 }

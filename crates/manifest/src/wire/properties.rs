@@ -13,14 +13,15 @@ use crate::{ColumnId, Invalid, Properties};
 /// The value of each of these is a list of column IDs.
 const PRIMARY_KEY: &str = "primary_key";
 const SORT_BY: &str = "sort_by";
+const WIDENED: &str = "widened";
 
 #[derive(Encode, BorrowDecode)]
 pub(super) struct WireProperties<'a>(List<(&'a str, Cow<'a, [u8]>)>);
 
 impl WireProperties<'_> {
     /// `None` if there are no properties, so that such a table keeps to format 1.
-    pub(super) fn of(Properties { primary_key, sort_by }: &Properties) -> Option<Self> {
-        let named = [(PRIMARY_KEY, primary_key), (SORT_BY, sort_by)];
+    pub(super) fn of(Properties { primary_key, sort_by, widened }: &Properties) -> Option<Self> {
+        let named = [(PRIMARY_KEY, primary_key), (SORT_BY, sort_by), (WIDENED, widened)];
         let named = named.into_iter().filter(|(_, columns)| !columns.is_empty());
         let list = List::of(named, |(name, ids)| (name, encode(&List::of(ids, |id| id.0)).into()));
         (!list.0.is_empty()).then_some(WireProperties(list))
@@ -37,6 +38,7 @@ impl TryFrom<WireProperties<'_>> for Properties {
             match name {
                 PRIMARY_KEY => properties.primary_key = columns()?,
                 SORT_BY => properties.sort_by = columns()?,
+                WIDENED => properties.widened = columns()?,
                 _ => {}
             }
         }

@@ -5,7 +5,7 @@
 //! | Type | The number | Then |
 //! |---|---|---|
 //! | `bool` | 1 for false, 2 for true | |
-//! | Numbers, dates and times | 1 | Arrow's bytes for it, little-endian |
+//! | Numbers, dates, times and UUIDs | 1 | Arrow's bytes for it, little-endian |
 //! | `string`, `binary` | Its length plus 1 | Its bytes |
 //! | List, map | Its length plus 1 | Its items. A map's are structs of a key and a value |
 //! | Struct | 1 | Its fields |
@@ -19,6 +19,7 @@ use arrow_buffer::bit_util::get_bit;
 use arrow_buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBufferBuilder};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
+use tablehold_expr::widen;
 
 use super::codec::{put_number, take_number};
 use crate::{Column, ColumnId, Invalid, PackedRows};
@@ -27,7 +28,11 @@ impl PackedRows {
     /// Encodes batches that have `columns`, and makes sure that the rows decode again.
     pub fn pack(batches: &[RecordBatch], columns: &[Column]) -> Result<PackedRows, Invalid> {
         let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
-        let packed = PackedRows { rows, bytes: encode_rows(batches).into() };
+        let mut bytes = Vec::with_capacity(128);
+        for batch in batches {
+            encode_rows(batch.columns(), &mut bytes);
+        }
+        let packed = PackedRows { rows, bytes: bytes.into() };
         packed.check(columns).map(|()| packed)
     }
 
@@ -53,7 +58,27 @@ impl PackedRows {
 
     /// Re-encodes the rows from the columns `old` to the columns `new`.
     pub(crate) fn repack(&self, old: &[Column], new: &[Column]) -> Result<PackedRows, Invalid> {
-        Ok(PackedRows { rows: self.rows, bytes: recode_rows(self, old, new)?.into() })
+        let old_type = |new: &Column| old.iter().find(|it| it.id == new.id).map(|it| &it.data_type);
+        let unwidened = new.iter().map(|new| Column {
+            data_type: old_type(new).unwrap_or(&new.data_type).clone(),
+            ..new.clone()
+        });
+        let unwidened = Vec::from_iter(unwidened);
+        let moved = PackedRows { rows: self.rows, bytes: recode_rows(self, old, new)?.into() };
+        if unwidened == new {
+            return Ok(moved);
+        }
+        let arrays = decode_rows(
+            [&moved].into_iter(),
+            &unwidened,
+            &Vec::from_iter(new.iter().map(|it| it.id)),
+        )?;
+        let widened = arrays.iter().zip(new).map(|(array, column)| widen(array, &column.data_type));
+        let widened =
+            widened.collect::<Result<Vec<_>, _>>().map_err(|it| Invalid(it.to_string()))?;
+        let mut bytes = Vec::new();
+        encode_rows(&widened, &mut bytes);
+        Ok(PackedRows { rows: self.rows, bytes: bytes.into() })
     }
 
     /// Decodes the rows of all `packs`, which have `columns`, into one array for each of `wanted`.
@@ -68,15 +93,11 @@ impl PackedRows {
 
 const _: () = assert!(cfg!(target_endian = "little"), "values are copied as Arrow holds them");
 
-fn encode_rows(batches: &[RecordBatch]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(128);
-    for batch in batches {
-        let columns: Vec<_> = batch.columns().iter().map(Array::to_data).collect();
-        for row in 0..batch.num_rows() {
-            columns.iter().for_each(|column| put(column, row, &mut bytes));
-        }
+fn encode_rows(arrays: &[ArrayRef], out: &mut Vec<u8>) {
+    let columns: Vec<_> = arrays.iter().map(Array::to_data).collect();
+    for row in 0..arrays.first().map_or(0, |array| array.len()) {
+        columns.iter().for_each(|column| put(column, row, out));
     }
-    bytes
 }
 
 fn put(data: &ArrayData, row: usize, out: &mut Vec<u8>) {
@@ -173,6 +194,7 @@ impl Shape {
             DataType::Utf8 | DataType::Binary => Shape::Bytes,
             DataType::List(_) | DataType::Map(..) => Shape::Items,
             DataType::Struct(_) => Shape::Fields,
+            DataType::FixedSizeBinary(width) => Shape::Fixed(*width as usize),
             other => Shape::Fixed(other.primitive_width().expect("other stored types are flat")),
         }
     }

@@ -3,6 +3,7 @@
 use arrow_array::temporal_conversions::MICROSECONDS_IN_DAY;
 use arrow_buffer::ToByteSlice;
 use arrow_schema::DataType;
+use arrow_schema::TimeUnit::{Microsecond, Nanosecond};
 use tablehold_expr::Scalar;
 
 use super::codec::put_number;
@@ -50,8 +51,15 @@ fn put(value: &Scalar, column: &Column, out: &mut Vec<u8>) -> Option<()> {
         (Scalar::Binary(it), Binary) => put_bytes(it, out),
         (Scalar::Date(it), Date32) => put_fixed(*it, out),
         (Scalar::Time(it @ 0..MICROSECONDS_IN_DAY), Time64(_))
-        | (Scalar::Timestamp(it), Timestamp(_, None))
-        | (Scalar::TimestampTz(it), Timestamp(_, Some(_))) => put_fixed(*it, out),
+        | (Scalar::Timestamp(it), Timestamp(Microsecond, None))
+        | (Scalar::TimestampTz(it), Timestamp(Microsecond, Some(_)))
+        | (Scalar::TimestampNs(it), Timestamp(Nanosecond, None))
+        | (Scalar::TimestampTzNs(it), Timestamp(Nanosecond, Some(_))) => put_fixed(*it, out),
+        (Scalar::Duration(it), Duration(Microsecond)) if it % 1000 == 0 => {
+            put_fixed(i64::try_from(it / 1000).ok()?, out)
+        }
+        (Scalar::Duration(it), Duration(Nanosecond)) => put_fixed(i64::try_from(*it).ok()?, out),
+        (Scalar::Uuid(it), FixedSizeBinary(_)) => put_fixed(i128::from_le_bytes(*it), out),
         _ => return None,
     }
     Some(())
@@ -78,7 +86,8 @@ mod tests {
     #[test]
     fn scalars_give_the_bytes_that_arrays_give_and_no_others_are_taken() {
         let types = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 \
-                     decimal(4,2) string binary date time timestamp timestamptz";
+                     decimal(4,2) string binary date time timestamp timestamptz timestamp_ns \
+                     timestamptz_ns duration duration_ns uuid";
         let edges =
             (0..=64).flat_map(|bits| [1 << bits, (1 << bits) - 1, -1 << bits, (-1 << bits) - 1]);
         let mut values = Vec::from_iter(edges.map(Scalar::Int));
@@ -96,6 +105,11 @@ mod tests {
             Scalar::Time(1),
             Scalar::Timestamp(2),
             Scalar::TimestampTz(3),
+            Scalar::TimestampNs(4),
+            Scalar::TimestampTzNs(5),
+            Scalar::Duration(6),
+            Scalar::Duration(-7000),
+            Scalar::Uuid(*b"0123456789abcdef"),
         ]);
 
         for name in types.split(' ') {

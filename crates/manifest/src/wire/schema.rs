@@ -1,8 +1,12 @@
 //! Table definitions on the wire.
 
+use arrow_schema::TimeUnit::Nanosecond;
 use arrow_schema::{DataType, Field};
 use bincode::{BorrowDecode, Encode};
-use tablehold_expr::{MAX_NESTING, Period, TIME, TIMESTAMP, list_of, map_of, timestamptz};
+use tablehold_expr::{
+    DURATION, MAX_NESTING, Period, TIME, TIMESTAMP, UUID, inner_fields, list_of, map_of,
+    stored_field, timestamptz,
+};
 
 use super::codec::List;
 use crate::{Column, ColumnId, Definition, Invalid, PartitionField, Properties, Sharding};
@@ -65,6 +69,11 @@ enum WireType {
     },
     /// The next fields are the map's key and value.
     Map,
+    TimestampNs,
+    TimestampTzNs,
+    Duration,
+    DurationNs,
+    Uuid,
 }
 
 #[derive(Encode, BorrowDecode)]
@@ -158,17 +167,14 @@ impl TryFrom<WireDefinition<'_>> for Definition {
 }
 
 fn flatten<'a>(name: &'a str, of: &'a DataType, nullable: bool, out: &mut Vec<WireField<'a>>) {
-    let (kind, inner) = match of {
-        DataType::List(item) => (WireType::List, std::slice::from_ref(item)),
-        DataType::Struct(fields) => (WireType::Struct { fields: fields.len() as u32 }, &**fields),
-        DataType::Map(entries, _) => match entries.data_type() {
-            DataType::Struct(pair) => (WireType::Map, &**pair),
-            other => unreachable!("a stored map's entries are a struct, not {other}"),
-        },
-        leaf => (wire_leaf(leaf), &[][..]),
+    let kind = match of {
+        DataType::List(_) => WireType::List,
+        DataType::Struct(fields) => WireType::Struct { fields: fields.len() as u32 },
+        DataType::Map(..) => WireType::Map,
+        leaf => wire_leaf(leaf),
     };
     out.push(WireField { name, nullable, kind });
-    for field in inner {
+    for field in inner_fields(of) {
         flatten(field.name(), field.data_type(), field.is_nullable(), out);
     }
 }
@@ -191,6 +197,11 @@ fn wire_leaf(leaf: &DataType) -> WireType {
         DataType::Binary => WireType::Binary,
         DataType::Date32 => WireType::Date,
         DataType::Time64(_) => WireType::Time,
+        DataType::Timestamp(Nanosecond, None) => WireType::TimestampNs,
+        DataType::Timestamp(Nanosecond, Some(_)) => WireType::TimestampTzNs,
+        DataType::Duration(Nanosecond) => WireType::DurationNs,
+        DataType::Duration(_) => WireType::Duration,
+        DataType::FixedSizeBinary(_) => WireType::Uuid,
         DataType::Timestamp(_, None) => WireType::Timestamp,
         DataType::Timestamp(_, Some(_)) => WireType::TimestampTz,
         _ => unreachable!("{leaf} is not a stored type"),
@@ -224,6 +235,11 @@ fn unflatten<'a>(
         WireType::Time => TIME,
         WireType::Timestamp => TIMESTAMP,
         WireType::TimestampTz => timestamptz(),
+        WireType::TimestampNs => DataType::Timestamp(Nanosecond, None),
+        WireType::TimestampTzNs => DataType::Timestamp(Nanosecond, Some("UTC".into())),
+        WireType::Duration => DURATION,
+        WireType::DurationNs => DataType::Duration(Nanosecond),
+        WireType::Uuid => UUID,
         WireType::List => {
             let item = inner()?;
             list_of(item.data_type().clone(), item.is_nullable())
@@ -236,5 +252,5 @@ fn unflatten<'a>(
             map_of(key.data_type().clone(), value.data_type().clone(), value.is_nullable())
         }
     };
-    Ok(Field::new(name, data_type, nullable))
+    Ok(stored_field(name, data_type, nullable))
 }

@@ -22,6 +22,10 @@ pub(super) enum WireScalar<'a> {
     Time(i64),
     Timestamp(i64),
     TimestampTz(i64),
+    TimestampNs(i64),
+    TimestampTzNs(i64),
+    Duration(i128),
+    Uuid([u8; 16]),
 }
 
 impl<'a> From<&'a Scalar> for WireScalar<'a> {
@@ -39,6 +43,10 @@ impl<'a> From<&'a Scalar> for WireScalar<'a> {
             Scalar::Time(value) => Self::Time(*value),
             Scalar::Timestamp(value) => Self::Timestamp(*value),
             Scalar::TimestampTz(value) => Self::TimestampTz(*value),
+            Scalar::TimestampNs(value) => Self::TimestampNs(*value),
+            Scalar::TimestampTzNs(value) => Self::TimestampTzNs(*value),
+            Scalar::Duration(value) => Self::Duration(*value),
+            Scalar::Uuid(value) => Self::Uuid(*value),
             other => unreachable!("{other:?} needs a variant here, and a new format feature"),
         }
     }
@@ -61,6 +69,10 @@ impl From<WireScalar<'_>> for Scalar {
             WireScalar::Time(value) => Self::Time(value),
             WireScalar::Timestamp(value) => Self::Timestamp(value),
             WireScalar::TimestampTz(value) => Self::TimestampTz(value),
+            WireScalar::TimestampNs(value) => Self::TimestampNs(value),
+            WireScalar::TimestampTzNs(value) => Self::TimestampTzNs(value),
+            WireScalar::Duration(value) => Self::Duration(value),
+            WireScalar::Uuid(value) => Self::Uuid(value),
         }
     }
 }

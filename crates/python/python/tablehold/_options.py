@@ -17,8 +17,12 @@ class WriteOptions(TypedDict, total=False):
     schema: Schema | None
     """The input's columns, such as 'a int64, b decimal(15,2), c string not null'. Default: the
     table's, or the input's own."""
+    types: Schema | None
+    """The types of some columns, such as 'zip string, price decimal(9,2)'; the others are
+    inferred."""
     merge_schema: bool | None
-    """In an append, add to the table the columns that only the first input has."""
+    """Add the columns and fields that the table lacks, and widen its types where a value needs
+    it."""
     must_exist: bool | None
     """Fail if there is no such table, instead of creating it."""
     upsert: bool | None
@@ -93,8 +97,8 @@ class LoadOptions(WriteOptions, total=False):
     autocommit: bool | None
     """Commit after each file of a load, or each call of a copy stream."""
     format: str | None
-    """The format of every file: csv, tsv, jsonl, parquet or arrow. Default: as each file's name
-    says, or csv."""
+    """The format of every file: csv, tsv, json, jsonl, workbook, parquet or arrow. Default: as
+    each file's name says, or csv."""
     delimiter: str | None
     """The separator: one character, or tab. Default: comma, semicolon, tab or bar, as the file
     shows."""
@@ -119,8 +123,22 @@ class LoadOptions(WriteOptions, total=False):
     """How dates are written, such as %d/%m/%Y."""
     decimal_comma: bool | None
     """Numbers are written as 1,5 or 1.234,5."""
+    thousands: str | None
+    """The character that groups the digits of numbers, such as the comma in 1,234.50."""
+    skip_initial_space: bool | None
+    """Leave out the spaces at the start of each field, so that a quote can follow them."""
     keep_blank_rows: bool | None
     """Load a row of empty fields as nulls, instead of skipping it."""
+    json_path: str | None
+    """The keys that lead to the array of records in a JSON document, such as result.items."""
+    sheet: str | None
+    """The sheet of a workbook, by its name or its number from 1. Default: the first that is not
+    hidden."""
+    hive_partitioning: bool | None
+    """Read folders named like day=2026-03-04 as columns, for listed files too. Default: only for
+    a folder or a pattern."""
+    source_column: str | None
+    """Add a column of this name, with the path of each row's file."""
     max_rejects: int | Literal["all"] | None
     """Set this many bad records aside, or all; one more fails the load. Default: 0."""
     rejected_data: StrPath | None

@@ -1,12 +1,14 @@
-"""The index of a pandas frame, as columns."""
+"""A pandas frame as Arrow, with its index as columns."""
 
 from typing import Any
+
+from tablehold.errors import BadInputError
 
 # The engine leaves out a column with this mark if the table has no place for it, and says so.
 OPTIONAL = "tablehold.optional"
 
 
-def with_index(frame: Any) -> Any:
+def to_arrow(frame: Any) -> Any:
     """The frame's rows, with each level of its index that is data as a column before the others."""
     index = frame.index
     levels = [index.get_level_values(at) for at in range(index.nlevels)]
@@ -15,12 +17,10 @@ def with_index(frame: Any) -> Any:
     plain = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     if len(levels) - 1 in numbers and _ends_in_row_numbers(index):
         numbers.pop()
-    if not numbers:
-        return plain
 
     import pyarrow
 
-    table = pyarrow.table(plain)
+    table = _converted(plain)
     for at in numbers:
         name, values = f"level_{at}", pyarrow.array(levels[at])
         while name in map(str.lower, table.column_names):
@@ -28,6 +28,33 @@ def with_index(frame: Any) -> Any:
         field = pyarrow.field(name, values.type, metadata={OPTIONAL: ""})
         table = table.add_column(at, field, values)
     return table
+
+
+def _converted(frame: Any) -> Any:
+    import pyarrow
+
+    refusals = (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError, NotImplementedError, OverflowError)
+    try:
+        return pyarrow.Table.from_pandas(frame, preserve_index=False)
+    except refusals:
+        for name, column in frame.items():
+            try:
+                pyarrow.array(column, from_pandas=True)
+            except refusals as error:
+                raise _unconvertible(str(name), column, error) from None
+        raise
+
+
+def _unconvertible(name: str, column: Any, error: Exception) -> BadInputError:
+    kinds = sorted({type(value).__name__ for value in column.dropna()})
+    if len(kinds) > 1:
+        reason = f"its values are not of one type: it has {' and '.join(kinds)}"
+    else:
+        reason = f"its values cannot be stored: {error}"
+    reason += "; convert it first, as with astype(str)"
+    return BadInputError(
+        f'column "{name}": {reason}', input=None, line=None, column=name, reason=reason
+    )
 
 
 def _ends_in_row_numbers(index: Any) -> bool:

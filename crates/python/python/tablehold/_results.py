@@ -39,6 +39,18 @@ class Column:
 
 
 @dataclass(slots=True)
+class Preview:
+    """What a load would do. The other fields are those of `WriteResult`."""
+
+    columns: list[Column]
+    """The columns that the table would have."""
+    rows: int
+    rejected: int
+    skipped: bool
+    notices: list[str]
+
+
+@dataclass(slots=True)
 class FileInfo:
     """A Parquet file. Its path is relative to the database's, and its rows include deleted ones."""
 

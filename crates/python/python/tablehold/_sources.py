@@ -88,7 +88,7 @@ def _streams(data: Any) -> Iterator[Any]:
     if any(_is(data, *kind) for kind in COLUMNS):
         raise TypeError("write takes a table, and this is one column; put it in a frame")
     elif _is(data, "pandas", "DataFrame"):
-        yield _pandas.with_index(data)
+        yield _pandas.to_arrow(data)
     elif _is(data, "polars", "LazyFrame"):
         yield from _streams(data.collect())
     elif _is(data, "polars", "DataFrame"):
@@ -116,8 +116,12 @@ def _is(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def flatten(files: File | Sequence[File]) -> Sequence[File]:
-    return files if isinstance(files, list | tuple) else [cast(File, files)]
+def files(given: Sequence[File | Sequence[File]], encoding: str | None) -> list[Any]:
+    """What `file` makes of each of some files and lists of files."""
+    lists = [it if isinstance(it, list | tuple) else [cast(File, it)] for it in given]
+    if not any(lists):
+        raise InvalidError("a load needs at least one file")
+    return [file(it, encoding) for each in lists for it in each]
 
 
 def file(source: File, encoding: str | None) -> StrPath | tuple[str, Callable[[], bytes]]:

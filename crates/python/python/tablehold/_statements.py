@@ -10,9 +10,8 @@ from tablehold._copy import CopyStream
 from tablehold._keywords import Names, Params, Schema, prepare
 from tablehold._options import LoadOptions, WriteOptions
 from tablehold._read import Reader
-from tablehold._results import WriteResult, reported
-from tablehold._sql import literal
-from tablehold.errors import InvalidError
+from tablehold._results import Column, Preview, WriteResult, reported
+from tablehold._sql import assigned
 
 INSERT = {"mode": "append", "must_exist": True}
 UPSERT = {"upsert": True, "must_exist": True}
@@ -72,11 +71,24 @@ class Statements(Reader):
         *files: _sources.File | Sequence[_sources.File],
         **options: Unpack[LoadOptions],
     ) -> WriteResult:
-        """Loads CSV, JSON Lines, Parquet or Arrow, from paths and file objects, as one write.
+        """Loads CSV, JSON, workbooks, Parquet or Arrow, as one write.
 
+        A file is a file object or a path, which can be a folder or a pattern such as "logs/*.csv".
         `tablehold.LoadOptions` lists the keywords.
         """
         return self._load(table, files, prepare(options, LoadOptions.__optional_keys__))
+
+    def preview(
+        self,
+        table: str,
+        *files: _sources.File | Sequence[_sources.File],
+        **options: Unpack[LoadOptions],
+    ) -> Preview:
+        """Reads files as `load` would, and writes nothing. It shows the columns and the notices."""
+        keywords = prepare(options, LoadOptions.__optional_keys__)
+        inputs = _sources.files(files, keywords.get("encoding"))
+        columns, rows, rejected, skipped, notices = self._inner.preview(table, inputs, keywords)
+        return Preview([Column(*it) for it in columns], rows, rejected, skipped, notices)
 
     def insert(self, table: str, data: _sources.Data) -> WriteResult:
         """Appends rows to a table that exists. A repeated key raises `DuplicateKeyError`."""
@@ -144,7 +156,7 @@ class Statements(Reader):
 
         Any other value is a constant. For a constant text, write `:name` and give `params`.
         """
-        values = [(name, it if isinstance(it, str) else literal(it)) for name, it in set.items()]
+        values = [(name, it if isinstance(it, str) else assigned(it)) for name, it in set.items()]
         return reported(self._inner.update(table, values, where, params))
 
     def alter(
@@ -156,13 +168,17 @@ class Statements(Reader):
         add: Schema | None = None,
         primary_key: Names | None = None,
         sort_by: Names | None = None,
+        widen: Schema | None = None,
+        rename_table: str | None = None,
     ) -> WriteResult:
-        """Drops, renames and adds columns, and sets the primary key and the sort order, in turn.
+        """Drops, renames, adds and widens columns, then sets the key, the order and the name.
 
-        An empty list removes the key or the order. No file is rewritten.
+        `widen` has the new types, such as "n float64". An empty list removes the key or the order.
+        No file is rewritten.
         """
         renames = list((rename or {}).items())
-        return reported(self._inner.alter(table, drop, renames, add, (primary_key, sort_by)))
+        others = (add, widen, primary_key, sort_by, rename_table)
+        return reported(self._inner.alter(table, drop, renames, others))
 
     def drop(self, table: str) -> WriteResult:
         """Removes a table. Until a vacuum, `Database.restore` can bring it back."""
@@ -178,10 +194,7 @@ class Statements(Reader):
         files: Sequence[_sources.File | Sequence[_sources.File]],
         keywords: dict[str, Any],
     ) -> WriteResult:
-        each = [it for group in files for it in _sources.flatten(group)]
-        if not each:
-            raise InvalidError("a load needs at least one file")
-        inputs = [_sources.file(it, keywords.get("encoding")) for it in each]
+        inputs = _sources.files(files, keywords.get("encoding"))
         return reported(self._inner.load(table, inputs, keywords))
 
     def _track(self, stream: CopyStream) -> CopyStream:

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use tablehold_expr::type_name;
 use tablehold_ingest::{BadInput, spell};
-use tablehold_manifest::Version;
+use tablehold_manifest::{Definition, Version};
 
 /// The caller's function for progress.
 pub(crate) type OnProgress<'a> = dyn FnMut(Progress) + Send + 'a;
@@ -70,6 +71,16 @@ pub enum Notice {
     SetToNull(Vec<String>),
     /// A restore went back past an overwrite, to a table that had no primary key.
     KeyNotRestored,
+    /// An append gave a column a wider type, as [`merge_schema`](crate::Writer::merge_schema) allows.
+    #[non_exhaustive]
+    Widened {
+        /// The column's name.
+        column: String,
+        /// The name of its old type.
+        from: String,
+        /// The name of its new type.
+        to: String,
+    },
 }
 
 /// An option that takes effect when a table is created or overwritten.
@@ -113,6 +124,18 @@ impl fmt::Display for TableOption {
     }
 }
 
+impl Notice {
+    /// One for each column whose type differs from `old`'s.
+    pub(crate) fn of_widenings(old: &Definition, new: &Definition) -> Vec<Notice> {
+        let notices = new.widened_since(old).map(|(old, new)| Notice::Widened {
+            column: new.name.clone(),
+            from: type_name(&old.data_type),
+            to: type_name(&new.data_type),
+        });
+        notices.collect()
+    }
+}
+
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -131,8 +154,12 @@ impl fmt::Display for Notice {
             Notice::NoSystemKey => f.write_str(
                 "the table is not sharded on the system key, so no input can choose its shard",
             ),
-            Notice::KeyNotRestored => f.write_str("that version is from before an overwrite and has no primary key, so the table now has none"),
-Notice::CredentialsUnused => {
+            Notice::KeyNotRestored => f.write_str(
+                "that version is from before an overwrite or a rename and has no primary key, so the table \
+                 now has none",
+            ),
+            Notice::Widened { column, from, to } => write!(f, "the column {column:?} was {from}, and is now {to}"),
+            Notice::CredentialsUnused => {
                 f.write_str("a local folder uses no user or password; its file permissions decide")
             }
             Notice::SetToNull(columns) => write!(

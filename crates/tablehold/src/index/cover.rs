@@ -1,7 +1,7 @@
 //! Choosing the index files that serve one version of a table.
 
 use std::cmp::Reverse;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
@@ -144,6 +144,11 @@ pub(super) fn discard_if_damaged(site: &Site, folder: &IndexFolder, id: u128, er
 }
 
 fn slot(table: &Table) -> Slot {
-    let key = FixedState::default().hash_one(&table.definition().properties.primary_key);
+    let (definition, mut hasher) = (table.definition(), FixedState::default().build_hasher());
+    definition.name.hash(&mut hasher);
+    for column in definition.key_columns() {
+        (column.id, &column.data_type).hash(&mut hasher);
+    }
+    let key = hasher.finish();
     Slot::Cover { files: table.files_digest(), key }
 }

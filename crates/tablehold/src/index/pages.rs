@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, new_null_array};
 use tablehold_datafile::{Footer, PageTable, Seal};
+use tablehold_expr::widen;
 use tablehold_manifest::{Column, ColumnId, DataFile, Piece, Place, RowId, Table};
 use tablehold_vfs::{self as vfs, File, Folder};
 
@@ -90,8 +91,14 @@ impl<'a> Pages<'a> {
         position: u64,
         column: &Column,
     ) -> Result<Cell> {
-        let cell = self.stored_cell(file, position, column.id)?;
-        Ok(cell.unwrap_or_else(|| (new_null_array(&column.data_type, 1), 0)))
+        match self.stored_cell(file, position, column.id)? {
+            None => Ok((new_null_array(&column.data_type, 1), 0)),
+            Some((page, at)) if *page.data_type() == column.data_type => Ok((page, at)),
+            Some((page, at)) => {
+                let widened = widen(&page.slice(at, 1), &column.data_type);
+                Ok((widened.map_err(|error| damaged(self.root, file, &error.to_string()))?, 0))
+            }
+        }
     }
 
     fn stored_cell(

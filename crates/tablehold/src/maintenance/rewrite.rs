@@ -184,7 +184,7 @@ impl<'a> Rewriting<'a> {
             let (_, rewrite) = round.get_mut(&place).expect("a row stays in its place");
             rewrite.added.push(with_ids(content)?);
         }
-        if let Some(claim) = staged.claim {
+        for claim in staged.claims {
             if target.has_key() {
                 let added = round
                     .values()
@@ -260,8 +260,8 @@ fn with_ids(content: Content) -> Result<Piece> {
     Ok(Piece { first: RowId(first as u64), last: RowId(last as u64), content })
 }
 
-/// Whether a piece is inline, holds deleted rows, or was written for other column names or
-/// properties.
+/// Whether a piece is inline, holds deleted rows, or was written for another name of its table, or
+/// for other columns or properties.
 pub(super) fn needs_rewrite(table: &Table, place: &Place, piece: &Piece) -> bool {
     let has_deletes =
         || table.bucket(place).is_some_and(|it| !it.deleted().within(piece.ids()).is_empty());

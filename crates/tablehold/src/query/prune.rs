@@ -134,7 +134,8 @@ impl TableFilter {
             all.push((ColumnId::ROW_ID, ColumnStatistics { nulls: 0, bounds }));
         }
         let of_file = |slot: usize| {
-            all.iter().find(|it| it.0 == self.columns[slot].id).map(|it| it.1.clone())
+            let Column { id, data_type, .. } = &self.columns[slot];
+            all.iter().find(|it| it.0 == *id).map(|it| it.1.clone().widened(data_type))
         };
         let known = |slot| self.of_partition(place, slot).or_else(|| of_file(slot));
         (!self.filter.may_match(known)).then_some(Reason::Statistics)
@@ -144,7 +145,10 @@ impl TableFilter {
     pub(super) fn of_row_groups(&self, reader: &FileReader) -> impl Fn(usize) -> bool {
         let known: Vec<_> = self.columns.iter().map(|it| reader.statistics(it.id.0)).collect();
         move |group| {
-            !self.prunes || self.filter.may_match(|slot| known[slot].as_ref()?[group].clone())
+            let of_group = |slot: usize| {
+                Some(known[slot].as_ref()?[group].clone()?.widened(&self.columns[slot].data_type))
+            };
+            !self.prunes || self.filter.may_match(of_group)
         }
     }
 

@@ -20,6 +20,8 @@ use super::marks::InputMark;
 use super::values::{self, cast_strictly, is_storable};
 use crate::common::{Error, Result};
 
+pub(super) const HOLDS_NULL: &str = "it holds a null, and is not null in the table";
+
 /// Returns the rows with the columns of `schema`, and refuses values that a table could not give
 /// back. A batch from another library must have passed
 /// [`check_buffers`](super::buffers::check_buffers).
@@ -35,7 +37,7 @@ pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
     let columns = by_name(given, batch.columns(), batch.num_rows(), schema.fields(), None)?;
     for (field, column) in schema.fields().iter().zip(&columns) {
         if !field.is_nullable() && column.null_count() > 0 {
-            return Err(bad(field.name(), "it holds a null, and is not null in the table"));
+            return Err(bad(field.name(), HOLDS_NULL));
         }
     }
     RecordBatch::try_new(schema.clone(), columns).map_err(Error::invalid)
@@ -93,10 +95,10 @@ fn positions(given: &Fields, wanted: &Fields, parent: Option<&str>) -> Result<Ve
     {
         let names = wanted.iter().map(|field| field.name().as_str());
         let names = list_names(names.filter(|name| omitted_column(name).is_none()));
-        let mut reason = format!("the table has no such column; it has {names}");
-        if parent.is_none() {
-            reason += &format!("; {} adds it", spell::on("merge_schema"));
-        }
+        let reason = format!(
+            "the table has no such column; it has {names}; {} adds it",
+            spell::on("merge_schema")
+        );
         return Err(bad(&path(parent, given[extra].name()), reason));
     }
     Ok(positions)
@@ -107,7 +109,12 @@ fn path<'a>(parent: Option<&str>, name: &'a str) -> Cow<'a, str> {
 }
 
 /// Gives the type `to` to an array of the input's field `given`. Errors name it `column`.
-fn convert(array: &ArrayRef, given: &Field, to: &DataType, column: &str) -> Result<ArrayRef> {
+pub(super) fn convert(
+    array: &ArrayRef,
+    given: &Field,
+    to: &DataType,
+    column: &str,
+) -> Result<ArrayRef> {
     use DataType::*;
     let failed = |error| bad(column, error);
     let unpack = |plain: &DataType| {
@@ -115,6 +122,10 @@ fn convert(array: &ArrayRef, given: &Field, to: &DataType, column: &str) -> Resu
     };
     match (array.data_type(), to) {
         (Null, _) => Ok(new_null_array(to, array.len())),
+        // Text is the type of a column that has had no values.
+        (Utf8, _) if *to != Utf8 && (1..=array.null_count()).contains(&array.len()) => {
+            Ok(new_null_array(to, array.len()))
+        }
         (Dictionary(_, values), _) => unpack(values),
         (RunEndEncoded(_, values), _) => unpack(values.data_type()),
         (ListView(item) | LargeListView(item) | FixedSizeList(item, _), List(_)) => {

@@ -14,8 +14,8 @@ pub(crate) struct Staged {
     /// The table and layout that they were made for.
     pub(crate) definition: Arc<Definition>,
     pub(crate) pieces: Vec<(Place, Content)>,
-    /// `None` if there are no files.
-    pub(crate) claim: Option<Arc<Claim>>,
+    /// Empty if there are no files.
+    pub(crate) claims: Vec<Arc<Claim>>,
     pub(crate) resources: Resources,
     /// Whether their keys are known to differ. A statement may add the same rows several times.
     is_unique: Cell<bool>,
@@ -52,14 +52,47 @@ impl Staged {
         claim: Option<Arc<Claim>>,
         resources: Resources,
     ) -> Staged {
-        Staged { definition, pieces, claim, resources, is_unique: Cell::new(false) }
+        Staged {
+            definition,
+            pieces,
+            claims: Vec::from_iter(claim),
+            resources,
+            is_unique: Cell::new(false),
+        }
+    }
+
+    /// The same rows, for a later definition that their values have been checked for.
+    pub(crate) fn altered(self, definition: &Arc<Definition>) -> Result<Staged> {
+        let table = self.table()?.altered(definition)?;
+        let mut pieces = Vec::from_iter(
+            table.buckets().flat_map(|(place, bucket)| bucket.pieces().map(move |it| (place, it))),
+        );
+        pieces.sort_by_key(|(_, piece)| piece.first);
+        let pieces = pieces
+            .into_iter()
+            .map(|(place, piece)| (place.clone(), piece.content.clone()))
+            .collect();
+        Ok(Staged { definition: definition.clone(), pieces, is_unique: Cell::new(false), ..self })
+    }
+
+    /// Puts rows that have the same definition before these.
+    pub(crate) fn prepend(&mut self, earlier: Staged) {
+        debug_assert_eq!(self.definition, earlier.definition);
+        self.pieces.splice(..0, earlier.pieces);
+        self.claims.extend(earlier.claims);
+        self.is_unique.set(false);
     }
 
     /// The rows as a table, if no two of them have the same primary key. Their files get an index.
     pub(crate) fn unique_table(&self, site: &Site) -> Result<Table> {
         let table = self.table()?;
         if !self.is_unique.get() {
-            check_unique(site, &table, self.claim.as_deref(), self.resources.memory_bytes)?;
+            check_unique(
+                site,
+                &table,
+                self.claims.first().map(AsRef::as_ref),
+                self.resources.memory_bytes,
+            )?;
             self.is_unique.set(true);
         }
         Ok(table)

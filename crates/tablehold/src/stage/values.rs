@@ -17,7 +17,7 @@ use arrow_buffer::OffsetBuffer;
 use arrow_cast::display::array_value_to_string;
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, TimeUnit};
-use tablehold_expr::{Syntax, stored_type, type_name};
+use tablehold_expr::{Syntax, UUID, in_nanoseconds, stored_type, type_name};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -27,7 +27,12 @@ const EXCERPT_BYTES: usize = 60;
 /// Gives `array` the stored type `to`. With `is_untyped`, see `InputMark::Untyped`.
 pub(super) fn convert(array: &ArrayRef, to: &DataType, is_untyped: bool) -> Result<ArrayRef> {
     let from = array.data_type();
-    let is_same_kind = from == to || stored_type(from).is_ok_and(|stored| stored == *to);
+    let is_same_kind = from == to
+        || stored_type(from).is_ok_and(|stored| {
+            stored == *to
+                || in_nanoseconds(&stored).as_ref() == Some(to)
+                || stored == DataType::Binary && *to == UUID
+        });
     if !(is_same_kind || from.is_numeric() && to.is_numeric()) {
         let (from, to) = (type_name(from), type_name(to));
         return Err(format!("it is {from} in the input, and {to} in the table"));
@@ -39,7 +44,7 @@ pub(super) fn convert(array: &ArrayRef, to: &DataType, is_untyped: bool) -> Resu
             let text = StringArray::try_from_binary(bytes.clone());
             return Ok(Arc::new(text.or_else(|_| text_by_value(&bytes))?));
         }
-        (DataType::LargeBinary, _) => Arc::new(narrow(array.as_binary())?),
+        (DataType::LargeBinary, DataType::Binary) => Arc::new(narrow(array.as_binary())?),
         (DataType::Float64, DataType::Float32) if is_untyped => nearest_floats(array)?,
         (_, DataType::Decimal128(_, scale)) if from.is_floating() => {
             decimals_of_floats(array, to, *scale as u8)?
@@ -193,7 +198,7 @@ pub(super) fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef>
 
 fn would_change(array: &ArrayRef, row: usize, to: &DataType) -> String {
     let (from, to) = (array.data_type(), type_name(to));
-    // Types that differ only in their time unit have the same name, so use Arrow's name then.
+    // Types that differ only in their time unit can have the same name, so use Arrow's name then.
     let from = Some(type_name(from)).filter(|name| *name != to).unwrap_or_else(|| from.to_string());
     let value = array_value_to_string(array, row).unwrap_or_default();
     format!("the {from} value {value} would change as {to}")

@@ -1,17 +1,17 @@
-//! Changing a table's columns, its primary key and its sort order.
+//! Changing a table's name, its columns, its primary key and its sort order.
 
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use tablehold_expr::{col, stored_type};
+use arrow_schema::{DataType, Field, Schema};
+use tablehold_expr::{col, stored_field, stored_type_of};
 use tablehold_ingest::BadInput;
 use tablehold_manifest::{Column, Definition, Table};
 
 use super::execute::execute;
-use crate::common::{Resources, Result, WriteResult};
+use crate::common::{Error, Resources, Result, WriteResult};
 use crate::index::check_unique;
 use crate::query::{Query, Selection};
-use crate::stage::check_definition;
+use crate::stage::{check_definition, check_widening};
 use crate::store::Site;
 use crate::transaction::Session;
 
@@ -35,11 +35,13 @@ pub struct Alter {
     session: Session,
     table: String,
     steps: Vec<Step>,
+    new_name: Option<String>,
 }
 
 #[derive(Debug)]
 enum Step {
-    Add(String, DataType),
+    Add(Field),
+    Widen(Field),
     Rename(String, String),
     Drop(String),
     PrimaryKey(Vec<String>),
@@ -48,12 +50,34 @@ enum Step {
 
 impl Alter {
     pub(crate) fn new(session: Session, table: String) -> Alter {
-        Alter { session, table, steps: Vec::new() }
+        Alter { session, table, steps: Vec::new(), new_name: None }
     }
 
     /// Adds a last column, which is null in every row so far, even if a dropped one had its name.
     pub fn add_column(self, name: impl Into<String>, data_type: DataType) -> Alter {
-        self.then(Step::Add(name.into(), data_type))
+        self.then(Step::Add(Field::new(name, data_type, true)))
+    }
+
+    /// As [`add_column`](Self::add_column), for each column of a schema. A schema from
+    /// [`parse_schema`](crate::parse_schema) can also have the types `uuid` and `timestamp_ns`.
+    pub fn add_columns(self, columns: &Schema) -> Alter {
+        columns
+            .fields()
+            .iter()
+            .fold(self, |alter, field| alter.then(Step::Add(Field::clone(field))))
+    }
+
+    /// Gives a column a wider type, in which each of its values stays the same. It fails if one
+    /// would change, as 2^53 + 1 would in a `float64`. A `string` that is null in every row can take
+    /// any type, and a struct can gain fields at its end.
+    pub fn widen_column(self, name: impl Into<String>, data_type: DataType) -> Alter {
+        self.then(Step::Widen(stored_field(name, data_type, true)))
+    }
+
+    /// Gives the table a name that no other has. Its earlier versions keep the old name. This cannot
+    /// be part of a [`Transaction`](crate::Transaction).
+    pub fn rename_table(self, name: impl Into<String>) -> Alter {
+        Alter { new_name: Some(name.into()), ..self }
     }
 
     /// Gives a column another name.
@@ -84,17 +108,24 @@ impl Alter {
 
     /// Makes the changes.
     pub fn run(self) -> Result<WriteResult> {
+        if self.new_name.is_some() && self.session.is_open() {
+            return Err(Error::invalid("a table cannot be renamed inside a transaction"));
+        }
+        let stored =
+            |it: &Field| stored_type_of(it).map_err(|why| BadInput::in_column(it.name(), why));
         execute(&self.session, |work| {
             let old = work.view(&self.table)?;
             let mut new = Definition::clone(old.definition());
             for step in &self.steps {
                 match step {
-                    Step::Add(name, given) => {
-                        new.add_column(
-                            name,
-                            stored_type(given).map_err(|it| BadInput::in_column(name, it))?,
-                        )?;
+                    Step::Add(field) if !field.is_nullable() => {
+                        return Err(Error::Invalid(format!(
+                            "{:?} cannot be not null: a new column starts out null",
+                            field.name()
+                        )));
                     }
+                    Step::Add(field) => new.add_column(field.name(), stored(field)?)?,
+                    Step::Widen(field) => new.widen_column(field.name(), stored(field)?)?,
                     Step::Rename(old, name) => new.rename_column(old, name)?,
                     Step::Drop(name) => new.drop_column(name)?,
                     Step::PrimaryKey(names) => new.set_primary_key(names)?,
@@ -108,6 +139,9 @@ impl Alter {
                 check_constraints(&work.store().into(), &old, &new)?;
             }
             work.alter(&self.table, &new)?;
+            if let Some(name) = &self.new_name {
+                work.rename(&self.table, name)?;
+            }
             Ok(WriteResult::of(0, 0))
         })
     }
@@ -122,6 +156,7 @@ impl Alter {
 /// caller has pinned the table.
 pub(super) fn check_constraints(site: &Site, table: &Table, new: &Arc<Definition>) -> Result<()> {
     let old = table.definition();
+    check_widening(site, table, new)?;
     for column in new.columns.iter().filter(|column| !column.nullable) {
         let has_null = match old.columns.iter().find(|it| it.id == column.id) {
             Some(old) if !old.nullable => false,
@@ -136,7 +171,7 @@ pub(super) fn check_constraints(site: &Site, table: &Table, new: &Arc<Definition
             return Err(BadInput::in_column(&column.name, reason).into());
         }
     }
-    if new.has_key() {
+    if new.has_key() && new.properties.primary_key != old.properties.primary_key {
         check_unique(site, &table.altered(new)?, None, Resources::default().memory_bytes)?;
     }
     Ok(())

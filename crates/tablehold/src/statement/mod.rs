@@ -23,7 +23,7 @@ mod write;
 
 pub use alter::Alter;
 pub(crate) use copy::start_copy;
-pub use copy::{CopyOptions, CopyStream};
+pub use copy::{CopyOptions, CopyStream, Preview};
 pub use export::{Export, replace_file};
 pub(crate) use history::history;
 pub use history::{Changes, HistoryEntry, Operation, TableChange};

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 use tablehold_expr::{Expr, Formula, Period, Scalar, exactly, fold_name};
+use tablehold_ingest::parse_values;
 use tablehold_manifest::{Definition, PartitionField, PartitionKey, Table, schema_of};
 
 use super::execute::execute;
@@ -142,7 +144,13 @@ impl Formulas {
         let (schema, mut formulas) = (schema_of(&table.shown_columns()), BTreeMap::new());
         for (name, value) in set {
             let column = table.column(name)?;
-            let formula = Formula::new(value, &schema, &column.data_type);
+            let formula = match Formula::new(value, &schema, &column.data_type) {
+                // A list, a struct or a map can be given as JSON, as in CSV.
+                Err(error) if column.data_type.is_nested() => {
+                    Formula::new(value, &schema, &DataType::Utf8).map_err(|_| error)
+                }
+                formula => formula,
+            };
             let formula = formula.map_err(|error| cannot_set(name, error.reason()))?;
             if formulas.insert(table.position(column.id), formula).is_some() {
                 return Err(cannot_set(name, "it is set twice"));
@@ -161,7 +169,13 @@ impl Formulas {
                 return Ok((field.name(), old.column(at).clone()));
             };
             let new = formula.evaluate(old.columns(), old.num_rows());
-            Ok((field.name(), new.map_err(|error| cannot_set(field.name(), error.reason()))?))
+            let mut new = new.map_err(|error| cannot_set(field.name(), error.reason()))?;
+            if let Some(json) = new.as_string_opt::<i32>().filter(|_| field.data_type().is_nested())
+            {
+                let parsed = parse_values(&json.iter().collect(), field.data_type());
+                new = parsed.map_err(|reason| cannot_set(field.name(), &reason))?;
+            }
+            Ok((field.name(), new))
         });
         RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>>>()?).map_err(Error::invalid)
     }

@@ -2,49 +2,49 @@
 
 use std::sync::Arc;
 
-use tablehold_manifest::{Catalog, Definition, Table, TableChanges, Version};
+use tablehold_manifest::{Catalog, ColumnId, Definition, Table, TableChanges, Version};
 
 use super::alter::check_constraints;
+use super::history::Names;
 use crate::common::{Error, Notice, Result, WriteResult};
 use crate::maintenance::run_due;
-use crate::store::{Claims, Proposal, Store, pinned_at};
+use crate::store::{Claims, Proposal, Replay, Store, pinned_at};
 use crate::transaction::Committed;
 
-/// Commits the table as it was at `version`, with its tombstones.
+/// Commits the table as it was at `version`, with its tombstones. If it has been renamed since, it
+/// keeps its present name.
 pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Result<WriteResult> {
     Error::unless_visible(table)?;
     store.log().check_writable()?;
-    let (mut replay, _pin) = pinned_at(store, version)?;
+    let (replay, _pin) = pinned_at(store, version)?;
     let past = replay.catalog.clone();
-    let source = past.table(table).ok_or_else(|| Error::NoSuchTable(table.to_owned()))?;
-    // The IDs of the columns that were added since must not be reused.
-    let mut next_column_id = source.definition().next_column_id;
-    let mut catch_up = |latest: &Catalog| {
-        while replay.catalog.version() < latest.version() && replay.step()?.is_some() {
-            if let Some(later) = replay.catalog.table(table)
-                && later.defined() == source.defined()
-            {
-                next_column_id = later.definition().next_column_id;
-            }
-        }
-        Ok::<_, Error>(next_column_id)
+    let latest = store.latest()?;
+    let names = Names::trace(&replay, table, latest.version())?;
+    let old_name = &names.at(version).to_owned();
+    let source = past.table(old_name).ok_or_else(|| Error::NoSuchTable(table.to_owned()))?;
+    let name = match past.table(table).or(latest.table(table)) {
+        Some(named) => &named.definition().name,
+        None => table,
     };
+    let source = &source.renamed(name);
+    let next_column_id = source.definition().next_column_id;
+    let mut heirs = Heirs { replay, names, defined: vec![source.defined()], next_column_id };
 
     // This leaves little to do under the writer lock: reading the last few commits, and checking
     // the rows only if the key has just changed.
-    let latest = store.latest()?;
-    catch_up(&latest)?;
-    let checked = with_present_key(store, source, latest.table(table), None)?;
+    heirs.catch_up(&latest)?;
+    let checked = with_present_key(store, source, heirs.in_catalog(&latest), None)?;
     let mut notices = Vec::new();
     let version = store.commit_locked(|latest| {
         let (current, now_micros) = (latest.table(table), store.now_micros());
-        let restored = with_present_key(store, source, current, Some(&checked))?;
+        heirs.catch_up(latest)?;
+        let restored = with_present_key(store, source, heirs.in_catalog(latest), Some(&checked))?;
         if current.is_some_and(|it| it.definition().has_key()) && !restored.definition().has_key() {
             notices.push(Notice::KeyNotRestored);
         }
-        let changes = restored.restoration(current, catch_up(latest)?, now_micros);
+        let changes = restored.restoration(current, heirs.next_column_id, now_micros);
         let mut tables = vec![TableChanges { table: source.definition().name.clone(), changes }];
-        for hidden in past.tombstones_of(table) {
+        for hidden in past.tombstones_of(old_name).map(|it| it.renamed(name)) {
             let Definition { name, next_column_id, .. } = &**hidden.definition();
             let changes = hidden.restoration(None, *next_column_id, now_micros);
             tables.push(TableChanges { table: name.clone(), changes });
@@ -56,18 +56,49 @@ pub(crate) fn restore(store: &Arc<Store>, table: &str, version: Version) -> Resu
     Ok(run_due(store, Committed { result, due: Some(store.due_to_log()) }))
 }
 
-/// `source`, with the primary key that the table has now, unless it has been overwritten since. It
-/// fails if the rows break that key. `checked` is an earlier result, whose rows need no second
-/// look.
+/// The later states of a table in which a column's ID still means the same column. An overwrite
+/// ends them, and a rename does not.
+struct Heirs {
+    replay: Replay,
+    names: Names,
+    /// Their values of [`Table::defined`].
+    defined: Vec<Version>,
+    /// The IDs of the columns that they have added must not be reused.
+    next_column_id: ColumnId,
+}
+
+impl Heirs {
+    fn catch_up(&mut self, latest: &Catalog) -> Result<()> {
+        while self.replay.catalog.version() < latest.version() {
+            let had_heir = self.in_catalog(&self.replay.catalog).is_some();
+            let Some(commit) = self.replay.step()? else { break };
+            let version = self.replay.catalog.version();
+            if had_heir && self.names.change_in(&commit, version) {
+                self.defined.push(version);
+            }
+            if let Some(heir) = self.in_catalog(&self.replay.catalog) {
+                self.next_column_id = self.next_column_id.max(heir.definition().next_column_id);
+            }
+        }
+        Ok(())
+    }
+
+    fn in_catalog<'a>(&self, catalog: &'a Catalog) -> Option<&'a Table> {
+        let table = catalog.table(self.names.at(catalog.version()));
+        table.filter(|it| self.defined.contains(&it.defined()))
+    }
+}
+
+/// `source`, with the primary key that its present `heir` has. It fails if the rows break that key.
+/// `checked` is an earlier result, whose rows need no second look.
 fn with_present_key(
     store: &Arc<Store>,
     source: &Table,
-    current: Option<&Table>,
+    heir: Option<&Table>,
     checked: Option<&Table>,
 ) -> Result<Table> {
-    let (old, current) =
-        (source.definition(), current.filter(|it| it.defined() == source.defined()));
-    let Some(current) = current.map(Table::definition).filter(|it| it.has_key()) else {
+    let old = source.definition();
+    let Some(current) = heir.map(Table::definition).filter(|it| it.has_key()) else {
         return Ok(source.clone());
     };
     let mut names = Vec::new();

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use tablehold_manifest::{Bucket, Catalog, Draft, Feature, Table, TableChanges, Version};
+use tablehold_manifest::{Bucket, Catalog, Change, Draft, Feature, Table, TableChanges, Version};
 
 use super::validate::{Validated, stored_name};
 use super::workspace::{Entry, Workspace};
@@ -74,6 +74,9 @@ impl Workspace {
     /// Upgrades the format if the drafts need that. The store would do it too, but under the writer
     /// lock, where waiting for an old process would hold up every writer.
     fn require_features(&self) -> Result<()> {
+        if self.rename.is_some() {
+            self.store.require(Feature::RenamedTables)?;
+        }
         for draft in self.drafts().filter(|draft| draft.unaltered_base().is_none()) {
             for feature in Feature::ALL {
                 if draft.own().is_some_and(|own| feature.is_used_by(own.definition())) {
@@ -142,7 +145,11 @@ impl Workspace {
             table: stored_name(name, [entry.draft.own(), entry.draft.base()]),
             changes: entry.draft.changes(),
         });
-        tables.filter(|table| !table.changes.is_empty()).collect()
+        let rename = self.rename.as_deref().map(|[old, new]| TableChanges {
+            table: old.clone(),
+            changes: vec![Change::Rename(new.as_str().into())],
+        });
+        tables.filter(|table| !table.changes.is_empty()).chain(rename).collect()
     }
 
     /// Whether the workspace is blind: it depends on no row of its snapshot. A plain append to
@@ -152,11 +159,11 @@ impl Workspace {
         let is_blind = |it: &Entry| {
             it.guards.is_empty() && !has_key(&it.draft) && it.draft.deleted().next().is_none()
         };
-        self.reads.is_empty() && self.tables.values().all(is_blind)
+        self.reads.is_empty() && self.rename.is_none() && self.tables.values().all(is_blind)
     }
 
     fn is_idle(&self) -> bool {
-        self.drafts().all(Draft::is_idle)
+        self.rename.is_none() && self.drafts().all(Draft::is_idle)
     }
 
     fn drafts(&self) -> impl Iterator<Item = &Draft> {

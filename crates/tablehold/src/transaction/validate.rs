@@ -73,6 +73,11 @@ impl Workspace {
             }
             self.draft(name).rebase(table)?;
         }
+        for name in self.rename.as_deref().into_iter().flatten() {
+            if let Some(cause) = table_conflict(self.catalog.table(name), latest.table(name)) {
+                return Err(conflict(name, cause));
+            }
+        }
         for (name, reads) in &self.reads {
             let (before, after) = (self.catalog.table(name), latest.table(name));
             if let Some(cause) = self.read_conflict(before, after, reads)? {

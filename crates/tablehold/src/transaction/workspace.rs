@@ -9,7 +9,7 @@ use tablehold_manifest::{Catalog, Column, Definition, Draft, SaveMode, Table, ow
 use super::own_pieces::OwnPieces;
 use crate::common::{Error, Isolation, Resources, Result};
 use crate::query::{Query, Selection};
-use crate::stage::{Staged, Staging};
+use crate::stage::{Staged, Staging, check_widening};
 use crate::store::{Claims, Pin, Store};
 
 /// A transaction's snapshot and pending changes. A clone is cheap, so a statement runs on one, and
@@ -24,6 +24,8 @@ pub(crate) struct Workspace {
     /// that were read from it.
     pub(super) reads: Map<String, List<Arc<Selection>>>,
     pub(super) claims: Claims,
+    /// The table that the commit ends by renaming, and its new name.
+    pub(super) rename: Option<Arc<[String; 2]>>,
     /// Pins the first snapshot, and so all later ones. `None` if the commit loop holds the pin,
     /// or if the statement can do without one.
     pub(super) pin: Option<Arc<Pin>>,
@@ -51,7 +53,16 @@ pub(super) struct Entry {
 impl Workspace {
     pub(super) fn new(store: &Arc<Store>, isolation: Isolation, catalog: Catalog) -> Workspace {
         let (tables, reads, claims) = Default::default();
-        Workspace { store: store.clone(), isolation, catalog, tables, reads, claims, pin: None }
+        Workspace {
+            store: store.clone(),
+            isolation,
+            catalog,
+            tables,
+            reads,
+            claims,
+            rename: None,
+            pin: None,
+        }
     }
 
     pub(crate) fn store(&self) -> &Arc<Store> {
@@ -92,13 +103,49 @@ impl Workspace {
     }
 
     /// Gives a table a later definition. The tombstones that have a dropped column go too.
+    ///
+    /// If it widens a column, the caller has pinned the snapshot, or is ready for an error.
     pub(crate) fn alter(&mut self, table: &str, new: &Arc<Definition>) -> Result<()> {
         if self.draft(table).own().is_some_and(|own| own.definition() == new) {
             return Ok(());
         }
         let is_dropped = |old: &Column| new.columns.iter().all(|kept| kept.id != old.id);
         self.drop_tombstones(table, |hidden| hidden.columns.iter().any(is_dropped));
+        for hidden in self.tombstone_names(table) {
+            self.widen_tombstones(&hidden, new)?;
+        }
         Ok(self.remade_draft(table).alter(new)?)
+    }
+
+    /// Renames a table when the workspace commits. No later statement may use the workspace.
+    pub(crate) fn rename(&mut self, table: &str, new: &str) -> Result<()> {
+        Definition::validate_name(new)?;
+        let old = self.view(table)?.definition().name.clone();
+        if let Some(other) = self.definition(new).filter(|other| other.name != old) {
+            return Err(Error::TableExists(other.name.clone()));
+        }
+        self.rename = (old != new).then(|| [old, new.to_owned()].into());
+        Ok(())
+    }
+
+    /// Gives the columns of some tombstones the types that they have in `table`.
+    fn widen_tombstones(&mut self, hidden: &str, table: &Definition) -> Result<()> {
+        let Some(old) = self.definition(hidden) else { return Ok(()) };
+        let mut new = old.clone();
+        for own in &old.columns {
+            if let Some(column) =
+                table.columns.iter().find(|it| it.id == own.id && it.data_type != own.data_type)
+            {
+                Arc::make_mut(&mut new).widen_column(&own.name, column.data_type.clone())?;
+            }
+        }
+        if new != old
+            && let Some(rows) = self.draft(hidden).view()?
+        {
+            check_widening(&(&self.store).into(), &rows, &new)?;
+            self.remade_draft(hidden).alter(&new)?;
+        }
+        Ok(())
     }
 
     /// A draft whose pieces are about to be replaced or repacked.
@@ -109,7 +156,7 @@ impl Workspace {
     }
 
     /// Makes sure that `table` has the table of tombstones `hidden`.
-    pub(crate) fn keep_tombstones(&mut self, table: &str, hidden: &Arc<Definition>) {
+    pub(crate) fn keep_tombstones(&mut self, table: &str, hidden: &Arc<Definition>) -> Result<()> {
         // Another commit may have given tombstones to the table that this transaction replaces.
         if !self.draft(table).rests_on_base() && self.draft(&hidden.name).unaltered_base().is_some()
         {
@@ -118,19 +165,25 @@ impl Workspace {
         if self.definition(&hidden.name).is_none() {
             self.create(&hidden.name, hidden, SaveMode::Append);
         }
+        // A merge may have made them while a column was being widened.
+        self.widen_tombstones(&hidden.name, hidden)
     }
 
     /// The commit drops tombstones with their table or column. This hides them from later
     /// statements too.
     fn drop_tombstones(&mut self, table: &str, is_chosen: impl Fn(&Definition) -> bool) {
-        let owner = fold_name(table);
-        let committed = self.catalog.tombstones_of(table).map(|it| it.definition().name.clone());
-        let pending = self.tables.keys().filter(|name| owner_of(name) == Some(&owner)).cloned();
-        for hidden in Vec::from_iter(committed.chain(pending)) {
+        for hidden in self.tombstone_names(table) {
             if self.definition(&hidden).is_some_and(|it| is_chosen(&it)) {
                 self.draft(&hidden).drop_table();
             }
         }
+    }
+
+    fn tombstone_names(&self, table: &str) -> Vec<String> {
+        let owner = fold_name(table);
+        let committed = self.catalog.tombstones_of(table).map(|it| it.definition().name.clone());
+        let pending = self.tables.keys().filter(|name| owner_of(name) == Some(&owner)).cloned();
+        committed.chain(pending).collect()
     }
 
     /// A table's definition. The look-up is not added to the read set, so that an append does not
@@ -197,7 +250,7 @@ impl Workspace {
     /// Adds rows whose keys [`add`](Self::add) has checked. If the transaction's inline rows then
     /// need a flush, it moves them to files.
     pub(super) fn add_checked(&mut self, table: &str, staged: &Staged) -> Result<()> {
-        if let Some(claim) = &staged.claim {
+        for claim in &staged.claims {
             self.claims.push_front_mut(claim.clone());
         }
         let (store, entry) = (self.store.clone(), self.entry(table));

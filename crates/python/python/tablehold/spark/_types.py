@@ -6,6 +6,8 @@ import pyarrow
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
+from tablehold.errors import InvalidError
+
 # Spark has no unsigned integers, and no time of day unless it is switched on.
 STAND_INS = {
     pyarrow.uint8(): pyarrow.int16(),
@@ -14,6 +16,8 @@ STAND_INS = {
     pyarrow.uint64(): pyarrow.decimal128(20, 0),
     pyarrow.time64("us"): pyarrow.string(),
 }
+
+LEAVE_OUT = "export the table as text, and read that"
 
 
 def arrow_schema(schema: StructType) -> pyarrow.Schema:
@@ -28,6 +32,10 @@ def spark_schema(schema: pyarrow.Schema) -> StructType:
 
 def _known(field: pyarrow.Field) -> pyarrow.Field:
     kind = field.type
+    if kind == pyarrow.binary(16) or getattr(kind, "extension_name", None) == "arrow.uuid":
+        raise InvalidError(f"Spark has no type for the uuid in {field.name!r}; {LEAVE_OUT}")
+    if getattr(kind, "unit", None) == "ns":
+        raise InvalidError(f"Spark has no type for the nanoseconds in {field.name!r}; {LEAVE_OUT}")
     if pyarrow.types.is_map(kind):
         kind = pyarrow.map_(_known(kind.key_field), _known(kind.item_field))
     elif pyarrow.types.is_list(kind):

@@ -7,7 +7,7 @@
 use arrow_schema::{DataType, Field};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
-use tablehold_expr::{Scalar, type_name};
+use tablehold_expr::{Scalar, has_nanoseconds, type_name};
 use tablehold_manifest::{DataFile, Definition};
 
 use crate::common::{Error, Result};
@@ -31,7 +31,7 @@ pub(super) fn schema(table: &Definition) -> Result<Value> {
     let fields = table.columns.iter().map(|column| {
         field(&column.field()).ok_or_else(|| {
             let (name, data_type) = (&column.name, type_name(&column.data_type));
-            Error::Invalid(format!("cannot publish the column {name:?}, of type {data_type}: Delta has no unsigned integers and no time of day"))
+            Error::Invalid(format!("cannot publish the column {name:?}, of type {data_type}: Delta has no unsigned integers, times of day, nanoseconds, durations or UUIDs"))
         })
     });
     Ok(json!({"type": "struct", "fields": fields.collect::<Result<Value>>()?}))
@@ -56,6 +56,7 @@ fn delta_type(stored: &DataType) -> Option<Value> {
         DataType::Decimal128(..) | DataType::Utf8 | DataType::Binary | DataType::Date32 => {
             type_name(stored).into()
         }
+        fine if has_nanoseconds(fine) => return None,
         DataType::Timestamp(_, None) => "timestamp_ntz".into(),
         DataType::Timestamp(..) => "timestamp".into(),
         DataType::List(item) => {

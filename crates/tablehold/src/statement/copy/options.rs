@@ -134,6 +134,50 @@ impl CopyOptions {
         self
     }
 
+    /// The character that groups the digits of numbers, as the comma does in `1,234.50`.
+    pub fn thousands(mut self, separator: char) -> Self {
+        self.read.thousands = Some(separator);
+        self
+    }
+
+    /// Whether to leave out the spaces at the start of each field, so that a quote can follow them.
+    pub fn skip_initial_space(mut self, skips: bool) -> Self {
+        self.read.skip_initial_space = skips;
+        self
+    }
+
+    /// The keys that lead to the array of records in a JSON document: `data`, `result.items`, or a
+    /// JSON Pointer such as `/result/items`.
+    pub fn json_path(mut self, path: impl Into<String>) -> Self {
+        self.read.json_path = Some(path.into());
+        self
+    }
+
+    /// The sheet of a workbook, by its name or its number from 1. By default, the first that is not
+    /// hidden.
+    pub fn sheet(mut self, sheet: impl Into<String>) -> Self {
+        self.read.sheet = Some(sheet.into());
+        self
+    }
+
+    /// Whether folders named like `day=2026-03-04` give their files a column. By default they do if
+    /// the input is a folder or a pattern.
+    pub fn hive_partitioning(mut self, reads: bool) -> Self {
+        self.read.hive_partitioning = Some(reads);
+        self
+    }
+
+    /// Adds a column of this name, with the path of each row's file.
+    pub fn source_column(mut self, name: impl Into<String>) -> Self {
+        self.read.source_column = Some(name.into());
+        self
+    }
+
+    /// Whether a bad record is set aside or written down, and does not only fail the load.
+    pub(super) fn keeps_rejects(&self) -> bool {
+        self.max_rejects > 0 || self.rejected_data.is_some() || self.exceptions.is_some()
+    }
+
     /// Whether a row with every field empty is a row of nulls. By default
     /// it is skipped, with a notice.
     pub fn keep_blank_rows(mut self, keep_blank_rows: bool) -> Self {

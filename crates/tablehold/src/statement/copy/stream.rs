@@ -2,6 +2,7 @@
 
 use std::{fmt, mem};
 
+use arrow_schema::SchemaRef;
 use tablehold_ingest::Input;
 use tablehold_manifest::ShardId;
 
@@ -159,9 +160,19 @@ impl<'a> CopyStream<'a> {
             "" => input.named(format!("stream {}", self.added + 1)),
             _ => input,
         };
-        self.queue.push(Stream { input, index: self.added, shard });
-        self.added += 1;
+        let State::Open(loader) = &mut self.state else { unreachable!("it was just checked") };
+        for input in loader.expand(input)? {
+            self.queue.push(Stream { input, index: self.added, shard });
+            self.added += 1;
+        }
         Ok(())
+    }
+
+    /// As [`finish`](Self::finish), and also returns the table's columns.
+    pub(super) fn finish_preview(mut self) -> Result<(SchemaRef, WriteResult)> {
+        self.call(Loader::load)?;
+        let mut loader = self.take()?;
+        Ok((loader.table_columns()?, loader.finish(Ok(()))?))
     }
 
     fn call(

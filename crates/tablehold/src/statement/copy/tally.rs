@@ -21,6 +21,8 @@ pub(super) struct Tally {
     examples: Option<Vec<BadInput>>,
     /// Whether the load stopped at a value that does not fit an inferred type.
     pub(super) guessed_wrong: bool,
+    /// Whether any bad record stops the load in that way, as wider types might take it.
+    pub(super) doubts_types: bool,
     pub(super) files: RejectFiles,
     /// The columns of a table that is being overwritten, if the input takes its types from them.
     overwritten: Option<SchemaRef>,
@@ -40,6 +42,7 @@ impl Tally {
             numbers: (options.lists_rejects && !has_files).then(Vec::new),
             examples: options.exceptions.is_none().then(Vec::new),
             guessed_wrong: false,
+            doubts_types: false,
             files,
             overwritten,
         }
@@ -88,11 +91,11 @@ impl Tally {
     }
 
     fn fails(&self, reject: &Reject, rejected_before: u64) -> bool {
-        reject.flaw != Flaw::Own || rejected_before >= self.max_rejects
+        reject.flaw != Flaw::Own || self.doubts_types || rejected_before >= self.max_rejects
     }
 
     fn failure(&mut self, Reject { mut bad, flaw, is_of_wrong_type, .. }: Reject) -> Error {
-        self.guessed_wrong = flaw == Flaw::WrongGuess;
+        self.guessed_wrong = flaw == Flaw::WrongGuess || self.doubts_types;
         if flaw == Flaw::Own && self.max_rejects > 0 {
             let (limit, option) = (self.max_rejects, spell::name("max_rejects"));
             bad.reason += &format!(" (this bad record is past the limit of {limit}; see {option})");

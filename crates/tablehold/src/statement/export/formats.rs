@@ -91,7 +91,12 @@ impl<'a> Export<'a> {
             }
             Format::JsonLines => self.print(Printer::json_lines(), &mut sink, failed)?,
             Format::Tsv => self.print(csv(b'\t'), &mut sink, failed)?,
-            _ => self.print(csv(b','), &mut sink, failed)?,
+            Format::Csv => self.print(csv(b','), &mut sink, failed)?,
+            other => {
+                return Err(Error::Invalid(format!(
+                    "the format {other:?} can be loaded, and not exported"
+                )));
+            }
         }
         sink.flush().map_err(failed)?;
         Ok(self.rows)

@@ -11,6 +11,7 @@ use tablehold_manifest::{Column, Version, schema_of};
 
 use super::difference::{Differ, Difference, Rows};
 use super::lineage::Lineage;
+use super::names::Names;
 use crate::common::{Error, Result};
 use crate::query::{Query, Reading};
 use crate::stage::conform;
@@ -23,7 +24,7 @@ use crate::store::{Pin, Replay, Store, no_such_version, pinned_at};
 pub struct Changes {
     store: Arc<Store>,
     replay: Replay,
-    name: String,
+    names: Names,
     differ: Differ,
     end: Version,
     /// The last version whose rows have all been given.
@@ -46,8 +47,10 @@ impl Snapshot {
         // Pin every version, as tracing the columns may replay commits before `since`.
         let _all = self.store.pin_all()?;
         let (replay, pin) = pinned_at(&self.store, since)?;
-        let lineage = Lineage::trace(&replay, table, latest.version(), latest.table(table))?;
-        let own_schema = schema_of(&lineage.latest.shown_columns());
+        let names = Names::trace(&replay, table, latest.version())?;
+        let lineage = Lineage::trace(&replay, &names, latest.version(), latest.table(table));
+        let lineage = lineage?.ok_or_else(|| Error::NoSuchTable(table.to_owned()))?;
+        let own_schema = schema_of(&lineage.widest_columns());
         let added = [("_change", DataType::Utf8), ("_version", DataType::Int64)];
         if let Some((name, _)) = added.iter().find(|(name, _)| lineage.latest.column(name).is_ok())
         {
@@ -65,7 +68,7 @@ impl Snapshot {
         Ok(Changes {
             store: self.store.clone(),
             replay,
-            name: fold_name(table),
+            names,
             differ: Differ::new(self.store.clone(), lineage),
             end: latest.version(),
             delivered: since,
@@ -109,12 +112,18 @@ impl Changes {
                 return Ok(None);
             }
             self.delivered = self.replay.catalog.version();
-            let before = self.replay.catalog.table(&self.name).cloned();
+            let before = self.replay.catalog.table(self.names.at(self.delivered)).cloned();
             let Some(commit) = self.replay.step()? else { return Ok(None) };
-            if let Some(own) = commit.tables.iter().find(|it| fold_name(&it.table) == self.name) {
-                let after = self.replay.catalog.table(&self.name);
+            let name = self.names.at(self.replay.catalog.version());
+            let own = commit.tables.iter().find(|it| fold_name(&it.table) == name);
+            let is_touched =
+                own.is_some() || commit.rename().is_some_and(|it| fold_name(it.1) == name);
+            // A rename changes no row of the table that is followed.
+            if is_touched && !self.names.change_in(&commit, self.replay.catalog.version()) {
+                let (after, changes) =
+                    (self.replay.catalog.table(name), own.map_or(&[][..], |it| &it.changes));
                 let Difference { deleted, inserted } =
-                    self.differ.next(before.as_ref(), after, &own.changes)?;
+                    self.differ.next(before.as_ref(), after, changes)?;
                 let deleted = deleted.into_iter().map(|rows| ("delete", self.read(rows)));
                 let inserted = inserted.into_iter().map(|rows| ("insert", self.read(rows)));
                 self.readings = deleted.chain(inserted).collect();
@@ -145,7 +154,7 @@ impl Changes {
         let rows = conform(rows, &self.own_schema).map_err(|error| {
             Error::Invalid(format!(
                 "the rows that version {version} changed do not fit the table's latest columns ({error}); \
-                start after the overwrite, or scan the versions themselves"
+                start after it, or scan the versions themselves"
             ))
         })?;
         let labels: [ArrayRef; 2] = [

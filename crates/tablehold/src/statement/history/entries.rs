@@ -69,6 +69,8 @@ pub enum Operation {
     Append,
     /// Only its columns, its primary key or its sort order changed.
     Alter,
+    /// It was given the name that the entry has.
+    Rename,
 }
 
 impl fmt::Display for Operation {
@@ -126,7 +128,21 @@ fn entries_between(
         let after = &replay.catalog;
         let summary =
             |it: &TableChanges| summarise(it, before.table(&it.table), after.table(&it.table));
-        let tables: Vec<_> = commit.tables.iter().filter(is_wanted).map(summary).collect();
+        let tables: Vec<_> = match commit.rename() {
+            Some((old, new))
+                if table.is_none_or(|it| [old, new].map(fold_name).contains(&fold_name(it))) =>
+            {
+                let rows = after.table(new).map_or(0, Table::rows);
+                vec![TableChange {
+                    table: new.to_owned(),
+                    operation: Operation::Rename,
+                    inserted: 0,
+                    deleted: 0,
+                    rows,
+                }]
+            }
+            _ => commit.tables.iter().filter(is_wanted).map(summary).collect(),
+        };
         if table.is_none() || !tables.is_empty() {
             let time = UNIX_EPOCH + Duration::from_micros(timeline.date(after.version()) as u64);
             entries.push_front(HistoryEntry { version: after.version(), time, tables });

@@ -1,21 +1,24 @@
 //! Matching the columns of a table's earlier versions to its latest columns.
 //!
-//! An *era* runs from a table's creation or overwrite to the next, and a restore goes back to an
+//! An *era* runs from a table's creation, overwrite or rename to the next, and a restore goes back to an
 //! old one. Within an era a column is known by its ID, whatever it is renamed to. Between two eras
 //! it is matched by the name that it had when the table was replaced.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tablehold_expr::fold_name;
-use tablehold_manifest::{Column, ColumnId, Definition, Table, Version};
+use tablehold_expr::{fold_name, wider_type};
+use tablehold_manifest::{Catalog, Column, ColumnId, Definition, Table, Version};
 
-use crate::common::{Error, Result};
+use super::names::Names;
+use crate::common::Result;
 use crate::store::Replay;
 
 pub(super) struct Lineage {
     /// The table as it last was.
     pub(super) latest: Arc<Definition>,
+    /// The definitions that restores have replaced. They can have wider types than the latest.
+    undone: Vec<Side>,
     /// For each era, by the version that began it, what each of the latest columns is there.
     eras: HashMap<Version, Vec<Trace>>,
 }
@@ -40,6 +43,7 @@ type Boundary = [Side; 2];
 struct Boundaries {
     overwrites: Vec<Boundary>,
     restores: Vec<Boundary>,
+    undone: Vec<Side>,
     /// The table as it last was.
     seen: Option<Side>,
 }
@@ -51,13 +55,29 @@ impl Side {
 }
 
 impl Boundaries {
-    /// The overwrites and restores of the table `name`, from `replay`'s version up to `end`. The
+    /// The overwrites, renames and restores of a table, from `replay`'s version up to `end`. The
     /// caller has pinned those versions.
-    fn find(mut replay: Replay, name: &str, end: Version) -> Result<Boundaries> {
-        let mut found =
-            Boundaries { seen: replay.catalog.table(name).map(Side::of), ..Boundaries::default() };
-        while replay.catalog.version() < end && replay.step()?.is_some() {
-            let Some(after) = replay.catalog.table(name).map(Side::of) else { continue };
+    fn find(mut replay: Replay, names: &Names, end: Version) -> Result<Boundaries> {
+        let table = |catalog: &Catalog| catalog.table(names.at(catalog.version())).cloned();
+        let mut found = Boundaries {
+            seen: table(&replay.catalog).as_ref().map(Side::of),
+            ..Boundaries::default()
+        };
+        while let before = replay.catalog.version()
+            && before < end
+            && replay.step()?.is_some()
+        {
+            let Some(table) = table(&replay.catalog) else { continue };
+            let (after, version) = (Side::of(&table), replay.catalog.version());
+            if names.at(before) != names.at(version)
+                && let Some(Side(_, columns)) = &mut found.seen
+            {
+                // A rename keeps the columns' IDs, even if its commit changed their names.
+                *columns = after.1.clone();
+            }
+            if table.created() == version && after.0 != version {
+                found.undone.extend(found.seen.clone());
+            }
             match found.seen.replace(after.clone()) {
                 Some(before) if after.0 == replay.catalog.version() => {
                     found.overwrites.push([before, after]);
@@ -71,28 +91,45 @@ impl Boundaries {
 }
 
 impl Lineage {
-    /// Traces the columns of the table `name`, from `replay`'s version up to `end`. `last` is the
-    /// table at `end`, if it exists. The caller has pinned every version.
+    /// Traces the columns of a table, from `replay`'s version up to `end`. `last` is the
+    /// table at `end`, if it exists. `None` if no version has it. The caller has pinned every version.
     pub(super) fn trace(
         replay: &Replay,
-        name: &str,
+        names: &Names,
         end: Version,
         last: Option<&Table>,
-    ) -> Result<Lineage> {
+    ) -> Result<Option<Lineage>> {
         let end = last.map_or(end, Table::created);
-        let mut found = Boundaries::find(replay.clone(), name, end)?;
+        let mut found = Boundaries::find(replay.clone(), names, end)?;
+        let undone = std::mem::take(&mut found.undone);
         if !found.restores.is_empty() {
             // The overwrite that ended the restored era may be before the start.
-            found = Boundaries::find(Replay::at(&replay.store, Version(0))?, name, end)?;
+            found = Boundaries::find(Replay::at(&replay.store, Version(0))?, names, end)?;
         }
-        let Boundaries { overwrites, restores, seen } = found;
-        let Side(era, latest) =
-            last.map(Side::of).or(seen).ok_or_else(|| Error::NoSuchTable(name.to_owned()))?;
+        let Boundaries { overwrites, restores, seen, .. } = found;
+        let Some(Side(era, latest)) = last.map(Side::of).or(seen) else { return Ok(None) };
         let own = |it: &Column| Trace { id: Some(it.id), name: Some(fold_name(&it.name)) };
         let eras = HashMap::from_iter([(era, latest.columns.iter().map(own).collect())]);
-        let mut lineage = Lineage { latest, eras };
+        let mut lineage = Lineage { latest, undone, eras };
         lineage.spread(&overwrites, &restores);
-        Ok(lineage)
+        Ok(Some(lineage))
+    }
+
+    /// The latest columns that a scan shows, each widened to any type that a restore has taken from
+    /// it, so that it holds every row in between.
+    pub(super) fn widest_columns(&self) -> Vec<Column> {
+        let mut columns = self.latest.shown_columns();
+        for Side(era, undone) in &self.undone {
+            for (column, trace) in columns.iter_mut().zip(self.eras.get(era).into_iter().flatten())
+            {
+                if let Some(own) = undone.columns.iter().find(|it| {
+                    Some(it.id) == trace.id && undone.properties.widened.contains(&it.id)
+                }) {
+                    column.data_type = wider_type(&column.data_type, &own.data_type);
+                }
+            }
+        }
+        columns
     }
 
     /// For each of the latest columns, the matching column of `table`, if there is one.

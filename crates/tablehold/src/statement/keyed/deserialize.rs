@@ -15,7 +15,7 @@ use serde::de::{
     Visitor,
 };
 use serde::forward_to_deserialize_any;
-use tablehold_expr::{Scalar, fold_name};
+use tablehold_expr::{Scalar, fold_name, has_nanoseconds};
 
 use crate::common::{Error, Result};
 use crate::statement::read::{Batches, Scan};
@@ -172,6 +172,13 @@ impl<'a> Cell<'a> {
             Some(
                 Scalar::Time(micros) | Scalar::Timestamp(micros) | Scalar::TimestampTz(micros),
             ) => visitor.visit_i64(micros),
+            Some(Scalar::TimestampNs(nanos) | Scalar::TimestampTzNs(nanos)) => {
+                visitor.visit_i64(nanos)
+            }
+            Some(Scalar::Duration(nanos)) if has_nanoseconds(self.array.data_type()) => {
+                visit_integer(nanos, visitor)
+            }
+            Some(Scalar::Duration(nanos)) => visit_integer(nanos / 1000, visitor),
             _ => self.deserialize_any(visitor),
         }
     }

@@ -34,8 +34,10 @@ const WRITING: &[OptionSpec] = &[
     write("schema", Schema, |it, value| Ok(it.schema(value.schema()?)))
         .help("The input's columns, such as 'a int64, b decimal(15,2), c string not null'")
         .default("the table's, or the input's own"),
+    write("types", Schema, |it, value| Ok(it.types(value.schema()?)))
+        .help("The types of some columns, such as 'zip string, price decimal(9,2)'; the others are inferred"),
     write("merge_schema", Switch, |it, value| Ok(it.merge_schema(value.switch()?)))
-        .help("In an append, add to the table the columns that only the first input has"),
+        .help("Add the columns and fields that the table lacks, and widen its types where a value needs it"),
     write("must_exist", Switch, |it, value| Ok(it.must_exist(value.switch()?)))
         .help("Fail if there is no such table, instead of creating it"),
     write("upsert", Switch, |it, value| Ok(if value.switch()? { it.upsert() } else { it }))
@@ -116,7 +118,7 @@ const LAYOUT: &[OptionSpec] = &[
 
 const READING: &[OptionSpec] = &[
     copy("format", Text, |it, value| Ok(it.format(value.format()?)))
-        .help("The format of every file: csv, tsv, jsonl, parquet or arrow")
+        .help("The format of every file: csv, tsv, json, jsonl, workbook, parquet or arrow")
         .default("as each file's name says, or csv")
         .placeholder("FORMAT"),
     copy("delimiter", Text, |it, value| Ok(it.delimiter(value.delimiter()?)))
@@ -153,8 +155,26 @@ const READING: &[OptionSpec] = &[
         .placeholder("FORMAT"),
     copy("decimal_comma", Switch, |it, value| Ok(it.decimal_comma(value.switch()?)))
         .help("Numbers are written as 1,5 or 1.234,5"),
+    copy("thousands", Text, |it, value| Ok(it.thousands(value.delimiter()?)))
+        .help("The character that groups the digits of numbers, such as the comma in 1,234.50")
+        .placeholder("CHAR"),
+    copy("skip_initial_space", Switch, |it, value| Ok(it.skip_initial_space(value.switch()?)))
+        .help("Leave out the spaces at the start of each field, so that a quote can follow them"),
     copy("keep_blank_rows", Switch, |it, value| Ok(it.keep_blank_rows(value.switch()?)))
         .help("Load a row of empty fields as nulls, instead of skipping it"),
+    copy("json_path", Text, |it, value| Ok(it.json_path(value.text()?)))
+        .help("The keys that lead to the array of records in a JSON document, such as result.items")
+        .placeholder("PATH"),
+    copy("sheet", Text, |it, value| Ok(it.sheet(value.text()?)))
+        .help("The sheet of a workbook, by its name or its number from 1")
+        .default("the first that is not hidden")
+        .placeholder("NAME"),
+    copy("hive_partitioning", Switch, |it, value| Ok(it.hive_partitioning(value.switch()?)))
+        .help("Read folders named like day=2026-03-04 as columns, for listed files too")
+        .default("only for a folder or a pattern"),
+    copy("source_column", Text, |it, value| Ok(it.source_column(value.text()?)))
+        .help("Add a column of this name, with the path of each row's file")
+        .placeholder("NAME"),
 ];
 
 const REJECTS: &[OptionSpec] = &[
@@ -208,7 +228,7 @@ impl OptionSpec {
 
     /// Whether a merge takes it.
     pub fn is_for_merges(&self) -> bool {
-        ["schema", "load_id"].contains(&self.name)
+        ["schema", "types", "load_id"].contains(&self.name)
             || [READING, REJECTS, RESOURCES].into_iter().flatten().any(|it| it.name == self.name)
     }
 }

@@ -108,10 +108,16 @@ impl OptionValue {
         Ok(match self.text()?.trim().to_lowercase().as_str() {
             "csv" => Format::Csv,
             "tsv" => Format::Tsv,
-            "jsonl" | "json" | "ndjson" => Format::JsonLines,
+            "json" => Format::Json,
+            "jsonl" | "ndjson" => Format::JsonLines,
+            "workbook" | "excel" | "xlsx" | "xlsb" | "xlsm" | "xls" | "ods" => Format::Workbook,
             "parquet" => Format::Parquet,
             "arrow" => Format::Arrow,
-            _ => return Err("choose one of csv, tsv, jsonl, parquet, arrow".to_owned()),
+            _ => {
+                return Err(
+                    "choose one of csv, tsv, json, jsonl, workbook, parquet, arrow".to_owned()
+                );
+            }
         })
     }
 

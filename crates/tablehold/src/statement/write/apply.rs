@@ -11,7 +11,7 @@ use super::partitions::{check_partitioned, prepare_partitions};
 use super::request::{Placement, Replace, WriteOptions};
 use crate::common::{Error, Notice, Result, WriteResult};
 use crate::query::{Query, Selection, UpsertKeys};
-use crate::stage::{Staged, with_columns_of};
+use crate::stage::{Staged, check_widening, with_columns_of};
 use crate::transaction::{OnTakenKey, Workspace};
 
 /// What the earlier commits of a write have done, if it commits in steps.
@@ -47,7 +47,7 @@ pub(super) fn is_skipped(work: &mut Workspace, options: &WriteOptions) -> Result
 /// Adds the staged rows to the workspace. If its table has other columns or another layout than
 /// they were staged for, they are staged again.
 ///
-/// If the write replaces rows or checks keys, the caller has pinned the workspace's snapshot, holds
+/// If the write replaces rows, checks keys or widens columns, the caller has pinned the workspace's snapshot, holds
 /// the writer lock with the latest one, or is ready for an error.
 pub(super) fn apply(
     work: &mut Workspace,
@@ -63,6 +63,10 @@ pub(super) fn apply(
     let definition = match &found {
         Some(found) if options.mode() == SaveMode::Append && options.merges_schema => {
             let all = with_columns_of(found, &staged.definition.schema())?;
+            if !all.has_constraints_of(found) {
+                let rows = work.view(table)?;
+                check_widening(&work.store().into(), &rows, &all)?;
+            }
             work.alter(table, &all)?;
             all
         }
@@ -103,7 +107,10 @@ pub(super) fn apply(
     if let Some(id) = &options.load_id {
         work.draft(table).note_load(id);
     }
-    let mut notices = found.map(|found| options.notices(&found)).unwrap_or_default();
+    let mut notices = found.as_ref().map(|found| options.notices(found)).unwrap_or_default();
+    if let Some(found) = found.filter(|_| options.mode() == SaveMode::Append) {
+        notices.extend(Notice::of_widenings(&found, &definition));
+    }
     let has_system_key = matches!(definition.sharding, Sharding::System(_));
     if options.placement != Placement::Balanced && !has_system_key {
         notices.push(Notice::NoSystemKey);

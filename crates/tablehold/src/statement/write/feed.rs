@@ -1,7 +1,6 @@
 //! Arrow batches as the input of a write.
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
 
 use super::flat::stage_batch;
 use super::sink::Sink;
@@ -48,18 +47,17 @@ pub(super) fn feed(
     }
     let input =
         sink.plan.options.schema.clone().or_else(|| first.as_ref().map(RecordBatch::schema));
-    let schema = sink.open(input.as_ref())?;
+    sink.open(input.as_ref())?;
     let rest = first.is_some().then_some(source).into_iter().flatten();
-    push_batches(sink, &schema, &mut first.map(Ok).into_iter().chain(rest), report)?;
+    push_batches(sink, &mut first.map(Ok).into_iter().chain(rest), report)?;
     sink.await_slices()?;
     report(Progress { rows: sink.rows(), ..Progress::default() });
     Ok(())
 }
 
-/// Passes batches to a sink that has been opened for the columns `schema`.
+/// Passes batches to a sink that has been opened.
 pub(crate) fn push_batches(
     sink: &mut Sink,
-    schema: &SchemaRef,
     source: &mut dyn Iterator<Item = Result<RecordBatch>>,
     report: &mut dyn FnMut(Progress),
 ) -> Result<()> {
@@ -67,9 +65,12 @@ pub(crate) fn push_batches(
     let least_bytes = if sink.plan.batch_size().is_some() { 0 } else { LEAST_SLICE_BYTES };
     cut_slices(source, least_bytes, &mut |slice| {
         for batch in &slice.batches {
-            sink.losses.note_columns(batch.schema_ref(), schema);
+            sink.make_room_for(batch)?;
         }
-        let schema = schema.clone();
+        let schema = sink.columns().clone();
+        for batch in &slice.batches {
+            sink.losses.note_columns(batch.schema_ref(), &schema);
+        }
         sink.push(slice.bytes, move || slice.conform(&schema))?;
         report(Progress { rows: sink.rows(), ..Progress::default() });
         Ok(())

@@ -70,6 +70,7 @@ fn stage_inline(
     let (table, options) = (plan.appends_to()?, &plan.options);
     let has_one_place = table.partition_by.is_empty() && table.sharding == Sharding::None;
     let is_plain = options.schema.is_none()
+        && options.types.is_none()
         && options.partitioner.is_none()
         && options.merge.as_ref().is_none_or(|it| it.only_upserts(table))
         && options.placement == Placement::Balanced

@@ -2,7 +2,7 @@
 
 use arrow_schema::DataType;
 use serde::ser::{self, Impossible, Serialize, SerializeStruct, Serializer};
-use tablehold_expr::{Scalar, Syntax};
+use tablehold_expr::{Scalar, UUID, exactly};
 use tablehold_manifest::Definition;
 
 use super::flat::FlatRows;
@@ -29,27 +29,23 @@ impl Rows {
         Some(rows)
     }
 
-    /// Reads the text that is bound for a date, time or decimal column of `table`, as CSV's is
-    /// read. Text that is no such value stays text.
+    /// Reads the text that is bound for a column of `table` that [takes it](parses_text), as CSV's
+    /// is read. Text that is no such value stays text.
     fn parse_texts(&mut self, table: &Definition) {
-        let syntax = Syntax::default();
         for (value, column) in self.values.iter_mut().zip(table.columns.iter().cycle()) {
-            let Scalar::String(text) = &*value else { continue };
-            let parsed = match column.data_type {
-                DataType::Date32 => syntax.date(text).map(Scalar::Date),
-                DataType::Time64(_) => syntax.time(text).map(Scalar::Time),
-                DataType::Timestamp(_, None) => syntax.timestamp(text).map(Scalar::Timestamp),
-                DataType::Timestamp(..) => syntax.instant(text).map(Scalar::TimestampTz),
-                DataType::Decimal128(_, scale) => {
-                    syntax.scaled(text, scale as u8).map(|it| Scalar::Decimal(it, scale as u8))
-                }
-                _ => None,
-            };
-            if let Some(parsed) = parsed {
+            if matches!(value, Scalar::String(_))
+                && parses_text(&column.data_type)
+                && let Some(parsed) = exactly(value, &column.data_type)
+            {
                 *value = parsed;
             }
         }
     }
+}
+
+/// Whether serde gives the values of this stored type as text.
+pub(super) fn parses_text(data_type: &DataType) -> bool {
+    data_type.is_temporal() || data_type.is_decimal() || *data_type == UUID
 }
 
 #[derive(Debug, thiserror::Error)]

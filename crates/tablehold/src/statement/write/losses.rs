@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use tablehold_expr::{fold_name, type_name};
+use tablehold_expr::{UUID_EXTENSION, fold_name, type_name};
 use tablehold_ingest::spell;
 
 use crate::common::Notice;
@@ -68,7 +68,9 @@ impl Losses {
 
     fn note_extensions(&mut self, field: &Field, path: &str) {
         use DataType::*;
-        if let Some(extension) = field.extension_type_name().filter(|it| *it != JSON_EXTENSION) {
+        if let Some(extension) =
+            field.extension_type_name().filter(|it| ![JSON_EXTENSION, UUID_EXTENSION].contains(it))
+        {
             return self.add(format!(
                 "the column {path:?} has the type {extension:?}, which no table has; it is stored as \
                  the plain {} that lies under it",

@@ -12,6 +12,7 @@
 mod apply;
 mod create;
 mod define;
+mod drift;
 mod feed;
 mod flat;
 #[cfg(feature = "serde")]

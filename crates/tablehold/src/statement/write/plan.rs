@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use tablehold_ingest::{KnownColumns, stored_schema};
 use tablehold_manifest::{Column, Definition, PartitionKey, PartitionMode, SaveMode};
@@ -16,7 +17,7 @@ use super::partitions::check_partitioned;
 use super::request::{Replace, WriteOptions};
 use crate::common::{Error, Isolation, Notice, Result, WriteResult};
 use crate::maintenance::run_due;
-use crate::stage::{Staged, Staging, with_columns_of};
+use crate::stage::{Drift, Staged, Staging, needed_columns, with_columns_of};
 use crate::statement::execute::execute;
 use crate::store::Store;
 use crate::transaction::{OnConflict, Session, Workspace};
@@ -40,7 +41,9 @@ impl Plan {
         if let Some(isolation) = options.isolation {
             session = session.at(isolation)?;
         }
-        session.store().log().check_writable()?;
+        if !options.is_preview {
+            session.store().log().check_writable()?;
+        }
         let look = |work: &mut Workspace| Ok((is_skipped(work, &options)?, work.clone()));
         // A write that overwrites partitions keeps its snapshot to the end, and may check keys in
         // it.
@@ -95,7 +98,7 @@ impl Plan {
     }
 
     /// The existing table's columns, less the partitioner's keys.
-    pub(super) fn existing_columns(&self) -> Option<SchemaRef> {
+    pub(crate) fn existing_columns(&self) -> Option<SchemaRef> {
         self.existing.as_ref().map(|table| self.input_columns(table.schema()))
     }
 
@@ -130,13 +133,17 @@ impl Plan {
                 }))
             }
             (_, _, Some(existing)) if table.is_some() && !self.options.merges_schema => {
-                return Ok(KnownColumns::Exactly(existing));
+                return Ok(KnownColumns::Exactly(stored_schema(
+                    &self.with_declared_types(&existing)?,
+                )?));
             }
             (_, _, existing) => {
-                return Ok(KnownColumns::Types(existing.unwrap_or_else(|| Schema::empty().into())));
+                return self
+                    .known_types(existing.unwrap_or_else(|| Schema::empty().into()))
+                    .map(KnownColumns::Types);
             }
         };
-        Ok(KnownColumns::Exactly(Schema::new(fields).into()))
+        Ok(KnownColumns::Exactly(stored_schema(&self.with_declared_types(&Schema::new(fields))?)?))
     }
 
     /// Whether the write deletes every row that its input does not name.
@@ -161,7 +168,8 @@ impl Plan {
             && !self.options.reserves_partitions()
             && replace.is_none()
             && self.options.merge.is_none()
-            && load_id.is_none();
+            && load_id.is_none()
+            && !self.options.is_preview;
         let is_batched = is_plain && self.session.isolation() == Isolation::None;
         is_batched.then(|| batch_size.unwrap_or(DEFAULT_BATCH_SIZE))
     }
@@ -179,7 +187,11 @@ impl Plan {
         // A write that reads committed rows starts from a fresh snapshot, as the plan's may be
         // stale and unpinned.
         let checks_keys = self.appends_to().is_some_and(|table| table.has_key());
-        let reads = self.options.replace.is_some() || checks_keys && !self.work.is_pinned();
+        let widens = self
+            .appends_to()
+            .is_some_and(|it| staged.definition.widened_since(it).next().is_some());
+        let reads =
+            self.options.replace.is_some() || (checks_keys || widens) && !self.work.is_pinned();
         self.commit_from((!reads).then(|| self.work.clone()), staged)
     }
 
@@ -212,11 +224,14 @@ impl Plan {
 
     /// The columns that must not be null in a text input, though the input's own types allow it.
     pub(crate) fn required_columns(&self) -> Result<Vec<String>> {
-        Ok(match (&self.options.merge, self.appends_to()) {
+        let mut names = match (&self.options.merge, self.appends_to()) {
             (Some(merge), Some(table)) => merge.required_columns(table)?,
             (_, Some(table)) => table.names_of(&table.properties.primary_key),
             (_, None) => self.options.primary_key.clone().unwrap_or_default(),
-        })
+        };
+        let declared = self.options.types.iter().flat_map(|types| types.fields());
+        names.extend(declared.filter(|it| !it.is_nullable()).map(|it| it.name().clone()));
+        Ok(names)
     }
 
     pub(super) fn session(&self) -> &Session {
@@ -238,7 +253,11 @@ impl Plan {
     pub(super) fn definition(&self, input: Option<&SchemaRef>) -> Result<Arc<Definition>> {
         let definition = match (self.appends_to(), input) {
             (Some(table), Some(input)) if self.options.merges_schema => {
-                with_columns_of(table, &*stored_schema(&self.with_keys(input))?)?
+                let input = stored_schema(&self.with_keys(&self.with_declared_types(input)?))?;
+                let needed =
+                    needed_columns(&RecordBatch::new_empty(input), &table.schema(), Drift::Any);
+                let wider = with_columns_of(table, &Schema::new(needed))?;
+                self.check_wider(&wider).map(|()| wider)?
             }
             (Some(table), _) => table.clone(),
             (None, _) => self.new_definition(input)?,
@@ -257,7 +276,7 @@ impl Plan {
         define(
             &self.options,
             old.map_or(&self.options.table, |old| &old.name),
-            &self.with_keys(&schema),
+            &self.with_keys(&self.with_declared_types(&schema)?),
         )
     }
 

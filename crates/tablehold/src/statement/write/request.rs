@@ -24,6 +24,7 @@ pub(crate) struct WriteOptions {
     pub(crate) table: String,
     pub(super) mode: Option<SaveMode>,
     pub(crate) schema: Option<SchemaRef>,
+    pub(crate) types: Option<SchemaRef>,
     pub(super) partition_by: Option<Vec<String>>,
     pub(super) partitioner: Option<Partitioner>,
     pub(super) partition_mode: Option<PartitionMode>,
@@ -41,7 +42,9 @@ pub(crate) struct WriteOptions {
     pub(super) isolation: Option<Isolation>,
     pub(super) batch_size: Option<usize>,
     pub(crate) resources: Resources,
-    pub(super) merges_schema: bool,
+    pub(crate) merges_schema: bool,
+    /// Whether the rows are only counted.
+    pub(crate) is_preview: bool,
     pub(super) has_credentials: bool,
     pub(super) must_exist: bool,
     pub(crate) merge: Option<MergeOptions>,
@@ -166,6 +169,12 @@ impl WriteOptions {
             )
         } else if let Some(name) = self.unfit_for_merge().filter(|_| self.merge.is_some()) {
             format!("a merge cannot have {}", spell::name(name))
+        } else if self.schema.is_some() && self.types.is_some() {
+            format!(
+                "a write cannot have both {} and {}",
+                spell::name("schema"),
+                spell::name("types")
+            )
         } else if metadata.sum::<usize>() > MAX_METADATA_BYTES {
             "the partition metadata is past the limit of 16 KiB".to_owned()
         } else if self.batch_size == Some(0) {
@@ -206,7 +215,7 @@ impl WriteOptions {
             given.iter().map(|name| fold_name(name)).eq(held.into_iter().map(fold_name))
         };
         let is_sharded = found.sharding != Sharding::None;
-        let Properties { primary_key, sort_by } = &found.properties;
+        let Properties { primary_key, sort_by, .. } = &found.properties;
         let same_columns = |given: &Option<Vec<String>>, held: &[ColumnId]| {
             given.as_ref().map(|names| found.column_ids(names).is_ok_and(|ids| ids == held))
         };

@@ -1,6 +1,6 @@
 //! Running a write of Arrow batches.
 
-use arrow_array::RecordBatchReader;
+use arrow_array::{RecordBatch, RecordBatchReader};
 
 use super::feed::{IntoBatch, feed};
 use super::flat::FlatRows;
@@ -24,6 +24,10 @@ impl<'a> Writer<'a> {
 
     /// As [`save`](Self::save), for a reader that knows its columns even if it has no rows.
     pub fn save_reader(mut self, reader: impl RecordBatchReader) -> Result<WriteResult> {
+        if self.options.types.is_some() {
+            let columns = Ok(RecordBatch::new_empty(reader.schema()));
+            return self.save([columns].into_iter().chain(reader));
+        }
         self.options.schema.get_or_insert_with(|| reader.schema());
         self.save(reader)
     }

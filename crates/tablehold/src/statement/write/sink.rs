@@ -12,12 +12,18 @@ use super::merge::MergeInput;
 use super::partitions::touched;
 use super::plan::Plan;
 use crate::common::{Error, Notice, OnProgress, Progress, Result, WriteResult};
-use crate::stage::{Pipeline, Staged, batch_bytes};
+use crate::stage::{Pipeline, Staged, batch_bytes, check_widening};
 
 pub(crate) struct Sink {
     pub(crate) plan: Plan,
     /// The table's definition, and where the slices go. `None` until the sink is opened.
     open: Option<(Arc<Definition>, Target)>,
+    /// The columns that each slice must have.
+    columns: SchemaRef,
+    /// The rows that were staged before the columns last changed.
+    earlier: Option<Staged>,
+    /// Whether any slice has come since the sink was opened.
+    has_slices: bool,
     /// The whole input, if it came staged and needs no slices.
     staged: Option<Staged>,
     /// At isolation `None`, how many rows the pipeline has been given.
@@ -33,6 +39,8 @@ pub(crate) struct Sink {
 enum Target {
     Pipeline(Box<Pipeline>),
     Merge(Box<MergeInput>),
+    /// The rows of a preview, which are only counted.
+    Count(SchemaRef, u64),
 }
 
 impl Target {
@@ -40,6 +48,7 @@ impl Target {
         match self {
             Target::Pipeline(pipeline) => pipeline.schema(),
             Target::Merge(input) => input.schema(),
+            Target::Count(schema, _) => schema,
         }
     }
 
@@ -52,6 +61,18 @@ impl Target {
         match self {
             Target::Pipeline(pipeline) => pipeline.push(bytes, shard, make),
             Target::Merge(input) => input.push(bytes, make),
+            Target::Count(_, rows) => {
+                *rows += make()?.num_rows() as u64;
+                Ok(())
+            }
+        }
+    }
+
+    fn rows(&self) -> u64 {
+        match self {
+            Target::Pipeline(pipeline) => pipeline.rows(),
+            Target::Merge(input) => input.rows(),
+            Target::Count(_, rows) => *rows,
         }
     }
 }
@@ -63,6 +84,9 @@ impl Sink {
             losses: plan.losses(),
             plan,
             open: None,
+            columns: Schema::empty().into(),
+            earlier: None,
+            has_slices: false,
             staged: None,
             batched_rows: 0,
             stream: (0, None),
@@ -70,26 +94,72 @@ impl Sink {
         }
     }
 
-    /// Starts afresh, for input with these columns. Returns the columns that each slice must have.
-    pub(crate) fn open(&mut self, input: Option<&SchemaRef>) -> Result<SchemaRef> {
-        self.open = None;
+    /// Starts afresh, for input with these columns.
+    pub(crate) fn open(&mut self, input: Option<&SchemaRef>) -> Result<()> {
+        self.discard();
         let definition = self.plan.definition(input)?;
         self.open_for(definition, input.map(|it| &**it))
     }
 
-    fn open_for(
-        &mut self,
-        definition: Arc<Definition>,
-        input: Option<&Schema>,
-    ) -> Result<SchemaRef> {
+    /// Drops the rows that have not been committed. The sink is then not open.
+    pub(crate) fn discard(&mut self) {
+        (self.open, self.earlier, self.has_slices) = (None, None, false);
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// The columns that each slice must have. The sink is open.
+    pub(crate) fn columns(&self) -> &SchemaRef {
+        &self.columns
+    }
+
+    /// Goes on with a later definition. The rows so far are staged, and keep their types.
+    pub(super) fn reopen(&mut self, wider: Arc<Definition>) -> Result<()> {
+        if !self.has_slices && self.plan.appends_to().is_none() {
+            // No file has the narrower types, so the new table need not remember them.
+            return self.open(Some(&self.plan.input_columns(wider.schema())));
+        }
+        let counted = match self.open.take().expect("the input has opened it").1 {
+            Target::Pipeline(pipeline) => {
+                let staged = self.stage(*pipeline)?;
+                check_widening(&self.plan.store().into(), &staged.table()?, &wider)?;
+                self.earlier = Some(staged.altered(&wider)?);
+                0
+            }
+            other => other.rows(),
+        };
+        self.open_for(wider, None)?;
+        if let Target::Count(_, rows) = self.target() {
+            *rows = counted;
+        }
+        Ok(())
+    }
+
+    /// All the rows since the last commit.
+    fn stage(&mut self, pipeline: Pipeline) -> Result<Staged> {
+        let mut staged = pipeline.finish()?;
+        if let Some(earlier) = self.earlier.take() {
+            staged.prepend(earlier);
+        }
+        Ok(staged)
+    }
+
+    fn open_for(&mut self, definition: Arc<Definition>, input: Option<&Schema>) -> Result<()> {
         let staging = self.plan.staging();
-        let target = match &self.plan.options.merge {
+        let mut target = match &self.plan.options.merge {
             Some(merge) => {
                 Target::Merge(MergeInput::new(staging, merge, &definition, input)?.into())
             }
             None => Target::Pipeline(Pipeline::new(staging, &definition)?.into()),
         };
-        Ok(self.plan.input_columns(self.open.insert((definition, target)).1.schema().clone()))
+        if self.plan.options.is_preview {
+            target = Target::Count(target.schema().clone(), 0);
+        }
+        self.columns = self.plan.input_columns(target.schema().clone());
+        self.open = Some((definition, target));
+        Ok(())
     }
 
     /// Takes the whole input, already staged for the table that the write appends to. The sink is
@@ -102,7 +172,7 @@ impl Sink {
     }
 
     /// The definition that the rows are for. The sink is open.
-    pub(super) fn definition(&self) -> &Arc<Definition> {
+    pub(crate) fn definition(&self) -> &Arc<Definition> {
         &self.open.as_ref().expect("the input has opened it").0
     }
 
@@ -113,12 +183,8 @@ impl Sink {
     /// The rows of the slices that have been routed so far.
     pub(crate) fn rows(&self) -> u64 {
         let committed = self.committed.as_ref().map_or(0, |result| result.rows);
-        committed
-            + match &self.open {
-                Some((_, Target::Pipeline(pipeline))) => pipeline.rows(),
-                Some((_, Target::Merge(input))) => input.rows(),
-                None => 0,
-            }
+        let open = self.open.as_ref().map_or(0, |(_, target)| target.rows());
+        committed + self.earlier.as_ref().map_or(0, Staged::rows) + open
     }
 
     /// Adds the rows that `make` returns, from about `bytes` of input. `make` runs on any thread.
@@ -127,6 +193,7 @@ impl Sink {
         bytes: usize,
         make: impl FnOnce() -> Result<RecordBatch> + Send + 'static,
     ) -> Result<()> {
+        self.has_slices = true;
         let (definition, target) = self.open.as_ref().expect("the input has opened it");
         let (index, named) = self.stream;
         let shard = self.plan.options.placement.shard(definition, index, named)?;
@@ -158,7 +225,7 @@ impl Sink {
         match &mut self.open {
             Some((_, Target::Pipeline(pipeline))) => pipeline.await_slices(),
             Some((_, Target::Merge(input))) => input.await_slices(),
-            None => Ok(()),
+            Some((_, Target::Count(..))) | None => Ok(()),
         }
     }
 
@@ -189,18 +256,18 @@ impl Sink {
         let (result, touched) = self.commit_open()?;
         (self.committed, self.batched_rows) = (Some(result), 0);
         self.plan.resume(touched)?;
-        self.open_for(definition, Some(&columns)).map(drop)
+        self.open_for(definition, Some(&columns))
     }
 
     /// Commits the rows so far. Returns the combined result of all this write's commits, and the
     /// partitions that this commit created or overwrote.
     fn commit_open(&mut self) -> Result<(WriteResult, BTreeSet<PartitionKey>)> {
-        let (_, target) = self.open.take().expect("the input has opened it");
+        let (definition, target) = self.open.take().expect("the input has opened it");
         let (result, touched) = match (target, &self.committed) {
             // The write lost a race to create the table, and its mode is `Ignore`.
             (_, Some(earlier)) if earlier.skipped => return Ok((earlier.clone(), BTreeSet::new())),
             (Target::Pipeline(pipeline), _) => {
-                let mut staged = pipeline.finish()?;
+                let mut staged = self.stage(*pipeline)?;
                 let result = self.plan.commit(&mut staged)?;
                 (
                     result,
@@ -210,6 +277,12 @@ impl Sink {
                         BTreeSet::new()
                     },
                 )
+            }
+            (Target::Count(_, rows), _) => {
+                let notices =
+                    self.plan.appends_to().map(|old| Notice::of_widenings(old, &definition));
+                let notices = notices.unwrap_or_default();
+                (WriteResult { notices, ..WriteResult::of(rows, 0) }, BTreeSet::new())
             }
             (Target::Merge(input), _) => {
                 (self.plan.commit_merge(&input.finish()?)?, BTreeSet::new())

@@ -1,19 +1,18 @@
 //! Serde structs as the input of a write.
 
-use std::sync::Arc;
-
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_arrow::schema::{SchemaLike, TracingOptions};
-use tablehold_expr::{fold_name, stored_type};
+use tablehold_expr::{fold_name, stored_field, stored_type_of};
 use tablehold_ingest::{BadInput, parse_values};
 
 use super::create::Create;
 use super::feed::feed;
 use super::flat::FlatRows;
+use super::flatten::parses_text;
 use super::writer::Writer;
 use crate::common::{Error, Result, WriteResult};
 
@@ -23,7 +22,7 @@ impl Writer<'_> {
     /// Writes a slice of structs, a row each, and commits. It needs the feature `serde`.
     ///
     /// Fields match columns by name. One that serialises as text, as a `chrono` date does, can
-    /// fill a date, time or decimal column of the table or of the [`schema`](Self::schema).
+    /// fill a date, time, decimal or UUID column of the table or of the [`schema`](Self::schema).
     ///
     /// ```
     /// # use tablehold::Database;
@@ -43,7 +42,13 @@ impl Writer<'_> {
             if let Some(staged) = flat.and_then(|it| it.stage(&sink.plan)) {
                 return sink.take_staged(staged, report);
             }
-            let known = sink.plan.options.schema.clone().or_else(|| sink.plan.existing_columns());
+            let known = sink
+                .plan
+                .options
+                .schema
+                .clone()
+                .or_else(|| sink.plan.existing_columns())
+                .or_else(|| sink.plan.options.types.clone());
             // Serde also gives a struct that has a flattened field as a map.
             let wants_maps =
                 known.iter().flat_map(|it| it.fields()).any(|it| has_map(it.data_type()));
@@ -126,20 +131,18 @@ fn tracing() -> TracingOptions {
     TracingOptions::default().enums_without_data_as_strings(true)
 }
 
-/// Reads the text that is bound for a date, time or decimal column of `known`, as CSV's is read.
+/// Reads the text that is bound for a date, time, decimal or UUID column of `known`, as CSV's is read.
 fn parse_texts(batch: RecordBatch, known: &Schema) -> Result<RecordBatch> {
     let (schema, mut arrays, _) = batch.into_parts();
     let mut fields = schema.fields().to_vec();
     for (field, array) in fields.iter_mut().zip(&mut arrays) {
         let column =
             known.fields().iter().find(|it| fold_name(it.name()) == fold_name(field.name()));
-        let wanted =
-            column.map(|it| it.data_type()).filter(|it| it.is_temporal() || it.is_decimal());
+        let wanted = column.and_then(|it| stored_type_of(it).ok()).filter(parses_text);
         if let Some((texts, wanted)) = array.as_string_opt::<i64>().zip(wanted) {
-            let wanted = stored_type(wanted).map_err(|it| BadInput::in_column(field.name(), it))?;
             let parsed = parse_values(texts, &wanted);
             *array = parsed.map_err(|reason| BadInput::in_column(field.name(), reason))?;
-            Arc::make_mut(field).set_data_type(wanted);
+            *field = stored_field(field.name(), wanted, field.is_nullable()).into();
         }
     }
     RecordBatch::try_new(Schema::new(fields).into(), arrays).map_err(Error::invalid)

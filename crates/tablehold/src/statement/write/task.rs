@@ -97,7 +97,7 @@ pub(crate) fn stage_task(
         pipeline.push(slice.bytes, shard, move || slice.conform(&schema))
     })?;
     let staged = pipeline.finish()?;
-    if let Some(claim) = &staged.claim {
+    for claim in &staged.claims {
         claim.hand_over();
     }
     let changes = staged.pieces.into_iter().map(|(place, file)| Change::Add(place, file)).collect();

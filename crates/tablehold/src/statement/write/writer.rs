@@ -82,8 +82,15 @@ impl<'a> Writer<'a> {
         self
     }
 
-    /// Whether an append adds to the table the columns that only its input has. The new columns
-    /// come from the first batch or file, and are null in the existing rows.
+    /// The types of some of the input's columns. The others are inferred, or keep their own.
+    pub fn types(mut self, types: SchemaRef) -> Self {
+        self.options.types = Some(types);
+        self
+    }
+
+    /// Whether the table's columns follow the input. Any batch or file can then add columns, and
+    /// fields to structs, which are null in the other rows. A column is
+    /// [widened](crate::Alter::widen_column) if a value needs it. No file is rewritten.
     pub fn merge_schema(mut self, merges: bool) -> Self {
         self.options.merges_schema = merges;
         self

@@ -139,7 +139,7 @@ impl MergeRows {
         };
         let Some(sequence) = sequence else { return Ok((side(work, rows, definition)?, None)) };
         let hidden = Arc::new(definition.tombstones(key, sequence));
-        work.keep_tombstones(name, &hidden);
+        work.keep_tombstones(name, &hidden)?;
         let tombstones = work.keyed_rows(&hidden.name)?;
         let hidden = tombstones.definition().clone();
         Ok((side(work, rows, definition)?, Some(side(work, tombstones, hidden)?)))
