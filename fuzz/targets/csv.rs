@@ -46,6 +46,7 @@ fn options(flags: u8) -> ReadOptions {
         4 => options.encoding = Some("shift_jis".to_owned()),
         5 => options.escape = Some('\\'),
         6 => (options.escape, options.quote, options.empty_is_text) = (Some('\\'), None, true),
+        7 => (options.thousands, options.skip_initial_space) = (Some('\''), true),
         _ => {}
     }
     options

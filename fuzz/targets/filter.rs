@@ -5,7 +5,8 @@
 use tablehold_expr::{ColumnStatistics, Expr, Filter, Scalar, parse_schema};
 
 const SCHEMA: &str = "i int8, u uint64, m decimal(38,2), f float32, x float64, s string, \
-    d date, t timestamp, z timestamptz, b bool, n int64, y binary";
+    d date, t timestamp, z timestamptz, b bool, n int64, y binary, id uuid, wait duration, \
+    fine timestamp_ns";
 
 libfuzzer_sys::fuzz_target!(|sql: &str| {
     let Ok(condition) = sql.parse::<Expr>() else { return };
@@ -24,6 +25,9 @@ libfuzzer_sys::fuzz_target!(|sql: &str| {
         Scalar::from(true),
         Scalar::Null,
         Scalar::from(&b"a"[..]),
+        Scalar::Uuid([0x80; 16]),
+        Scalar::Duration(-1000),
+        Scalar::TimestampNs(-1),
     ];
     let array = |at: &usize| {
         tablehold_expr::array_of(&row[*at], schema.field(*at).data_type()).expect("it fits")
