@@ -228,3 +228,27 @@ fn text_that_lands_in_a_column_of_nulls_stops_its_new_type() {
         assert_eq!(show(&db, "t"), "n string | null | x");
     }
 }
+
+#[test]
+fn a_widening_and_the_first_tombstone_cannot_both_commit() {
+    for widens_first in [false, true] {
+        let db = Scratch::new();
+        keyed(&db, [(1, 1)]);
+        let [widening, merging] = [(); 2].map(|()| db.begin(Isolation::RepeatableRead).unwrap());
+        widening.alter("t").widen_column("id", DataType::Float64).run().unwrap();
+        let feed = MergeOptions::new().sequence_by("n").delete_when(col("n").eq(5));
+        merging.merge("t", feed).save([pairs([((1 << 53) + 1, 5)])]).unwrap();
+        let [first, second] = if widens_first { [widening, merging] } else { [merging, widening] };
+        first.commit().unwrap();
+        assert!(matches!(second.commit(), Err(Error::Conflict { .. })));
+    }
+}
+
+#[test]
+fn a_column_with_no_values_gets_its_type_from_a_file_of_another_format() {
+    let db = Scratch::new();
+    let files = [("a.csv", "n,x\n1,"), ("b.json", r#"[{"n":2,"x":5}]"#)];
+    let files = files.map(|(name, text)| Input::file(put_file(&db, name, text)));
+    append(&db).merge_schema(true).load(files, CopyOptions::new()).unwrap();
+    assert_eq!(show(&db, "t"), "n int64, x int64 | 1 null | 2 5");
+}

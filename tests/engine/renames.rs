@@ -101,3 +101,42 @@ fn a_compaction_moves_the_files_to_the_new_folder() {
     assert!(file.starts_with(db.path().join("b")));
     assert_eq!(read_numbers(db.scan("b")), [0, 1]);
 }
+
+#[test]
+fn two_tables_can_share_files_after_a_restore_of_the_old_name() {
+    let db = Scratch::of_files();
+    keyed(&db, [(1, 10)]);
+    rename(&db, "t", "u").unwrap();
+    db.restore("t", Version(1)).unwrap();
+    let copy = db.outside.path().join("copy");
+    db.backup(&copy).unwrap();
+    let copy = Database::open(copy).unwrap();
+    assert_eq!((get(&copy, 1), read_pairs(copy.scan("u"))), (Some(10), vec![(1, 10)]));
+}
+
+#[test]
+fn a_row_is_deleted_with_the_values_of_a_column_that_a_rename_dropped() {
+    let db = Scratch::new();
+    db.write("a").save([pairs([(1, 10)])]).unwrap();
+    db.alter("a").drop_column("n").rename_table("b").run().unwrap();
+    db.restore("b", Version(1)).unwrap();
+    let rows = "1 10 delete 3 | 1 10 insert 1 | 1 10 insert 3";
+    assert!(show_changes(&db, "b", 0).ends_with(rows), "{}", show_changes(&db, "b", 0));
+}
+
+#[test]
+fn a_load_that_a_salvage_loses_after_a_rename_can_run_again() {
+    let db = Scratch::of_files();
+    let load = |db: &Database, table, id, rows| {
+        db.write(table).mode(SaveMode::Append).load_id(id).save([numbers(rows)]).unwrap().skipped
+    };
+    load(&db, "a", "may", 0..1);
+    let lost = db.data_files().remove(0);
+    load(&db, "a", "june", 1..2);
+    rename(&db, "a", "b").unwrap();
+    std::fs::remove_file(lost).unwrap();
+    let copy = db.outside.path().join("copy");
+    Database::options().salvage_skip_damaged(db.path(), &copy).unwrap();
+    let copy = Database::open(copy).unwrap();
+    assert_eq!([load(&copy, "b", "may", 0..1), load(&copy, "b", "june", 1..2)], [false, true]);
+}

@@ -96,3 +96,25 @@ fn arrow_gives_a_new_type_only_where_the_values_need_it() {
     db.write("wait").save([batch([("d", array(DurationSecondArray::from(vec![90])))])]).unwrap();
     assert_eq!(show(&db, "wait"), "d duration | PT1M30S");
 }
+
+#[test]
+fn nanoseconds_compare_with_times_beyond_their_range() {
+    let db = Scratch::of_files();
+    let table =
+        db.write("t").schema(parse_schema("t timestamp_ns, d duration_ns, n int8").unwrap());
+    load_text(table, "t,d,n\n2026-03-04,1 day,1\n,,2").unwrap();
+    for (column, early, late) in [
+        ("t", "'0001-01-01'", "date '9999-12-31'"),
+        ("d", "'-999999 days'", "interval '999999 days'"),
+    ] {
+        for (comparison, with_early, with_late) in
+            [("<", 0, 1), ("<=", 0, 1), ("=", 0, 0), ("<>", 1, 1), (">=", 1, 0), (">", 1, 0)]
+        {
+            let count = |far| {
+                let sql = format!("{column} {comparison} {far}");
+                db.scan("t").filter(sql.parse().unwrap()).count().unwrap()
+            };
+            assert_eq!((count(early), count(late)), (with_early, with_late), "{comparison}");
+        }
+    }
+}

@@ -109,11 +109,58 @@ def test_an_embedding_can_be_null(db, tmp_path, rows):
     assert db.scan("u").to_arrow()["v"].to_pylist() == vectors
 
 
-@pytest.mark.parametrize("values", [[1, "two"], ["one", 2.5], [[1], 2], [object(), None]])
+NOON = dt.datetime(2026, 3, 4, 12)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, "two"],
+        [[1], 2],
+        [object(), None],
+        [1.5, True],
+        [NOON.date(), NOON],
+        [NOON.date(), 45000],
+        [[NOON], [7]],
+        [NOON, NOON.replace(tzinfo=dt.UTC)],
+    ],
+)
 def test_a_pandas_column_that_has_no_one_type_is_named(db, values):
-    with pytest.raises(tablehold.BadInputError, match="astype") as error:
+    with pytest.raises(tablehold.BadInputError) as error:
         db.write("t", pandas.DataFrame({"n": [1, 2], "mixed": values}))
     assert error.value.column == "mixed"
+
+
+@pytest.mark.parametrize("value", [*VALUES.values(), NOON.date(), 1.5])
+def test_a_pandas_column_of_objects_keeps_its_values(db, value):
+    objects = pandas.Series([value, numpy.nan], dtype=object)
+    db.write("t", pandas.DataFrame({"v": objects, "l": [[value], None]}))
+    assert db.scan("t").to_list() == [{"v": value, "l": [value]}, {"v": None, "l": None}]
+
+
+@pytest.mark.parametrize("merge_schema", [False, True])
+def test_an_append_takes_the_types_that_other_libraries_use_instead(db, merge_schema):
+    row = {"id": ID, "wait": dt.timedelta(days=1, minutes=90), "day": NOON.date(), "s": None}
+    db.write("t", [row | {"s": "x"}])
+    sql = (
+        f"SELECT '{ID}'::UUID AS id, INTERVAL '1 day 90 minutes' AS wait, DATE '2026-03-04' AS day"
+    )
+    frame = pandas.DataFrame([row | {"day": pandas.Timestamp("2026-03-04"), "s": numpy.nan}])
+    ours = db.scan("t", columns=["id", "wait", "day"]).to_polars()
+    for data in [duckdb.sql(sql), frame, ours, [row | {"id": str(ID)}]]:
+        db.write("t", data, mode="append", merge_schema=merge_schema)
+    assert db.scan("t", where="s is null").to_list() == [row] * 4
+    for data in [duckdb.sql("SELECT INTERVAL 1 MONTH AS wait"), [{"id": "7"}], [{"day": NOON}]]:
+        with pytest.raises(tablehold.BadInputError):
+            db.write("t", data, mode="append", merge_schema=merge_schema)
+
+
+def test_a_parquet_column_of_nulls_takes_the_type_of_a_later_file(db, tmp_path):
+    pyarrow.parquet.write_table(pyarrow.table({"x": [None]}), tmp_path / "a.parquet")
+    (tmp_path / "b.csv").write_text("x\n5\n")
+    pyarrow.parquet.write_table(pyarrow.table({"x": [7]}), tmp_path / "c.parquet")
+    db.load("t", tmp_path / "?.*", merge_schema=True)
+    assert db.scan("t").to_list() == [{"x": None}, {"x": 5}, {"x": 7}]
 
 
 def test_every_type_that_describe_prints_can_be_given_back(db):

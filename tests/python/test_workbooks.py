@@ -91,6 +91,22 @@ def test_times_and_durations_are_read_as_such(db, tmp_path):
     assert db.scan("t").to_list() == [row]
 
 
+@pytest.mark.parametrize("epoch", [None, CALENDAR_MAC_1904])
+def test_dates_before_the_workbooks_epoch_are_dates(db, tmp_path, epoch):
+    days = [dt.date(1950, 1, 1), dt.date(1900, 3, 1), dt.date(1899, 5, 1), dt.date(1066, 10, 14)]
+    db.load("t", xlsx(tmp_path / "f.xlsx", [["born"], *([day] for day in days)], epoch))
+    assert [row["born"] for row in db.scan("t").to_list()] == days
+
+
+def test_rows_that_may_not_be_a_title_are_never_skipped(db, tmp_path):
+    path = xlsx(tmp_path / "f.xlsx", [["owl"], ["barn"], ["tawny", "rare"], ["snowy"]])
+    with pytest.raises(tablehold.BadInputError, match="skip_rows=0"):
+        db.load("t", path)
+    assert db.load("t", path, skip_rows=0).rows == 3
+    path = xlsx(tmp_path / "g.xlsx", [["Report", "May"], [], ["a", "b", "c"], [1, 2, 3]])
+    assert any("skip_rows" in it for it in db.preview("u", path).notices)
+
+
 def test_a_sheet_is_chosen_by_name_or_number(db, tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "f.xlsx") as book:
         sheets = [book.add_worksheet(name) for name in ["Old", "May", "June"]]

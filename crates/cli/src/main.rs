@@ -54,7 +54,7 @@ The exit status is 0 on success, 1 on failure and 2 on a wrong call.";
 enum Command {
     /// Create an empty table, and the database if need be
     Create(Box<create::Create>),
-    /// Load CSV, JSON Lines, Parquet or Arrow files into a table, all or nothing
+    /// Load CSV, JSON, workbooks, Parquet or Arrow into a table, all or nothing
     Load(Box<load::Load>),
     /// Load delimited text as a COPY statement describes it
     Copy(load::Copy),
@@ -76,7 +76,7 @@ enum Command {
     Delete(change::Delete),
     /// Set columns in the rows that match a filter
     Update(change::Update),
-    /// Add, rename and drop columns, or set the primary key or the sort order
+    /// Add, rename, widen and drop columns, or set a table's key, sort order or name
     Alter(change::Alter),
     /// Remove a table
     Drop(OneTable),

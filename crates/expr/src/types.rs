@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
-use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
 
 use crate::{fold_name, quoted_name};
 
@@ -95,6 +95,11 @@ pub enum TypeError {
     /// Parquet or its readers lack the type.
     #[error("the type {0} cannot be stored")]
     Unsupported(DataType),
+    /// An interval that may stand for months.
+    #[error(
+        "this kind of interval cannot be stored, as it may have months; convert it to a duration or a number"
+    )]
+    Interval,
     /// The type nests deeper than [`MAX_NESTING`].
     #[error("its type nests deeper than the limit of {MAX_NESTING}")]
     TooDeep,
@@ -165,7 +170,9 @@ fn stored_within(given: &DataType, depth: usize, nanos: Nanos) -> Result<DataTyp
         Time32(_) | Time64(_) => TIME,
         Timestamp(_, None) => TIMESTAMP,
         Timestamp(_, Some(_)) => timestamptz(),
-        Duration(_) => DURATION,
+        Duration(_) | Interval(IntervalUnit::MonthDayNano) => DURATION,
+        // Parquet's reader gives intervals as days and times, and drops their months.
+        Interval(_) => return Err(TypeError::Interval),
         Dictionary(_, values) => stored_within(values, depth, nanos)?,
         RunEndEncoded(_, values) => stored_within(values.data_type(), depth, nanos)?,
         List(item)

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 use tablehold_expr::{ROW_ID, fold_name, stored_field, stored_type_of};
 
 use crate::csv::{CsvGuesses, CsvParser, CsvSampler, CsvSchema};
@@ -99,6 +99,13 @@ impl Columns {
             Inference::Csv(csv) => &csv.schema,
             Inference::Json(json) => &json.schema,
         }
+    }
+
+    /// The columns, less those that are text only because they have had no value.
+    pub fn typed_fields(&self) -> impl Iterator<Item = &FieldRef> {
+        let fields = self.schema().fields().iter().zip(self.candidates());
+        let typed = fields.filter(|(_, it)| it.is_none_or(|it| it.best() != Guess::Empty));
+        typed.map(|(field, _)| field)
     }
 
     /// A sampler for one input, or `None` if the input cannot change any column's type.

@@ -8,7 +8,7 @@ use arrow_array::{ArrayRef, LargeStringArray, RecordBatch, UInt32Array};
 use arrow_schema::{DataType, FieldRef, Schema};
 use arrow_select::take::take;
 use percent_encoding::percent_decode_str;
-use tablehold_expr::{folded, stored_field};
+use tablehold_expr::{folded, list_names, stored_field};
 
 use crate::text::{Candidates, MISSING, Syntax};
 use crate::{BadInput, Input, ReadOptions, Result, Source, parse_values, spell};
@@ -141,6 +141,15 @@ impl PathColumns {
             constants.push(constant(name, Some(&values.input), DataType::Utf8)?);
         }
         Ok(Constants(constants))
+    }
+
+    /// What to say if records were rejected to a file, which has only what they held themselves.
+    pub fn notice_for_rejects(&self) -> Option<String> {
+        let names = list_names(self.partitions.iter().map(|(name, _)| name.as_str()));
+        (!self.partitions.is_empty()).then(|| {
+            let option = spell::option("exceptions");
+            format!("the rejected records lack {names}, which came from their paths; {option} gives each one's file")
+        })
     }
 
     /// A notice for each partition column that was not read.

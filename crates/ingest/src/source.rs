@@ -147,7 +147,7 @@ impl Source<'_> {
 fn other_format(start: &[u8], is_guess: bool) -> Option<String> {
     Some(match start {
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            "this is compressed, which only a name ending in .gz or .zst can say".to_owned()
+            "this is compressed, which only a name ending in .gz or .zst can say; unpack a stream first, as with zcat".to_owned()
         }
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => format!(
             "this is a workbook or a zip archive; use {}, or unpack it",

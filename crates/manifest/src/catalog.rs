@@ -1,5 +1,6 @@
 //! All the tables at one version.
 
+use std::collections::HashSet;
 use std::iter;
 use std::sync::Arc;
 
@@ -45,9 +46,12 @@ impl Catalog {
         self.time_micros
     }
 
-    /// The data files of all the tables.
+    /// The data files of all the tables, each once. Two tables share files if one was renamed, and
+    /// then restored under its old name.
     pub fn files(&self) -> impl Iterator<Item = &DataFile> {
-        self.tables().flat_map(Table::files).map(|file| &**file)
+        let mut seen = HashSet::new();
+        let files = self.tables().flat_map(Table::files).map(|file| &**file);
+        files.filter(move |file| seen.insert(&*file.path))
     }
 
     /// The table with this name, ignoring case.

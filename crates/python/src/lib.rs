@@ -53,6 +53,8 @@ mod _native {
     use crate::scalar::scalar_text;
     #[pymodule_export]
     use crate::session::Session;
+    #[pymodule_export]
+    use crate::values::infer_column;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3_arrow::PySchema;
 use tablehold::arrow::array::cast::AsArray;
 use tablehold::arrow::array::{
     Array, ArrayRef, BooleanArray, ListArray, MapArray, RecordBatch, StructArray,
 };
 use tablehold::arrow::buffer::{NullBuffer, OffsetBuffer};
+use tablehold::arrow::schema::Schema;
 use tablehold::arrow::schema::{DataType, Field, Fields, SchemaRef};
 use tablehold::front_end::{InputMark, omission_mark, stored_field};
 use tablehold::{BadInput, Row, Scalar};
@@ -39,6 +41,14 @@ pub(crate) fn to_batch(rows: &Bound<'_, PyList>, hint: Hint) -> PyResult<RecordB
     let target = || Some(DataType::Struct(hint()?.fields().clone()));
     let columns = Column { py: rows.py(), path: "", depth: 0 };
     Ok(columns.structs(rows.iter().collect(), &target)?.into())
+}
+
+/// The schema of one column with these values. It fails unless one type holds them all exactly.
+#[pyfunction]
+pub(crate) fn infer_column(name: &str, values: &Bound<'_, PyList>) -> PyResult<PySchema> {
+    let column = Column { py: values.py(), path: name, depth: 1 };
+    let array = column.array(values.iter().collect(), &|| None)?;
+    Ok(PySchema::new(Schema::new(vec![field_of(name, &array)]).into()))
 }
 
 /// Adds an omission mark for each column of `batch` that some of its `rows` have no key for.

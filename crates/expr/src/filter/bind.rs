@@ -4,7 +4,9 @@ use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Schema};
 
 use super::build::Node;
-use super::coerce::{common_number, common_type, exact_type, exactly, natural_type, number};
+use super::coerce::{
+    common_number, common_type, exact_type, exactly, nanoseconds, natural_type, number, passed_edge,
+};
 use super::evaluate::compute;
 use super::set::ValueSet;
 use super::{Bound, Comparison, Expr, Filter, FilterError, Junction, MAX_DEPTH, Operator, Result};
@@ -215,6 +217,10 @@ impl Binder<'_> {
                 {
                     right = constant(value.clone(), natural_type(&value))?;
                 }
+                (None, _) if let Some(edge) = passed_edge(value, &left.1) => {
+                    comparison = comparison.at_edge(edge > 0);
+                    right = constant(nanoseconds(edge, &left.1), left.1.clone())?;
+                }
                 (None, _) => {}
             }
         }
@@ -296,6 +302,18 @@ impl Typed {
 
 impl Comparison {
     /// The equivalent comparison when the operands are swapped.
+    /// The comparison with a type's last or first value that gives the same results as this one does
+    /// with a value beyond it.
+    fn at_edge(self, is_last: bool) -> Comparison {
+        use Comparison::*;
+        match (self, is_last) {
+            (Less | LessOrEqual | NotEqual, true) => LessOrEqual,
+            (_, true) => Greater,
+            (Greater | GreaterOrEqual | NotEqual, false) => GreaterOrEqual,
+            (_, false) => Less,
+        }
+    }
+
     fn mirrored(self) -> Comparison {
         match self {
             Comparison::Less => Comparison::Greater,

@@ -4,7 +4,10 @@ use arrow_schema::DataType;
 use arrow_schema::TimeUnit::Nanosecond;
 
 use crate::array_of;
-use crate::{DURATION, Scalar, Syntax, TIME, TIMESTAMP, UUID, in_nanoseconds, timestamptz};
+use crate::{
+    DURATION, Scalar, Syntax, TIME, TIMESTAMP, UUID, has_nanoseconds, in_nanoseconds, stored_type,
+    timestamptz,
+};
 
 /// Parses a numeric literal. The result is an integer or a decimal, unless the text has an exponent
 /// or needs more than 38 digits: then it is a float.
@@ -103,6 +106,27 @@ pub fn exactly(value: &Scalar, data_type: &DataType) -> Option<Scalar> {
         _ => return None,
     };
     array_of(&converted, data_type).map(|_| converted)
+}
+
+/// For a constant that a type in nanoseconds cannot hold: the type's first or last count, if the
+/// constant is a time beyond that one.
+pub(super) fn passed_edge(value: &Scalar, data_type: &DataType) -> Option<i64> {
+    let coarse = stored_type(data_type).ok().filter(|_| has_nanoseconds(data_type))?;
+    let is_late = match exactly(value, &coarse)? {
+        Scalar::Timestamp(micros) | Scalar::TimestampTz(micros) => micros > 0,
+        Scalar::Duration(nanos) => nanos > 0,
+        _ => return None,
+    };
+    Some(if is_late { i64::MAX } else { i64::MIN })
+}
+
+/// A count of nanoseconds, as a value of a type that counts in them.
+pub(super) fn nanoseconds(count: i64, data_type: &DataType) -> Scalar {
+    match data_type {
+        DataType::Timestamp(_, None) => Scalar::TimestampNs(count),
+        DataType::Timestamp(..) => Scalar::TimestampTzNs(count),
+        _ => Scalar::Duration(count.into()),
+    }
 }
 
 /// The type in which values of two types are compared, if they can be.

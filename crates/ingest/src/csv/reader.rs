@@ -63,6 +63,14 @@ impl CsvReader {
         }
         dialect.is_unnamed = dialect.names.iter().map(String::is_empty).collect();
         notices.extend(make_names_usable(&mut dialect, options));
+        let is_guess = is_sheet && options.skip_rows.is_none() && !options.no_header;
+        if is_guess && dialect.is_unnamed.iter().skip(1).any(|it| *it) {
+            let (input, row, skip) =
+                (&dialect.input, dialect.first_line, spell::option("skip_rows"));
+            notices.push(format!(
+                "{input}: row {row} is taken as its header; if that is lower down, use {skip}"
+            ));
+        }
         Ok(CsvReader { dialect: dialect.into(), line_break })
     }
 
@@ -116,8 +124,9 @@ fn find_delimiter(
         Ok(found) => return Ok(if is_sheet { grammar } else { found }),
         Err(Doubt::Title(offset)) => {
             let breaks = count_lines(&bytes[..offset]);
+            let is_sure = is_sheet && sniff::is_surely_title(bytes, offset, &clues);
             let (header, keep) = (splitter.line_after(breaks), spell::number("skip_rows", 0));
-            if is_sheet {
+            if is_sure {
                 notices.push(format!("{input}: its header is in row {header}, and the title above is skipped; {keep} reads it"));
                 return splitter.skip(offset).map(|()| grammar);
             }

@@ -5,6 +5,7 @@ use crate::split::{Grammar, Index, NO_DELIMITER};
 const CANDIDATES: [u8; 4] = *b",;\t|";
 const SAMPLE_ROWS: usize = 100;
 const MAX_TITLE_ROWS: usize = 10;
+const MAX_SURE_TITLE_ROWS: usize = 4;
 
 /// Why the first lines do not decide how to read the file.
 #[derive(Debug, PartialEq, Eq)]
@@ -76,6 +77,15 @@ pub(super) fn find_delimiter(bytes: &[u8], clues: &Clues) -> Result<Grammar, Dou
         [best, ..] => Ok(best.grammar),
         [] => Ok(clues.grammar),
     }
+}
+
+/// Whether the rows before `offset` can be skipped without asking. They must be few, and the rows
+/// below must fill a table. Otherwise they may be a list, with a remark beside one item.
+pub(super) fn is_surely_title(bytes: &[u8], offset: usize, clues: &Clues) -> bool {
+    let rows = Reading::new(bytes, clues.grammar, clues.is_complete).rows;
+    let (title, table) = rows.split_at(rows.partition_point(|row| row.offset < offset));
+    let full = table.iter().skip(1).filter(|row| row.filled() > 1).count();
+    title.len() <= MAX_SURE_TITLE_ROWS && full * 2 >= table.len()
 }
 
 /// The number of fields that a row should have, in an input with no header. The first row alone

@@ -85,10 +85,12 @@ impl Stray {
         let rest = Some(self.rest.best())
             .filter(|it| is_odd && !matches!(it, Guess::Empty | Guess::Text))?;
         let (rest, value) = (type_name(&rest.data_type()), &self.value);
+        let types = spell::word("types", &format!("{} {rest}", quoted_name(column)), "..");
         let help = if is_word && takes_nulls {
             format!("if it means null, use {}", spell::word("null", value, &format!("{value:?}")))
+        } else if value.is_empty() {
+            format!("to load it as null, use {types}")
         } else {
-            let types = spell::word("types", &format!("{} {rest}", quoted_name(column)), "..");
             format!("to set such records aside, use {types} and {}", spell::option("max_rejects"))
         };
         Some(format!("{} has {}, among values that are {rest}; {help}", self.place, excerpt(value)))

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::ops::Range;
 
 use calamine::{DataRef, ExcelDateTime};
+use chrono::{Datelike, NaiveDate, NaiveTime};
 use tablehold_expr::Scalar;
 
 use super::limit::{Result, check_size};
@@ -173,12 +174,14 @@ fn moment_of(moment: &ExcelDateTime) -> Scalar {
     const END_DAY: f64 = 2_958_466.0;
     let days = moment.as_f64();
     let value = match moment.is_duration() {
-        true if days.abs() < END_DAY => moment.as_duration().map(Scalar::from),
-        false if (0.0..END_DAY).contains(&days) => moment.as_datetime().map(Scalar::from),
-        _ => None,
+        _ if !(-END_DAY..END_DAY).contains(&days) => None,
+        true => moment.as_duration().map(Scalar::from),
+        false if -1.0 < days && days < 0.0 => moment.as_duration().map(Scalar::from),
+        false if days < 0.0 => before_epoch(moment),
+        false => moment.as_datetime().map(Scalar::from),
     };
     match value {
-        Some(Scalar::Timestamp(micros)) if days < 1.0 => {
+        Some(Scalar::Timestamp(micros)) if (0.0..1.0).contains(&days) => {
             Scalar::Time(micros.rem_euclid(DAY_MICROS))
         }
         Some(Scalar::Timestamp(micros)) if micros % DAY_MICROS == 0 => {
@@ -186,6 +189,16 @@ fn moment_of(moment: &ExcelDateTime) -> Scalar {
         }
         value => value.unwrap_or(Scalar::Float64(days)),
     }
+}
+
+/// Excel takes 1900 for a leap year, so `calamine` adds a day to the dates before March of it. The
+/// programs that write negative counts do not.
+fn before_epoch(moment: &ExcelDateTime) -> Option<Scalar> {
+    let since_epoch = moment.as_duration()?;
+    let is_of_1904 = moment.as_datetime()?.checked_sub_signed(since_epoch)?.year() > 1900;
+    let (year, month, day) = if is_of_1904 { (1904, 1, 1) } else { (1899, 12, 30) };
+    let epoch = NaiveDate::from_ymd_opt(year, month, day)?.and_time(NaiveTime::MIN);
+    epoch.checked_add_signed(since_epoch).map(Scalar::from)
 }
 
 /// OpenDocument has one form for times and for durations. As a clock's reading it can be inferred

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tablehold import _native
 from tablehold.errors import BadInputError
 
 # The engine leaves out a column with this mark if the table has no place for it, and says so.
@@ -35,7 +36,7 @@ def _converted(frame: Any) -> Any:
 
     refusals = (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError, NotImplementedError, OverflowError)
     try:
-        return pyarrow.Table.from_pandas(frame, preserve_index=False)
+        table = pyarrow.Table.from_pandas(frame, preserve_index=False)
     except refusals:
         for name, column in frame.items():
             try:
@@ -43,6 +44,26 @@ def _converted(frame: Any) -> Any:
             except refusals as error:
                 raise _unconvertible(str(name), column, error) from None
         raise
+    for at, field in enumerate(table.schema):
+        if frame.dtypes.iloc[at] == "object" and _may_have_changed(field.type):
+            column = frame.iloc[:, at]
+            values = column.where(column.notna(), None).tolist()
+            exact = pyarrow.schema(_native.infer_column(field.name, values)).field(0).type
+            if any(getattr(leaf, "unit", None) == "ns" for leaf in _leaves(exact)):
+                table = table.set_column(at, field.name, pyarrow.array(values, exact))
+    return table
+
+
+def _may_have_changed(kind: Any) -> bool:
+    """PyArrow takes a number for a date and True for a float, and cuts times and nanoseconds."""
+    import pyarrow
+
+    return pyarrow.types.is_floating(kind) or any(map(pyarrow.types.is_temporal, _leaves(kind)))
+
+
+def _leaves(kind: Any) -> list[Any]:
+    inner = (kind.field(at).type for at in range(kind.num_fields))
+    return [leaf for it in inner for leaf in _leaves(it)] or [kind]
 
 
 def _unconvertible(name: str, column: Any, error: Exception) -> BadInputError:

@@ -142,6 +142,13 @@ struct TableLoads {
 
 impl LoadedRows {
     fn observe(&mut self, commit: &Commit, after: &Catalog) {
+        if let Some((old, new)) = commit.rename() {
+            // The table that was born last under the old name is the one that had it.
+            let old = fold_name(old);
+            let keys = self.0.range((old.clone(), Version(0))..=(old, after.version()));
+            let loads = keys.last().map(|it| it.0.clone()).and_then(|key| self.0.remove(&key));
+            self.0.insert((fold_name(new), after.version()), loads.unwrap_or_default());
+        }
         for TableChanges { table: name, changes } in &commit.tables {
             let Some(table) = after.table(name) else { continue };
             let loads = self.0.entry((fold_name(name), table.born())).or_default();

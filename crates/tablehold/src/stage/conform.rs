@@ -122,8 +122,10 @@ pub(super) fn convert(
     };
     match (array.data_type(), to) {
         (Null, _) => Ok(new_null_array(to, array.len())),
-        // Text is the type of a column that has had no values.
-        (Utf8, _) if *to != Utf8 && (1..=array.null_count()).contains(&array.len()) => {
+        // These are the types of a column that has had no values, in a table and in pandas.
+        (from @ (Utf8 | Float64), _)
+            if from != to && (1..=array.null_count()).contains(&array.len()) =>
+        {
             Ok(new_null_array(to, array.len()))
         }
         (Dictionary(_, values), _) => unpack(values),

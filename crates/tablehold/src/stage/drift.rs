@@ -103,6 +103,7 @@ impl Needs {
                     });
                 wider_type(own, &DataType::Struct(needed.collect()))
             }
+            _ if values.null_count() == values.len() => own.clone(),
             (DataType::Utf8, _) if self.drift == Drift::Any && plain != own => {
                 self.of(values, plain, plain)
             }

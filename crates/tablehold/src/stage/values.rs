@@ -5,19 +5,23 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::temporal_conversions::MICROSECONDS_IN_DAY;
+use arrow_array::temporal_conversions::{MICROSECONDS_IN_DAY, NANOSECONDS_IN_DAY};
 use arrow_array::types::{
     Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DecimalType, Float64Type,
-    Time64MicrosecondType,
+    IntervalMonthDayNanoType, Time64MicrosecondType,
 };
 use arrow_array::{
-    Array, ArrayRef, BinaryArray, Decimal128Array, Float32Array, LargeBinaryArray, StringArray,
+    Array, ArrayRef, BinaryArray, Decimal128Array, Float32Array, Int64Array, LargeBinaryArray,
+    StringArray,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_cast::display::array_value_to_string;
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, TimeUnit};
-use tablehold_expr::{Syntax, UUID, in_nanoseconds, stored_type, type_name};
+use tablehold_expr::{
+    Syntax, TIMESTAMP, UUID, has_nanoseconds, in_nanoseconds, stored_type, type_name,
+};
+use tablehold_ingest::parse_values;
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -31,7 +35,8 @@ pub(super) fn convert(array: &ArrayRef, to: &DataType, is_untyped: bool) -> Resu
         || stored_type(from).is_ok_and(|stored| {
             stored == *to
                 || in_nanoseconds(&stored).as_ref() == Some(to)
-                || stored == DataType::Binary && *to == UUID
+                || matches!(stored, DataType::Binary | DataType::Utf8) && *to == UUID
+                || stored == TIMESTAMP && *to == DataType::Date32
         });
     if !(is_same_kind || from.is_numeric() && to.is_numeric()) {
         let (from, to) = (type_name(from), type_name(to));
@@ -39,6 +44,12 @@ pub(super) fn convert(array: &ArrayRef, to: &DataType, is_untyped: bool) -> Resu
     }
     let converted = match (from, to) {
         _ if from == to => array.clone(),
+        (DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View, &UUID) => {
+            let text = convert(array, &DataType::Utf8, false)?;
+            parse_values(cast_strictly(&text, &DataType::LargeUtf8)?.as_string(), to)?
+        }
+        (_, &UUID) => cast_strictly(&cast_strictly(array, &DataType::Binary)?, to)?,
+        (DataType::Interval(_), _) => durations_of_intervals(array, to)?,
         (DataType::LargeUtf8, _) => {
             let bytes = narrow(&array.as_string::<i64>().clone().into())?;
             let text = StringArray::try_from_binary(bytes.clone());
@@ -168,6 +179,23 @@ fn decimals_of_floats(array: &ArrayRef, to: &DataType, scale: u8) -> Result<Arra
     };
     let decimals = floats.iter().enumerate().map(digits).collect::<Result<Decimal128Array>>()?;
     Ok(Arc::new(decimals.with_data_type(to.clone())))
+}
+
+/// A day is taken as 24 hours.
+fn durations_of_intervals(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let unit = if has_nanoseconds(to) { 1 } else { 1000 };
+    let intervals = array.as_primitive::<IntervalMonthDayNanoType>().iter().enumerate();
+    let counts = intervals.map(|(row, interval)| {
+        let Some(interval) = interval else { return Ok(None) };
+        if interval.months != 0 {
+            return Err("an interval has months, which have no one length; give it in days".into());
+        }
+        let nanos = i128::from(interval.days) * i128::from(NANOSECONDS_IN_DAY)
+            + i128::from(interval.nanoseconds);
+        let count = i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0);
+        count.map(Some).ok_or_else(|| would_change(array, row, to))
+    });
+    cast_strictly(&(Arc::new(counts.collect::<Result<Int64Array>>()?) as ArrayRef), to)
 }
 
 /// Checks the precision before casting. Arrow's cast panics on a decimal with more digits than its

@@ -59,6 +59,9 @@ impl Workspace {
         for (name, entry) in &self.tables.clone() {
             let table = latest.table(name);
             let cause = match self.judge(entry, table) {
+                Verdict::Holds if self.splits_tombstones(name, entry, latest) => {
+                    Some(Conflict::TableAltered)
+                }
                 Verdict::Holds => self.write_conflict(entry, table)?,
                 Verdict::Restage => return Ok(Validated::MustRestage),
                 Verdict::TableExists => return Err(Error::TableExists(stored_name(name, [table]))),
@@ -114,6 +117,24 @@ impl Workspace {
                 Verdict::Conflict(cause)
             }
             (verdict, _) => verdict,
+        }
+    }
+
+    /// Whether one side widened a table while the other made tombstones for it. They would keep the
+    /// narrower types, and might have keys that do not fit the wider.
+    fn splits_tombstones(&self, name: &str, entry: &Entry, latest: &Catalog) -> bool {
+        let is_widened = |old: Option<&Table>, new: Option<&Table>| {
+            old.zip(new).is_some_and(|(old, new)| {
+                new.definition().widened_since(old.definition()).next().is_some()
+            })
+        };
+        let is_new = |hidden: &Table| self.catalog.table(&hidden.definition().name).is_none();
+        match owner_of(name) {
+            Some(owner) => is_widened(self.catalog.table(owner), latest.table(owner)),
+            None => {
+                is_widened(entry.draft.base(), entry.draft.own())
+                    && latest.tombstones_of(name).any(is_new)
+            }
         }
     }
 

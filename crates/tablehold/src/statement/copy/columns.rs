@@ -17,6 +17,8 @@ pub(super) struct LoadColumns {
     grows: bool,
     /// Empty until an input has shown its columns.
     shown: Vec<Columns>,
+    /// The columns of a first Parquet or Arrow input whose type is `Null`.
+    untyped: Vec<String>,
 }
 
 impl LoadColumns {
@@ -25,6 +27,7 @@ impl LoadColumns {
             grows: grows && matches!(known, KnownColumns::Types(_)),
             known,
             shown: Vec::new(),
+            untyped: Vec::new(),
         }
     }
 
@@ -91,6 +94,8 @@ impl LoadColumns {
         };
         if self.shown.is_empty() {
             self.shown.push(Columns::exactly(stored_schema(&schema)?));
+            let untyped = schema.fields().iter().filter(|field| field.data_type().is_null());
+            self.untyped = untyped.map(|field| field.name().clone()).collect();
         }
         Ok(self.shown[0].schema().clone())
     }
@@ -114,7 +119,8 @@ impl LoadColumns {
         let (all, mut widening) = (known.all(), known.widening.fields().to_vec());
         let mut names: foldhash::HashSet<_> =
             all.fields().iter().map(|it| fold_name(it.name())).collect();
-        let earlier = self.shown.iter().take(1).flat_map(|columns| columns.schema().fields());
+        let earlier = self.shown.iter().take(1).flat_map(Columns::typed_fields);
+        let earlier = earlier.filter(|field| !self.untyped.contains(field.name()));
         widening.extend(earlier.filter(|it| names.insert(fold_name(it.name()))).cloned());
         KnownColumns::Types(KnownTypes {
             fixed: known.fixed.clone(),

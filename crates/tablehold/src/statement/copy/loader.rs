@@ -181,6 +181,9 @@ impl Loader {
         self.sink
             .notices
             .extend(self.columns.notices().chain(self.paths.notices()).map(Notice::Input));
+        if self.options.rejected_data.is_some() && self.tally.rejected > 0 {
+            self.sink.notices.extend(self.paths.notice_for_rejects().map(Notice::Input));
+        }
         self.sink.notices.extend(self.tally.notices());
         Ok(WriteResult { rejected: self.tally.rejected, ..self.sink.finish(loaded.and(synced))? })
     }

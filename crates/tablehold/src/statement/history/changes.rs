@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use tablehold_expr::fold_name;
-use tablehold_manifest::{Column, Version, schema_of};
+use tablehold_manifest::{Change, Column, Version, schema_of};
 
 use super::difference::{Differ, Difference, Rows};
 use super::lineage::Lineage;
@@ -118,8 +118,16 @@ impl Changes {
             let own = commit.tables.iter().find(|it| fold_name(&it.table) == name);
             let is_touched =
                 own.is_some() || commit.rename().is_some_and(|it| fold_name(it.1) == name);
-            // A rename changes no row of the table that is followed.
-            if is_touched && !self.names.change_in(&commit, self.replay.catalog.version()) {
+            if let Some(before) = &before
+                && self.names.change_in(&commit, self.replay.catalog.version())
+            {
+                // A rename changes no row of the table that is followed, but it may drop columns.
+                let altered =
+                    commit.tables.iter().filter(|it| it.table == before.definition().name);
+                for new in altered.flat_map(|it| &it.changes).filter_map(Change::definition) {
+                    self.differ.next(Some(before), Some(&before.altered(new)?), &[])?;
+                }
+            } else if is_touched {
                 let (after, changes) =
                     (self.replay.catalog.table(name), own.map_or(&[][..], |it| &it.changes));
                 let Difference { deleted, inserted } =
