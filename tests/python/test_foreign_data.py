@@ -108,8 +108,10 @@ def test_int96_keeps_every_year_and_is_never_rounded(db, tmp_path, store_schema)
         pq.write_table(table, tmp_path / "old.parquet", **options)
         db.load("t", tmp_path / "old.parquet")
 
-    with pytest.raises(tablehold.BadInputError, match="nanoseconds"):
-        load(pa.table({"at": pa.array([1], pa.timestamp("ns"))}))
+    fine = pa.table({"at": pa.array([1000, 1], pa.timestamp("ns"))})
+    load(fine)
+    assert db.scan("t").to_arrow()["at"] == fine["at"]
+    db.drop("t")
     times = [dt.datetime(1, 1, 1), dt.datetime(9999, 12, 31, 1, 2, 3, 4)]
     rows = [{"at": it, "all": times, "s": {"n": 1, "at": it}} for it in times]
     load(pa.Table.from_pylist(rows))

@@ -7,6 +7,8 @@ import sys
 import venv
 from pathlib import Path
 
+import pandas
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -58,8 +60,12 @@ def test_the_readmes_python_runs(tmp_path):
 
 
 def test_the_commands_of_the_other_pages_succeed_and_delta_reads_the_export(tmp_path):
-    for name in ["monday", "tuesday", "june"]:
-        (tmp_path / f"{name}.csv").write_text("ring,day,note\n7,2026-03-04,hoo\n")
+    owls = pandas.DataFrame([{"ring": 7, "day": "2026-03-04", "note": "hoo"}])
+    owls.to_csv(tmp_path / "monday.csv", index=False)
+    owls.to_excel(tmp_path / "tuesday.xlsx", index=False)
+    (tmp_path / "june").mkdir()
+    owls.to_json(tmp_path / "june/1.json", orient="records")
+    owls.assign(year=2026).to_parquet(tmp_path / "set", partition_cols=["year"])
     (tmp_path / "orders.csv").write_text("id,item,lsn\n7,perch,1\n")
     (tmp_path / "changes.jsonl").write_text('{"id": 7, "lsn": 2, "op": "d"}\n')
     pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -69,7 +75,7 @@ def test_the_commands_of_the_other_pages_succeed_and_delta_reads_the_export(tmp_
     script = "\n".join([*commands, "tablehold publish owls"])
     subprocess.run(["/bin/sh", "-ec", script], cwd=tmp_path, env=env, check=True)
     [block] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/upkeep.md").read_text(), re.DOTALL)
-    reading = f"import polars; assert len({block}) == 3"
+    reading = f"import polars; assert len({block}) == 4"
     subprocess.run([sys.executable, "-c", reading], cwd=tmp_path, check=True)
 
 

@@ -1,4 +1,5 @@
-//! The limit on a workbook's size. A small file can unpack to any size, and a sheet is held in memory.
+//! The limit on a workbook's size. A small file can unpack to any size, and a sheet is held in
+//! memory.
 
 use std::error::Error;
 

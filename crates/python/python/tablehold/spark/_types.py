@@ -27,19 +27,20 @@ def arrow_schema(schema: StructType) -> pyarrow.Schema:
 
 
 def spark_schema(schema: pyarrow.Schema) -> StructType:
-    return from_arrow_schema(pyarrow.schema(map(_known, schema)), prefer_timestamp_ntz=True)
+    fields = [_known(field, field.name) for field in schema]
+    return from_arrow_schema(pyarrow.schema(fields), prefer_timestamp_ntz=True)
 
 
-def _known(field: pyarrow.Field) -> pyarrow.Field:
+def _known(field: pyarrow.Field, column: str) -> pyarrow.Field:
     kind = field.type
     if kind == pyarrow.binary(16) or getattr(kind, "extension_name", None) == "arrow.uuid":
-        raise InvalidError(f"Spark has no type for the uuid in {field.name!r}; {LEAVE_OUT}")
+        raise InvalidError(f"Spark has no type for the uuid in {column!r}; {LEAVE_OUT}")
     if getattr(kind, "unit", None) == "ns":
-        raise InvalidError(f"Spark has no type for the nanoseconds in {field.name!r}; {LEAVE_OUT}")
+        raise InvalidError(f"Spark has no type for the nanoseconds in {column!r}; {LEAVE_OUT}")
     if pyarrow.types.is_map(kind):
-        kind = pyarrow.map_(_known(kind.key_field), _known(kind.item_field))
+        kind = pyarrow.map_(_known(kind.key_field, column), _known(kind.item_field, column))
     elif pyarrow.types.is_list(kind):
-        kind = pyarrow.list_(_known(kind.value_field))
+        kind = pyarrow.list_(_known(kind.value_field, column))
     elif pyarrow.types.is_struct(kind):
-        kind = pyarrow.struct(map(_known, kind))
+        kind = pyarrow.struct([_known(inner, column) for inner in kind])
     return field.with_type(STAND_INS.get(kind, kind))

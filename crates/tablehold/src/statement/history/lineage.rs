@@ -1,8 +1,8 @@
 //! Matching the columns of a table's earlier versions to its latest columns.
 //!
-//! An *era* runs from a table's creation, overwrite or rename to the next, and a restore goes back to an
-//! old one. Within an era a column is known by its ID, whatever it is renamed to. Between two eras
-//! it is matched by the name that it had when the table was replaced.
+//! An *era* runs from a table's creation, overwrite or rename to the next, and a restore goes back
+//! to an old one. Within an era a column is known by its ID, whatever it is renamed to. Between two
+//! eras it is matched by the name that it had when the table was replaced.
 
 use std::sync::Arc;
 
@@ -92,7 +92,8 @@ impl Boundaries {
 
 impl Lineage {
     /// Traces the columns of a table, from `replay`'s version up to `end`. `last` is the
-    /// table at `end`, if it exists. `None` if no version has it. The caller has pinned every version.
+    /// table at `end`, if it exists. `None` if no version has it. The caller has pinned every
+    /// version.
     pub(super) fn trace(
         replay: &Replay,
         names: &Names,

@@ -47,8 +47,8 @@ pub(super) fn is_skipped(work: &mut Workspace, options: &WriteOptions) -> Result
 /// Adds the staged rows to the workspace. If its table has other columns or another layout than
 /// they were staged for, they are staged again.
 ///
-/// If the write replaces rows, checks keys or widens columns, the caller has pinned the workspace's snapshot, holds
-/// the writer lock with the latest one, or is ready for an error.
+/// If the write replaces rows, checks keys or widens columns, the caller has pinned the workspace's
+/// snapshot, holds the writer lock with the latest one, or is ready for an error.
 pub(super) fn apply(
     work: &mut Workspace,
     options: &WriteOptions,

@@ -131,7 +131,8 @@ fn tracing() -> TracingOptions {
     TracingOptions::default().enums_without_data_as_strings(true)
 }
 
-/// Reads the text that is bound for a date, time, decimal or UUID column of `known`, as CSV's is read.
+/// Reads the text that is bound for a date, time, decimal or UUID column of `known`, as CSV's is
+/// read.
 fn parse_texts(batch: RecordBatch, known: &Schema) -> Result<RecordBatch> {
     let (schema, mut arrays, _) = batch.into_parts();
     let mut fields = schema.fields().to_vec();
