@@ -122,7 +122,7 @@ def time_load(load: Load, folder: Path) -> tuple[float, float, float]:
         seconds = timed(lambda: rival(source).to_parquet(theirs))
     files = f"{folder}/db/t/*.parquet"
     totals = [
-        duckdb.execute(f"SELECT count(*), sum(id) FROM '{it}'").fetchone() for it in [files, theirs]
+        duckdb.execute(f"SELECT count(*), sum(id) FROM '{it}'").fetchall() for it in [files, theirs]
     ]
     if totals[0] != totals[1] or json.loads(run.printed[0])["rows"] == 0:
         sys.exit(f"{load.name}: the rows differ: {totals}")
@@ -137,7 +137,10 @@ def time_alter(flags: list[str], statement: str, folder: Path) -> tuple[float, f
     with duckdb.connect(theirs) as sql:
         sql.sql(f"CREATE TABLE t AS FROM '{source}'")
     run = measure(ours(folder, "alter", "t", *flags))
-    seconds = timed(lambda: duckdb.connect(theirs).execute(f"ALTER TABLE t {statement}").close())
+    start = time.perf_counter()
+    with duckdb.connect(theirs) as sql:
+        sql.sql(f"ALTER TABLE t {statement}")
+    seconds = time.perf_counter() - start
     theirs.unlink()
     return run.seconds, run.peak_mib, seconds
 
@@ -145,13 +148,15 @@ def time_alter(flags: list[str], statement: str, folder: Path) -> tuple[float, f
 def prepare(folder: Path, rows: int) -> duckdb.DuckDBPyConnection:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    return duckdb.connect().execute(f"CREATE VIEW rows AS {ROWS.format(rows)}")
+    sql = duckdb.connect()
+    sql.sql(f"CREATE VIEW rows AS {ROWS.format(rows)}")
+    return sql
 
 
 def report(name: str, rows: int, rival: str, runs: list[tuple[float, float, float]]) -> None:
     seconds, peak, theirs = map(statistics.median, zip(*runs, strict=True))
     print(
-        f"| {name} | {rows:,} | {seconds:.2f} | {peak:.0f} | {rival} | {theirs:.2f} "
+        f"| {name} | {rows:,} | {seconds:.3f} | {peak:.0f} | {rival} | {theirs:.3f} "
         f"| {theirs / seconds:.2f} |",
         flush=True,
     )

@@ -215,8 +215,14 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     if back == array.clone() {
         return Ok(converted);
     }
-    let row = (0..array.len()).find(|row| back.slice(*row, 1) != array.slice(*row, 1));
-    Err(would_change(array, row.unwrap_or_default(), to))
+    // A slice is costly, so the first row that differs is found by halving.
+    let (mut row, mut rows) = (0, array.len());
+    while rows > 1 {
+        let half = rows / 2;
+        let is_same = back.slice(row, half) == array.slice(row, half);
+        (row, rows) = if is_same { (row + half, rows - half) } else { (row, half) };
+    }
+    Err(would_change(array, row, to))
 }
 
 pub(super) fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
