@@ -227,9 +227,9 @@ impl<'a> Writer<'a> {
     /// # let folder = tempfile::tempdir()?;
     /// # let db = Database::open(folder.path())?;
     /// # db.write("owls").save([record_batch!(("ring", Int64, [1, 2, 3]))?])?;
-    /// let result = db.write("owls").upsert_on(["ring"]).save([record_batch!(("ring", Int64, [3,
-    /// 4]))?])?; assert_eq!((result.deleted, db.scan("owls").count()?), (1, 4)); # Ok::<(), Box<dyn
-    /// std::error::Error>>(())
+    /// let result = db.write("owls").upsert_on(["ring"]).save([record_batch!(("ring", Int64, [3, 4]))?])?;
+    /// assert_eq!((result.deleted, db.scan("owls").count()?), (1, 4));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn upsert_on(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.options.set_replace(Replace::Keys(columns.into_iter().map(Into::into).collect()));
