@@ -5,7 +5,7 @@ use tablehold::arrow::array::{
     BooleanArray, Float32Array, Float64Array, Int8Array, RecordBatch, StringArray,
 };
 use tablehold::arrow::array::{Decimal128Array, TimestampMicrosecondArray, UInt64Array};
-use tablehold::{Pruning, SaveMode, Scan, col};
+use tablehold::{Pruning, SaveMode, Scan, col, parse_schema};
 
 use crate::support::*;
 
@@ -156,4 +156,27 @@ fn file_statistics_cover_the_first_32_columns() {
     db.write("t").save([rows.unwrap()]).unwrap();
     let skipped = |name: &str| pruning(db.scan("t").filter(col(name).eq(1))).1.files_by_statistics;
     assert_eq!([skipped("c32"), skipped("c33")], [1, 0]);
+}
+
+#[test]
+fn a_prefix_prunes_and_functions_read_fields_of_structs() {
+    for db in Scratch::both() {
+        let schema = || parse_schema("n int64, kind string, nest struct<tree string>").unwrap();
+        for rows in ["1,barn,\"{\"\"tree\"\":\"\"Oak\"\"}\"\n2,bay,", "3,tawny,{}"] {
+            let writer = db.write("t").schema(schema()).mode(SaveMode::Append);
+            load_text(writer, &format!("n,kind,nest\n{rows}")).unwrap();
+        }
+        let matching = |sql: &str| db.scan("t").columns(["n"]).filter(sql.parse().unwrap());
+        for (sql, rows) in [
+            ("kind like 'ba%'", vec![1, 2]),
+            ("lower(nest.tree) = 'oak'", vec![1]),
+            ("nest.tree is null", vec![2, 3]),
+            ("coalesce(nest.tree, kind) || cast(n as text) in ('Oak1', 'tawny3')", vec![1, 3]),
+            ("case when length(kind) = 3 then true else n > 2 end", vec![2, 3]),
+        ] {
+            assert_eq!(sorted(read_numbers(matching(sql))), rows, "{sql}");
+        }
+        let (_, it) = pruning(matching("kind like 'ba%'"));
+        assert_eq!(it.files_by_statistics, it.files / 2);
+    }
 }

@@ -17,7 +17,8 @@ mod types;
 mod widen;
 
 pub use filter::{
-    Expr, Filter, FilterError, Formula, col, exactly, lit, parse_assignments, with_absent_values,
+    Expr, Filter, FilterError, Formula, col, exactly, lit, natural_type, parse_assignments,
+    with_absent_values,
 };
 pub use floats::in_sql_order;
 pub use key::Key;

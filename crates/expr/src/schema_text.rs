@@ -138,7 +138,7 @@ fn expect(parser: &mut Parser, wanted: &Token) -> Result<(), String> {
 }
 
 /// The type that `sqlparser` prints as `text`, in lower case.
-fn named_type(text: &str, depth: usize) -> Result<DataType, String> {
+pub(crate) fn named_type(text: &str, depth: usize) -> Result<DataType, String> {
     if let Some(item) = text.strip_suffix("[]") {
         let depth = depth.checked_sub(1).ok_or_else(|| TypeError::TooDeep.to_string())?;
         return Ok(list_of(named_type(item, depth)?, true));

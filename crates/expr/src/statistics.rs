@@ -3,7 +3,7 @@
 use arrow_schema::DataType;
 use arrow_schema::TimeUnit::Nanosecond;
 
-use crate::Scalar;
+use crate::{Scalar, exactly};
 
 /// The statistics of one column over some rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,6 +39,14 @@ impl ColumnStatistics {
             (bound, _) => bound,
         };
         ColumnStatistics { bounds: self.bounds.map(|(min, max)| (widen(min), widen(max))), ..self }
+    }
+
+    /// The same statistics with bounds of exactly `data_type`, if the bounds are values of it.
+    pub fn exactly_as(self, data_type: &DataType) -> Option<ColumnStatistics> {
+        let widened = self.widened(data_type);
+        let Some((min, max)) = &widened.bounds else { return Some(widened) };
+        let bounds = exactly(min, data_type).zip(exactly(max, data_type))?;
+        Some(ColumnStatistics { bounds: Some(bounds), ..widened })
     }
 
     /// The statistics of these rows and `other`'s together.

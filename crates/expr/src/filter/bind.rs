@@ -41,7 +41,7 @@ struct ValueList<'a> {
 }
 
 /// A bound expression, and its type.
-struct Typed(Bound, DataType);
+pub(super) struct Typed(pub(super) Bound, pub(super) DataType);
 
 pub(super) fn too_deep() -> FilterError {
     FilterError(format!("it nests deeper than the limit of {MAX_DEPTH}"))
@@ -50,7 +50,10 @@ pub(super) fn too_deep() -> FilterError {
 impl Binder<'_> {
     /// Binds a value for a column of the type `target`.
     pub(super) fn value_for(&mut self, node: &Node, target: &DataType) -> Result<Bound> {
-        let typed = self.bind(node, MAX_DEPTH)?;
+        let typed = match node {
+            Node::Case(..) | Node::Coalesce(_) => self.choice(node, MAX_DEPTH - 1, Some(target))?,
+            _ => self.bind(node, MAX_DEPTH)?,
+        };
         let bound = match (&typed.0, &typed.1, target) {
             (Bound::Constant(value, _), ..) => exactly(value, target)
                 .map(|it| constant(it, target.clone()))
@@ -69,7 +72,7 @@ impl Binder<'_> {
         })
     }
 
-    fn condition(&mut self, node: &Node, depth: usize) -> Result<Bound> {
+    pub(super) fn condition(&mut self, node: &Node, depth: usize) -> Result<Bound> {
         match self.bind(node, depth)? {
             typed @ Typed(_, DataType::Boolean | DataType::Null) => {
                 Ok(typed.cast(&DataType::Boolean))
@@ -78,7 +81,7 @@ impl Binder<'_> {
         }
     }
 
-    fn bind(&mut self, node: &Node, depth: usize) -> Result<Typed> {
+    pub(super) fn bind(&mut self, node: &Node, depth: usize) -> Result<Typed> {
         let depth = depth.checked_sub(1).ok_or_else(too_deep)?;
         let condition = match node {
             Node::Column(name) => return self.column(name),
@@ -90,10 +93,15 @@ impl Binder<'_> {
                 let sides = [self.operand(&sides[0], depth)?, self.operand(&sides[1], depth)?];
                 return self.compute(*operator, sides);
             }
-            Node::Round(inner, places) => {
-                let number = self.bind(inner, depth)?;
-                return self.round(number, *places);
+            Node::Round(inner, places) => return self.round(inner, *places, depth),
+            Node::Field(inner, name) => return self.field(inner, name, depth),
+            Node::Call(function, inner) => return self.call(*function, inner, depth),
+            Node::Cast(inner, to, on_bad_value) => {
+                let value = self.bind(inner, depth)?;
+                return self.convert(value, to, *on_bad_value);
             }
+            Node::Concat(parts) => return self.concat(parts, depth),
+            Node::Case(..) | Node::Coalesce(_) => return self.choice(node, depth, None),
             Node::Compare(comparison, sides) => {
                 let sides = [self.bind(&sides[0], depth)?, self.bind(&sides[1], depth)?];
                 self.compare(*comparison, sides)?
@@ -115,6 +123,9 @@ impl Binder<'_> {
                     ) => {
                         let text = text.cast(&DataType::Utf8).into();
                         Bound::Like { text, pattern, ignores_case: *ignores_case }
+                    }
+                    (Typed(_, DataType::Utf8), Typed(_, DataType::Utf8)) => {
+                        return Err(FilterError("the pattern of LIKE must be a constant".into()));
                     }
                     (Typed(_, DataType::Utf8 | DataType::Null), other) | (other, _) => {
                         return Err(FilterError(format!(
@@ -255,24 +266,7 @@ impl Binder<'_> {
         ))
     }
 
-    fn round(&self, number: Typed, places: u8) -> Result<Typed> {
-        match number.1 {
-            DataType::Float32 | DataType::Float64 => {
-                let float = number.cast(&DataType::Float64);
-                Ok(Typed(Bound::Round(float.into(), places), DataType::Float64))
-            }
-            DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale)
-                if i16::from(scale) > i16::from(places) =>
-            {
-                let shorter = DataType::Decimal256(76, places as i8);
-                Ok(Typed(Bound::Round(number.0.into(), places), shorter))
-            }
-            ref other if other.is_numeric() || other.is_null() => Ok(number),
-            _ => Err(FilterError(format!("cannot round {}", self.describe(&number)))),
-        }
-    }
-
-    fn describe(&self, Typed(bound, data_type): &Typed) -> String {
+    pub(super) fn describe(&self, Typed(bound, data_type): &Typed) -> String {
         let data_type = type_name(data_type);
         match bound {
             Bound::Column(slot) => {
@@ -285,7 +279,7 @@ impl Binder<'_> {
     }
 }
 
-fn constant(value: Scalar, data_type: DataType) -> Result<Typed> {
+pub(super) fn constant(value: Scalar, data_type: DataType) -> Result<Typed> {
     // A whole number too large for an `int64` is a decimal.
     let typed =
         exactly(&value, &data_type).and_then(|it| Some((crate::array_of(&it, &data_type)?, it)));
@@ -295,13 +289,12 @@ fn constant(value: Scalar, data_type: DataType) -> Result<Typed> {
 }
 
 impl Typed {
-    fn cast(self, to: &DataType) -> Bound {
+    pub(super) fn cast(self, to: &DataType) -> Bound {
         if self.1 == *to { self.0 } else { Bound::Cast(self.0.into(), to.clone()) }
     }
 }
 
 impl Comparison {
-    /// The equivalent comparison when the operands are swapped.
     /// The comparison with a type's last or first value that gives the same results as this one does
     /// with a value beyond it.
     fn at_edge(self, is_last: bool) -> Comparison {
@@ -314,6 +307,7 @@ impl Comparison {
         }
     }
 
+    /// The equivalent comparison when the operands are swapped.
     fn mirrored(self) -> Comparison {
         match self {
             Comparison::Less => Comparison::Greater,

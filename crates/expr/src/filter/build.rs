@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::ops;
 
+use arrow_schema::DataType;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 
-use super::{Comparison, Junction, Operator};
+use super::{Comparison, Function, Junction, OnBadValue, Operator};
 use crate::Scalar;
 
 /// An expression over a table's columns. Build one from [`col`] and [`lit`], or parse it from SQL.
@@ -28,7 +29,14 @@ pub(super) enum Node {
     Compare(Comparison, Box<[Node; 2]>),
     Compute(Operator, Box<[Node; 2]>),
     Round(Box<Node>, u8),
-    /// The pattern is a constant or a parameter.
+    Field(Box<Node>, String),
+    Call(Function, Box<Node>),
+    Cast(Box<Node>, DataType, OnBadValue),
+    Concat(Vec<Node>),
+    Coalesce(Vec<Node>),
+    /// Each condition with its value, and the value of the other rows.
+    Case(Vec<[Node; 2]>, Box<Node>),
+    /// The pattern reads no column.
     Like {
         text: Box<Node>,
         pattern: Box<Node>,
@@ -36,29 +44,43 @@ pub(super) enum Node {
     },
 }
 
-impl Node {
-    /// The number of nodes in this tree, the root included.
-    pub(super) fn size(&self) -> usize {
-        let inner: &[Node] = match self {
-            Node::Column(_) | Node::Constant(_) | Node::Parameter(_) => &[],
+/// The operands of a node, by shared or by mutable reference.
+macro_rules! children {
+    ($node:expr, $iter:ident) => {
+        match $node {
+            Node::Column(_) | Node::Constant(_) | Node::Parameter(_) => Vec::new(),
             Node::Not(one)
             | Node::IsNull(one)
             | Node::Round(one, _)
-            | Node::Like { text: one, .. } => std::slice::from_ref(one),
-            Node::Compare(_, two) | Node::Compute(_, two) => &**two,
-            Node::Join(_, parts) => parts,
-        };
-        1 + inner.iter().map(Node::size).sum::<usize>()
+            | Node::Field(one, _)
+            | Node::Call(_, one)
+            | Node::Cast(one, ..) => vec![one],
+            Node::Like { text, pattern, .. } => vec![text, pattern],
+            Node::Compare(_, two) | Node::Compute(_, two) => two.$iter().collect(),
+            Node::Join(_, parts) | Node::Concat(parts) | Node::Coalesce(parts) => {
+                parts.$iter().collect()
+            }
+            Node::Case(branches, otherwise) => {
+                let mut all: Vec<_> = branches.$iter().flatten().collect();
+                all.push(otherwise);
+                all
+            }
+        }
+    };
+}
+
+impl Node {
+    /// The number of nodes in this tree, the root included.
+    pub(super) fn size(&self) -> usize {
+        1 + self.children().into_iter().map(Node::size).sum::<usize>()
+    }
+
+    fn children(&self) -> Vec<&Node> {
+        children!(self, iter)
     }
 
     fn children_mut(&mut self) -> Vec<&mut Node> {
-        match self {
-            Node::Column(_) | Node::Constant(_) | Node::Parameter(_) => Vec::new(),
-            Node::Not(one) | Node::IsNull(one) | Node::Round(one, _) => vec![one],
-            Node::Like { text, pattern, .. } => vec![text, pattern],
-            Node::Compare(_, two) | Node::Compute(_, two) => two.iter_mut().collect(),
-            Node::Join(_, parts) => parts.iter_mut().collect(),
-        }
+        children!(self, iter_mut)
     }
 
     /// Calls `visit` on each node of this tree, and goes into those for which it returns true.
@@ -84,19 +106,22 @@ impl Node {
 }
 
 /// Makes a condition tell an absent value from a null one. `absent` gives, for a column, the rows
-/// that lack it and hold null in its place. `IS NULL` is then unknown for them, as a comparison is.
+/// that lack it and hold null in its place. `IS NULL`, `COALESCE` and `CASE` are then null for
+/// them, as a comparison is.
 pub fn with_absent_values(mut condition: Expr, absent: impl Fn(&str) -> Option<Expr>) -> Expr {
     condition.0.walk(|node| {
-        let Node::IsNull(operand) = node else { return true };
+        if !matches!(node, Node::IsNull(_) | Node::Coalesce(_) | Node::Case(..)) {
+            return true;
+        }
         let mut absences = Vec::new();
-        operand.walk(|inner| {
+        node.walk(|inner| {
             if let Node::Column(name) = inner {
                 absences.extend(absent(name));
             }
             true
         });
         if let Some(is_absent) = absences.into_iter().reduce(Expr::or) {
-            *node = Expr(node.clone()).and((!is_absent).or(Scalar::Null)).0;
+            *node = Expr::case([(!is_absent, Expr(node.clone()))], Scalar::Null).0;
         }
         false
     });
@@ -182,6 +207,61 @@ impl Expr {
     /// `ROUND`, to this many decimal places. Halves round away from zero.
     pub fn round(self, places: u8) -> Expr {
         Expr(Node::Round(self.0.into(), places))
+    }
+
+    /// A field of a struct, as `place.town` is in SQL. It is null where the struct is.
+    pub fn field(self, name: impl Into<String>) -> Expr {
+        Expr(Node::Field(self.0.into(), name.into()))
+    }
+
+    /// `LOWER`: the text in small letters.
+    pub fn lower(self) -> Expr {
+        Expr(Node::Call(Function::Lower, self.0.into()))
+    }
+
+    /// `UPPER`: the text in capitals.
+    pub fn upper(self) -> Expr {
+        Expr(Node::Call(Function::Upper, self.0.into()))
+    }
+
+    /// `LENGTH`: the characters of a text, the bytes of a binary value, or the items of a list.
+    pub fn length(self) -> Expr {
+        Expr(Node::Call(Function::Length, self.0.into()))
+    }
+
+    /// `||`: the two values joined as text. It is null if either is.
+    pub fn concat(self, other: impl Into<Expr>) -> Expr {
+        let mut parts = match self.0 {
+            Node::Concat(parts) => parts,
+            first => vec![first],
+        };
+        parts.push(other.into().0);
+        Expr(Node::Concat(parts))
+    }
+
+    /// `COALESCE`: this value or, where that is null, the other.
+    pub fn coalesce(self, other: impl Into<Expr>) -> Expr {
+        Expr(Node::Coalesce(vec![self.0, other.into().0]))
+    }
+
+    /// `CASE`: the value of the first condition that is true, or else `otherwise`. A value is
+    /// computed only for the rows that take it.
+    pub fn case(
+        branches: impl IntoIterator<Item = (Expr, impl Into<Expr>)>,
+        otherwise: impl Into<Expr>,
+    ) -> Expr {
+        let branches = branches.into_iter().map(|(condition, value)| [condition.0, value.into().0]);
+        Expr(Node::Case(branches.collect(), otherwise.into().0.into()))
+    }
+
+    /// `CAST`. A number is rounded to fit, and a value that cannot be converted is an error.
+    pub fn cast(self, data_type: DataType) -> Expr {
+        Expr(Node::Cast(self.0.into(), data_type, OnBadValue::Fail))
+    }
+
+    /// `TRY_CAST`: as [`cast`](Self::cast), but a value that cannot be converted gives null.
+    pub fn try_cast(self, data_type: DataType) -> Expr {
+        Expr(Node::Cast(self.0.into(), data_type, OnBadValue::Null))
     }
 
     /// Gives a value to each `:name` in an expression that was parsed from SQL. The value is always

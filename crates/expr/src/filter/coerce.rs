@@ -27,7 +27,7 @@ pub(super) fn number(text: &str) -> Option<Scalar> {
 }
 
 /// The type of a constant before any coercion. A null has the type `Null`.
-pub(super) fn natural_type(value: &Scalar) -> DataType {
+pub fn natural_type(value: &Scalar) -> DataType {
     let decimal = |digits: i128, scale: u8| {
         let precision = digits.unsigned_abs().checked_ilog10().map_or(1, |log| log as u8 + 1);
         DataType::Decimal128(precision.max(scale).min(38), scale.min(38) as i8)

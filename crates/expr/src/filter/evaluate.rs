@@ -4,22 +4,23 @@ use std::sync::Arc;
 
 use arrow_arith::{boolean, numeric};
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, BooleanArray, Datum, Int64Array, StringArray};
+use arrow_array::{Array, ArrayRef, BooleanArray, Datum, Int64Array, StringArray, UInt32Array};
 use arrow_buffer::BooleanBuffer;
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_ord::cmp;
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::ArrowError;
 use arrow_select::nullif::nullif;
+use arrow_select::take::take;
 use arrow_string::like;
 
-use super::{Bound, Comparison, Filter, Junction, Operator, Result};
+use super::cast::{convert, round};
+use super::{Bound, Comparison, Filter, Junction, Operator, Result, text};
 use crate::floats::in_sql_order;
 
 /// One value for each row, or one for all.
-pub(super) struct Values {
-    pub(super) array: ArrayRef,
-    pub(super) is_constant: bool,
+struct Values {
+    array: ArrayRef,
+    is_constant: bool,
 }
 
 impl Datum for Values {
@@ -42,7 +43,16 @@ pub(super) struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn truths(&self, condition: &Bound) -> Result<BooleanArray> {
+    /// A value for each row, even if all are the same.
+    pub(super) fn array(&self, bound: &Bound) -> Result<ArrayRef> {
+        let Values { array, is_constant } = self.values(bound)?;
+        match is_constant {
+            true => Ok(take(&array, &UInt32Array::from_value(0, self.rows), None)?),
+            false => Ok(array),
+        }
+    }
+
+    pub(super) fn truths(&self, condition: &Bound) -> Result<BooleanArray> {
         let Values { array, is_constant } = self.values(condition)?;
         Ok(match is_constant {
             false => array.as_boolean().clone(),
@@ -56,7 +66,7 @@ impl Rows<'_> {
         make(self.rows).into()
     }
 
-    pub(super) fn values(&self, bound: &Bound) -> Result<Values> {
+    fn values(&self, bound: &Bound) -> Result<Values> {
         let varying = |array| Values { array, is_constant: false };
         Ok(match bound {
             Bound::Column(slot) => varying(self.columns[*slot].clone()),
@@ -72,6 +82,20 @@ impl Rows<'_> {
                 let strictly = CastOptions { safe: false, ..CastOptions::default() };
                 Ok(cast_with_options(&values.array, to, &strictly)?)
             })?,
+            Bound::Convert(inner, to, on_bad) => {
+                self.map(inner, |it| convert(&it.array, to, *on_bad))?
+            }
+            Bound::Field(inner, position) => self.map(inner, |it| {
+                Ok(nullif(it.array.as_struct().column(*position), &boolean::is_null(&it.array)?)?)
+            })?,
+            Bound::Call(function, inner) => {
+                self.map(inner, |it| text::call(*function, &it.array))?
+            }
+            Bound::Concat(parts) => {
+                let parts = parts.iter().map(|part| self.array(part));
+                varying(text::concat(&parts.collect::<Result<Vec<_>>>()?)?)
+            }
+            Bound::Choose(branches, data_type) => varying(self.choose(branches, data_type)?),
             Bound::In(inner, set) => self.map(inner, |it| Ok(Arc::new(set.contains(&it.array))))?,
             Bound::Round(inner, places) => self.map(inner, |it| round(&it.array, *places))?,
             Bound::IsNull(inner) => {
@@ -133,16 +157,6 @@ fn remainder(left: &dyn Datum, right: &dyn Datum) -> std::result::Result<ArrayRe
     let zero = cast(&Int64Array::from(vec![0]), divisor.data_type())?;
     let is_zero = cmp::eq(&divisor, &Values { array: zero, is_constant: true })?;
     numeric::rem(left, &Values { array: nullif(divisor, &is_zero)?, is_constant })
-}
-
-fn round(numbers: &ArrayRef, places: u8) -> Result<ArrayRef> {
-    let Some(floats) = numbers.as_primitive_opt::<Float64Type>() else {
-        return Ok(cast(numbers, &DataType::Decimal256(76, places as i8))?);
-    };
-    let scale = 10_f64.powi(places.into());
-    // A float that overflows when scaled has no fraction, so it is kept as it is.
-    let rounded = |it: f64| Some((it * scale).round() / scale).filter(|it| it.is_finite());
-    Ok(Arc::new(floats.unary::<_, Float64Type>(|it| rounded(it).unwrap_or(it))))
 }
 
 impl Comparison {

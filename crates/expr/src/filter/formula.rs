@@ -1,8 +1,7 @@
 //! The new value of a column, as in SQL's `SET`.
 
-use arrow_array::{ArrayRef, UInt32Array};
+use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Schema};
-use arrow_select::take::take;
 
 use super::bind::Binder;
 use super::evaluate::Rows;
@@ -28,10 +27,6 @@ impl Formula {
     /// A numeric result has the type that it was computed in, which may be wider than the target.
     pub fn evaluate(&self, all: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let columns: Vec<_> = self.columns.iter().map(|at| all[*at].clone()).collect();
-        let values = Rows { columns: &columns, rows }.values(&self.root)?;
-        Ok(match values.is_constant {
-            true => take(&values.array, &UInt32Array::from_value(0, rows), None)?,
-            false => values.array,
-        })
+        Rows { columns: &columns, rows }.array(&self.root)
     }
 }

@@ -6,21 +6,26 @@
 //! [`Formula`] is bound and evaluated in the same way, and gives a value of any type.
 
 mod bind;
+mod branches;
 mod build;
+mod cast;
 mod coerce;
 mod evaluate;
 mod formula;
+mod functions;
 mod prune;
 mod set;
 mod sql;
+mod sql_functions;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
 pub use self::build::{Expr, col, lit, with_absent_values};
-pub use self::coerce::exactly;
+pub use self::coerce::{exactly, natural_type};
 
 pub use self::formula::Formula;
 use self::set::ValueSet;
@@ -91,13 +96,45 @@ enum Junction {
     Or,
 }
 
+/// A function of one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Function {
+    Lower,
+    Upper,
+    Length,
+}
+
+/// What a cast does with a value that it cannot convert.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum OnBadValue {
+    Fail,
+    Null,
+}
+
+/// One way for a `CASE` or a `COALESCE` to get its value.
+#[derive(Clone, Debug)]
+struct Branch {
+    /// The rows that take the value. If `None`, those for which the value is not null.
+    condition: Option<Bound>,
+    value: Bound,
+}
+
 /// An expression whose names are resolved and whose types agree.
 #[derive(Clone, Debug)]
 enum Bound {
     Column(usize),
     /// The value, and a one-element array that holds it.
     Constant(Scalar, ArrayRef),
+    /// A cast that the binder adds, to bring operands to one type.
     Cast(Box<Bound>, DataType),
+    /// A cast that the user wrote. It may round, parse or print.
+    Convert(Box<Bound>, DataType, OnBadValue),
+    /// The field of a struct at this position.
+    Field(Box<Bound>, usize),
+    Call(Function, Box<Bound>),
+    Concat(Vec<Bound>),
+    /// Each row has the value of the first branch that it takes, or else a null of this type.
+    Choose(Vec<Branch>, DataType),
     Not(Box<Bound>),
     IsNull(Box<Bound>),
     Join(Junction, Vec<Bound>),

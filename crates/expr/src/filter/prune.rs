@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 
+use super::text::like_prefix;
 use super::{Bound, Comparison, Filter, Junction};
 use crate::{ColumnStatistics, Scalar};
 
@@ -80,6 +81,9 @@ fn results(condition: &Bound, known: Known) -> Results {
             }
             _ => ANY,
         },
+        Bound::Like { text, pattern, ignores_case: false } if let Bound::Column(slot) = **text => {
+            matched(known(slot), pattern)
+        }
         _ => ANY,
     }
 }
@@ -121,6 +125,21 @@ fn listed(statistics: Option<ColumnStatistics>, values: &[Scalar]) -> Results {
     match values.get(next) {
         Some(value) => compared(Some(statistics), Comparison::Equal, value),
         None => Results { may_be_true: false, may_be_false: true },
+    }
+}
+
+/// The results of testing a column against a `LIKE` pattern. The texts that share a prefix are next
+/// to each other in order.
+fn matched(statistics: Option<ColumnStatistics>, pattern: &str) -> Results {
+    let (min, max) = match statistics.map(|it| it.bounds) {
+        Some(Some((Scalar::String(min), Scalar::String(max)))) => (min, max),
+        Some(None) => return ONLY_NULL,
+        _ => return ANY,
+    };
+    let (prefix, rest) = like_prefix(pattern);
+    Results {
+        may_be_true: max >= prefix && (min < prefix || min.starts_with(&prefix)),
+        may_be_false: !(rest == "%" && min.starts_with(&prefix) && max.starts_with(&prefix)),
     }
 }
 

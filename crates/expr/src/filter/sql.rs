@@ -10,7 +10,8 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::build::Node;
-use super::{Expr, FilterError, Junction, MAX_DEPTH, Result, coerce, col, lit};
+use super::sql_functions::{call, cast, plain_arguments};
+use super::{Expr, FilterError, MAX_DEPTH, Result, coerce, col, lit};
 use crate::{Scalar, Syntax, TIME, TIMESTAMP, UUID, in_nanoseconds, timestamptz};
 
 /// The most operators in one text. The parser turns a chain of operators into a tree as deep as the
@@ -86,6 +87,7 @@ fn parse<T>(
 }
 
 fn convert(sql: &ast::Expr, depth: usize, copies_left: &Cell<usize>) -> Result<Expr> {
+    use BinaryOperator::{And, Or, StringConcat};
     use ast::Expr as Sql;
     let depth = depth.checked_sub(1).ok_or_else(super::bind::too_deep)?;
     let inner = |sql: &Sql| convert(sql, depth, copies_left);
@@ -134,14 +136,12 @@ fn convert(sql: &ast::Expr, depth: usize, copies_left: &Cell<usize>) -> Result<E
             negate_if(*negated, repeated(expr, 2)?.between(inner(low)?, inner(high)?))
         }
         Sql::Like { negated, any: false, expr, pattern, escape_char: None }
-        | Sql::ILike { negated, any: false, expr, pattern, escape_char: None }
-            if let Sql::Value(value) = &**pattern
-                && let Value::SingleQuotedString(_) | Value::Placeholder(_) = &value.value =>
-        {
+        | Sql::ILike { negated, any: false, expr, pattern, escape_char: None } => {
             let ignores_case = matches!(sql, Sql::ILike { .. });
             negate_if(*negated, inner(expr)?.matches(inner(pattern)?, ignores_case))
         }
-        Sql::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
+        // A chain of these becomes one node, so its length does not count as depth.
+        Sql::BinaryOp { op: op @ (And | Or | StringConcat), .. } => {
             let (mut first, mut rest) = (sql, Vec::new());
             while let Sql::BinaryOp { left, op: same, right } = first
                 && same == op
@@ -149,44 +149,49 @@ fn convert(sql: &ast::Expr, depth: usize, copies_left: &Cell<usize>) -> Result<E
                 rest.push(right);
                 first = left;
             }
-            let junction = if *op == BinaryOperator::And { Junction::And } else { Junction::Or };
-            let join = |all: Expr, next| Ok::<_, FilterError>(all.join(junction, inner(next)?));
+            let join = |all, next| binary(all, op, inner(next)?).ok_or_else(|| unsupported(op));
             rest.into_iter().rev().map(|next| &**next).try_fold(inner(first)?, join)?
         }
         Sql::BinaryOp { left, op, right } => {
             binary(inner(left)?, op, inner(right)?).ok_or_else(|| unsupported(op))?
         }
-        Sql::Function(function) if let Some((number, places)) = rounding(function) => {
-            inner(number)?.round(places)
+        Sql::CompoundIdentifier(names) if names.len() > depth => {
+            return Err(super::bind::too_deep());
+        }
+        Sql::CompoundIdentifier(names) if let [column, fields @ ..] = &names[..] => {
+            fields.iter().fold(col(&column.value), |parent, field| parent.field(&field.value))
+        }
+        Sql::Case { operand, conditions, else_result, .. } => {
+            let operand = operand.as_ref().map(|it| repeated(it, conditions.len())).transpose()?;
+            let mut branches = Vec::new();
+            for ast::CaseWhen { condition, result } in conditions {
+                let condition = match &operand {
+                    Some(operand) => operand.clone().eq(inner(condition)?),
+                    None => inner(condition)?,
+                };
+                branches.push((condition, inner(result)?));
+            }
+            Expr::case(branches, else_result.as_deref().map_or(Ok(lit(Scalar::Null)), inner)?)
         }
         // These errors do not print the expression, as printing recurses with no depth limit.
         Sql::Function(function) => {
-            return Err(unsupported(format!("the function {}", function.name)));
+            let unknown = || unsupported(format!("the function {}", function.name));
+            let arguments = plain_arguments(function).ok_or_else(unknown)?;
+            let arguments = arguments.into_iter().map(inner).collect::<Result<_>>()?;
+            call(&function.name.to_string(), arguments)?.ok_or_else(unknown)?
         }
-        Sql::Cast { .. } => return Err(unsupported("a cast")),
-        Sql::CompoundIdentifier(_) => return Err(unsupported("a name with a dot outside quotes")),
+        Sql::Cast { kind, expr, data_type, format: None, .. } => {
+            cast(inner(expr)?, kind, data_type)?
+        }
         _ => return Err(unsupported("this kind of expression")),
     })
 }
 
-/// The arguments of `ROUND(number)` or `ROUND(number, places)`.
-fn rounding(function: &ast::Function) -> Option<(&ast::Expr, u8)> {
-    use ast::FunctionArg::Unnamed;
-    use ast::FunctionArgExpr::Expr as Plain;
-    let is_round = function.name.to_string().eq_ignore_ascii_case("round");
-    let ast::FunctionArguments::List(list) = &function.args else { return None };
-    match &list.args[..] {
-        _ if !is_round || function.filter.is_some() || function.over.is_some() => None,
-        [Unnamed(Plain(number))] => Some((number, 0)),
-        [Unnamed(Plain(number)), Unnamed(Plain(ast::Expr::Value(places)))] => {
-            Some((number, places.to_string().parse().ok()?))
-        }
-        _ => None,
-    }
-}
-
 fn binary(left: Expr, operator: &BinaryOperator, right: Expr) -> Option<Expr> {
     Some(match operator {
+        BinaryOperator::And => left.and(right),
+        BinaryOperator::Or => left.or(right),
+        BinaryOperator::StringConcat => left.concat(right),
         BinaryOperator::Eq => left.eq(right),
         BinaryOperator::NotEq => left.ne(right),
         BinaryOperator::Lt => left.lt(right),
@@ -241,6 +246,7 @@ fn duration(interval: &ast::Interval) -> Option<Scalar> {
 fn unsupported(sql: impl std::fmt::Display) -> FilterError {
     FilterError(format!(
         "cannot use {sql}; an expression has columns, constants, comparisons, arithmetic, AND, OR, NOT, \
-        IS NULL, IN, BETWEEN, LIKE and ROUND(x, places), and a column named like a keyword goes in double quotes"
+        IS NULL, IN, BETWEEN, LIKE, CASE, CAST, ||, and the functions COALESCE, CONCAT, LENGTH, LOWER, \
+        ROUND and UPPER; a column named like a keyword goes in double quotes"
     ))
 }

@@ -2,6 +2,7 @@
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_cast::cast;
+use arrow_schema::DataType;
 
 use crate::{ColumnStatistics, Expr, Filter, FilterError, Scalar, col, parse_schema};
 
@@ -170,7 +171,19 @@ fn mistakes_are_named() {
         ("n", "not true or false"),
         ("s + 1 = 2", "arithmetic"),
         ("n like '1%'", "LIKE needs text"),
-        ("lower(s) = 'a'", "the function lower"),
+        ("md5(s) = 'a'", "the function md5"),
+        ("lower(n) = 'a'", "LOWER needs text, not \"n\" (int8)"),
+        ("upper(s, s) = 'a'", "UPPER takes one value"),
+        ("coalesce() = 1", "at least one value"),
+        ("coalesce(n, s) = 1", "cannot choose between"),
+        ("s.x = 1", "has no field \"x\""),
+        ("s like s", "must be a constant"),
+        ("cast(day as int) = 1", "cannot cast \"day\" (date) to int32"),
+        ("cast(s as int) = 1", "cannot cast \"it's\" to int32"),
+        ("cast(u as int64) = 1", "cannot cast \"18446744073709551615\""),
+        ("cast(x as int64) = 1", "cannot cast \"NaN\""),
+        ("n::money = 1", "is not a type"),
+        (&format!("s{} = 1", ".x".repeat(1000)), "limit of 64"),
         ("n = 1; drop table t", "found: ;"),
         ("s = 'open", "Unterminated"),
         (&deep, "limit of 64"),
@@ -227,4 +240,94 @@ fn round_takes_a_half_away_from_zero() {
 #[test]
 fn twenty_levels_of_parentheses_are_read() {
     check(&[(&format!("{}n = 1{}", "(".repeat(20), ")".repeat(20)), "0")]);
+}
+
+#[test]
+fn functions_of_text_count_and_change_characters() {
+    check(&[
+        ("upper(s) = 'IT''S' and lower(upper(s)) = s", "0"),
+        ("upper(s || 'ß') = 'SS' and lower(s || 'É') = 'é'", "2"),
+        ("length(s) = 4", "01"),
+        ("length(s || 'é') = 1 and length(value) = 1", "2"),
+        ("lower(s) is null and length(null) is null", "3"),
+        ("s || '-' || n || '-' || day = '100%-2-2026-03-04'", "1"),
+        ("s || null is null", "0123"),
+        ("concat(s, null, n) = ''", "3"),
+        ("s like lower('IT') || '%'", "0"),
+        (&format!("length(s{}) = 0", " || s".repeat(100)), "2"),
+    ]);
+}
+
+#[test]
+fn case_and_coalesce_take_the_first_branch_that_applies() {
+    check(&[
+        ("coalesce(n, 0) = 0", "3"),
+        ("coalesce(null, n, 1000.5) > 127", "3"),
+        ("coalesce(day, '2000-01-01') < '2001-01-01'", "03"),
+        ("coalesce(null, null) is null", "0123"),
+        ("case when n = 1 then 'a' when n < 3 then 'b' else 'c' end = 'c'", "23"),
+        ("case when n = 1 then null when n < 3 then 1 end is null", "023"),
+        ("case n when 2 then m when 1 then u end = 1.5", "1"),
+        ("case when ok then n > 1 else true end", "123"),
+    ]);
+}
+
+#[test]
+fn a_branch_is_computed_only_for_its_own_rows() {
+    check(&[
+        ("case when n = 1 then n * 9223372036854775807 > 0 else false end", "0"),
+        ("case when n > 1 then false when n * 9223372036854775807 > 0 then true end", "0"),
+        ("coalesce(n, cast(s as int)) = 2", "1"),
+    ]);
+}
+
+#[test]
+fn a_cast_rounds_parses_or_prints() {
+    check(&[
+        ("cast(m as int) = 2 and cast(-f as int) = -1", "1"),
+        ("m::decimal(3,1) = 0", "2"),
+        ("try_cast(u as int64) is null", "23"),
+        ("try_cast(s as double) is null", "0123"),
+        ("cast(n || '.5' as double) = 2.5 and cast(' 7 ' as int) = 7", "1"),
+        ("at::date = day", "01"),
+        ("at::text = '1969-12-31T23:59:59.999999' and z::text = '1970-01-01T00:00:00Z'", "0"),
+        ("at::timestamptz = z and at::time = '00:00'", "1"),
+        ("at::timestamp_ns = at and ok::int = 0", "1"),
+        (r"value::text = '\x61'", "0"),
+        ("(n || ' hours')::interval = interval '120 minutes'", "1"),
+        (&format!("try_cast('{}' || n as uuid) is not null", "0".repeat(31)), "01"),
+    ]);
+}
+
+#[test]
+fn rust_builds_the_functions_that_sql_parses() {
+    let text = col("s").field("a").lower().concat(col("t").upper()).length();
+    let built = Expr::case([(col("ok"), text)], col("n").coalesce(0).try_cast(DataType::Int8));
+    let sql = "case when ok then length(lower(s.a) || upper(t)) else try_cast(coalesce(n, 0) as int8) end";
+    assert_eq!(built, sql.parse().unwrap());
+}
+
+#[test]
+fn a_pattern_that_starts_with_text_rules_out_other_prefixes() {
+    let may_match = |sql: &str, min: &str, max: &str| {
+        let known = ColumnStatistics { nulls: 0, bounds: Some((min.into(), max.into())) };
+        let filter = Filter::new(&sql.parse().unwrap(), &rows().schema()).unwrap();
+        filter.may_match(|_| Some(known.clone()))
+    };
+    for (sql, min, max, expected) in [
+        ("s like 'ab%'", "a", "ab", true),
+        ("s like 'ab%'", "abz", "b", true),
+        ("s like 'ab%'", "a", "aaz", false),
+        ("s like 'ab_x'", "ac", "b", false),
+        ("s like 'a' || 'b%'", "ac", "b", false),
+        ("s like '%ab'", "x", "y", true),
+        (r"s like 'a\%b%'", "a%b", "a%c", true),
+        (r"s like 'a\%b%'", "a%c", "b", false),
+        ("s ilike 'ab%'", "AB", "AC", true),
+        ("s not like 'ab%'", "ab", "abz", false),
+        ("s not like 'ab%c'", "ab", "abz", true),
+        ("s not like 'ab%'", "ab", "ac", true),
+    ] {
+        assert_eq!(may_match(sql, min, max), expected, "{sql} from {min} to {max}");
+    }
 }
