@@ -24,6 +24,7 @@ mod compress;
 mod encode;
 mod export;
 mod floats;
+mod order;
 mod read;
 mod statistics;
 #[cfg(test)]

@@ -13,6 +13,7 @@ use tablehold_vfs::{self as vfs, File};
 
 use crate::encode::moved;
 use crate::floats::{set_type_order, with_type_ordered_bounds};
+use crate::order::{Ends, sorting_columns};
 use crate::{Encoder, MAGIC, RowGroup, Seal, WriteError, checksums, statistics};
 
 /// Writes are buffered up to this size, so that a small file costs one system call.
@@ -37,6 +38,9 @@ pub struct FileWriter {
     checksums: Vec<u32>,
     /// The length and the checksum of each row group's page table.
     page_tables: Vec<u32>,
+    order: Vec<usize>,
+    /// `None` unless all the rows so far are in that order.
+    ends: Option<Ends>,
 }
 
 /// A file that is complete and synced. Its name is not durable until its folder is synced.
@@ -62,6 +66,8 @@ impl FileWriter {
             groups: Vec::new(),
             checksums: Vec::new(),
             page_tables: Vec::new(),
+            order: encoder.order.clone(),
+            ends: None,
         }
     }
 
@@ -80,6 +86,10 @@ impl FileWriter {
         if group.rows == 0 {
             return Ok(());
         }
+        self.ends = match self.groups.is_empty() {
+            true => group.ends,
+            false => Ends::join(self.ends.take(), group.ends),
+        };
         let start = self.bytes() as i64;
         let metadata = RowGroupMetaData::builder(self.parquet_schema.clone())
             .set_num_rows(group.rows as i64)
@@ -115,7 +125,10 @@ impl FileWriter {
         let schema = self.parquet_schema.clone();
         let file =
             FileMetaData::new(1, rows, Some(CREATED_BY.to_owned()), Some(entries), schema, None);
-        let metadata = ParquetMetaData::new(file, take(&mut self.groups));
+        let order = self.ends.as_ref().map(|_| sorting_columns(&self.parquet_schema, &self.order));
+        let groups = take(&mut self.groups).into_iter();
+        let groups = groups.map(|it| it.into_builder().set_sorting_columns(order.clone()).build());
+        let metadata = ParquetMetaData::new(file, groups.collect::<Result<_, _>>()?);
 
         let (footer_start, mut buffer) = (self.buffer.len(), take(&mut self.buffer));
         ParquetMetaDataWriter::new(&mut buffer, &metadata).finish()?;

@@ -1,54 +1,103 @@
 //! Translates DataFusion's filters to tablehold's, where both are sure to select the same rows.
 //!
-//! Comparisons of floats are not translated, as DataFusion orders NaN and -0.0 in its own way. Nor
-//! are arithmetic and `ILIKE`. DataFusion applies those filters itself.
+//! DataFusion orders NaN and -0.0 in its own way. So a comparison of floats becomes a looser filter,
+//! which DataFusion checks again. It applies arithmetic and `ILIKE` alone.
 
-use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::arrow::datatypes::{DataType, Fields};
 use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use tablehold::{Scalar, col, lit};
 
 /// The deepest filter to translate. One level may become two in tablehold, whose limit is 64.
 const MAX_DEPTH: usize = 24;
 
-/// The longest `IN` list to translate. tablehold compares with each value in turn, so DataFusion's
-/// hash table is faster for long lists.
-const MAX_LIST_VALUES: usize = 256;
-
-pub(crate) fn translate(filter: &Expr, table: &Schema) -> Option<tablehold::Expr> {
-    condition(filter, table, MAX_DEPTH)
+/// A filter in tablehold's terms.
+pub(crate) enum Translation {
+    /// It selects the same rows.
+    Exact(tablehold::Expr),
+    /// It selects those rows, and perhaps others.
+    Loose(tablehold::Expr),
 }
 
-fn condition(filter: &Expr, table: &Schema, depth: usize) -> Option<tablehold::Expr> {
-    let inner = |filter: &Expr| condition(filter, table, depth.checked_sub(1)?);
+pub(crate) fn translate(filter: &Expr, table: &Fields) -> Option<Translation> {
+    (exact(filter, table, MAX_DEPTH).map(Translation::Exact))
+        .or_else(|| loose(filter, table, MAX_DEPTH).map(Translation::Loose))
+}
+
+fn exact(filter: &Expr, table: &Fields, depth: usize) -> Option<tablehold::Expr> {
+    let inner = |filter: &Expr| exact(filter, table, depth.checked_sub(1)?);
     let negated = |is_negated: bool, it: tablehold::Expr| if is_negated { !it } else { it };
+    let ordered = |value: &Expr| column(value, table).filter(|it| !it.1.is_floating());
     Some(match filter {
-        Expr::Column(_) => column(filter, table).filter(|it| *it.1 == DataType::Boolean)?.0,
         Expr::Not(filter) => !inner(filter)?,
         Expr::IsNull(value) => column(value, table)?.0.is_null(),
         Expr::IsNotNull(value) => column(value, table)?.0.is_not_null(),
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
             Operator::And => inner(left)?.and(inner(right)?),
             Operator::Or => inner(left)?.or(inner(right)?),
-            _ => compare(left, *op, right, table)
-                .or_else(|| compare(right, op.swap()?, left, table))?,
+            _ => {
+                let (value, op, other) = column_first(left, *op, right)?;
+                let (column, data_type) = ordered(value)?;
+                compare(column, op, constant(other, data_type)?)?
+            }
         },
-        Expr::InList(list) if (1..=MAX_LIST_VALUES).contains(&list.list.len()) => {
-            let (column, data_type) = column(&list.expr, table)?;
+        Expr::InList(list) if !list.list.is_empty() => {
+            let (column, data_type) = ordered(&list.expr)?;
             let values = list.list.iter().map(|value| constant(value, data_type));
             negated(list.negated, column.is_in(values.collect::<Option<Vec<_>>>()?))
         }
         Expr::Like(like @ Like { escape_char: None | Some('\\'), case_insensitive: false, .. }) => {
-            let (column, data_type) = column(&like.expr, table)?;
+            let (column, data_type) = ordered(&like.expr)?;
             let Scalar::String(pattern) = constant(&like.pattern, data_type)? else { return None };
             negated(like.negated, column.like(pattern))
         }
-        _ => return None,
+        other => ordered(other).filter(|it| *it.1 == DataType::Boolean)?.0,
     })
 }
 
-fn compare(left: &Expr, op: Operator, right: &Expr, table: &Schema) -> Option<tablehold::Expr> {
-    let (column, data_type) = column(left, table)?;
-    let value = lit(constant(right, data_type)?);
+fn loose(filter: &Expr, table: &Fields, depth: usize) -> Option<tablehold::Expr> {
+    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = filter else { return None };
+    let inner = |filter: &Expr| {
+        let depth = depth.checked_sub(1)?;
+        exact(filter, table, depth).or_else(|| loose(filter, table, depth))
+    };
+    match op {
+        Operator::And => inner(left).into_iter().chain(inner(right)).reduce(tablehold::Expr::and),
+        Operator::Or => Some(inner(left)?.or(inner(right)?)),
+        _ => {
+            let (value, op, other) = column_first(left, *op, right)?;
+            let (column, data_type) = column(value, table)?;
+            let bound = constant(other, data_type).filter(|it| match it {
+                Scalar::Float32(it) => !it.is_nan(),
+                Scalar::Float64(it) => !it.is_nan(),
+                _ => false,
+            })?;
+            match op {
+                Operator::Eq => Some(column.eq(bound)),
+                Operator::Gt | Operator::GtEq => Some(column.ge(bound)),
+                // A NaN whose sign bit is set is DataFusion's least value.
+                Operator::Lt | Operator::LtEq => {
+                    Some(column.clone().le(bound).or(column.eq("NaN")))
+                }
+                _ => None,
+            }
+        }
+    }
+}
+
+/// A comparison with its constant on the right.
+fn column_first<'a>(
+    left: &'a Expr,
+    op: Operator,
+    right: &'a Expr,
+) -> Option<(&'a Expr, Operator, &'a Expr)> {
+    Some(match left {
+        Expr::Literal(..) => (right, op.swap()?, left),
+        _ => (left, op, right),
+    })
+}
+
+fn compare(column: tablehold::Expr, op: Operator, value: Scalar) -> Option<tablehold::Expr> {
+    let value = lit(value);
     Some(match op {
         Operator::Eq => column.eq(value),
         Operator::NotEq => column.ne(value),
@@ -60,15 +109,15 @@ fn compare(left: &Expr, op: Operator, right: &Expr, table: &Schema) -> Option<ta
     })
 }
 
-fn column<'a>(value: &Expr, table: &'a Schema) -> Option<(tablehold::Expr, &'a DataType)> {
+fn column<'a>(value: &Expr, table: &'a Fields) -> Option<(tablehold::Expr, &'a DataType)> {
     let Expr::Column(column) = value else { return None };
-    Some((col(&column.name), table.field_with_name(&column.name).ok()?.data_type()))
+    Some((col(&column.name), table.find(&column.name)?.1.data_type()))
 }
 
 /// A constant of exactly a column's type.
 fn constant(value: &Expr, data_type: &DataType) -> Option<Scalar> {
     let Expr::Literal(value, _) = value else { return None };
-    if value.data_type() != *data_type || data_type.is_floating() {
+    if value.data_type() != *data_type {
         return None;
     }
     Scalar::from_array(&value.to_array().ok()?, 0)

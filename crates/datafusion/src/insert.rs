@@ -1,4 +1,4 @@
-//! `INSERT INTO` and `INSERT OVERWRITE`: a query's rows, fed to one write.
+//! `INSERT INTO`, `INSERT OVERWRITE` and `REPLACE INTO`: a query's rows, fed to one write.
 
 use std::sync::Arc;
 use std::{fmt, iter};
@@ -6,22 +6,71 @@ use std::{fmt, iter};
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::sink::DataSink;
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::TryStreamExt;
-use tablehold::{Database, Error, SaveMode, lit};
+use tablehold::front_end::fold_name;
+use tablehold::{Database, Error, Isolation, SaveMode, Snapshot, Transaction, lit};
 use tokio::sync::mpsc;
 
 use crate::blocking;
+use crate::scan::{Parts, Request};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Insert {
     pub(crate) db: Database,
     pub(crate) table: String,
     pub(crate) schema: SchemaRef,
-    pub(crate) overwrites: bool,
+    pub(crate) operation: InsertOp,
+    /// `None` if the query reads nothing from this database.
+    pub(crate) reads: Option<Reads>,
+}
+
+/// What the query that feeds an insert reads from the same database.
+#[derive(Clone, Debug)]
+pub(crate) struct Reads {
+    /// The oldest snapshot that it reads. The insert's transaction starts there.
+    snapshot: Arc<Snapshot>,
+    /// Its scans of the table that it inserts into.
+    of_target: Vec<Request>,
+}
+
+impl Reads {
+    pub(crate) fn of(
+        plan: &Arc<dyn ExecutionPlan>,
+        db: &Database,
+        target: &str,
+    ) -> Result<Option<Reads>> {
+        let (mut snapshots, mut of_target) = (Vec::new(), Vec::new());
+        plan.apply(|node| {
+            if let Some(scan) = node.downcast_ref::<DataSourceExec>()
+                && let Some(Parts { request, state, .. }) = scan.data_source().downcast_ref()
+                && let Some(snapshot) = state.snapshot.as_ref().filter(|it| it.is_of(db))
+            {
+                snapshots.push(snapshot.clone());
+                if fold_name(&request.table) == fold_name(target) {
+                    of_target.push(request.clone());
+                }
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        let oldest = snapshots.into_iter().min_by_key(|snapshot| snapshot.version());
+        Ok(oldest.map(|snapshot| Reads { snapshot, of_target }))
+    }
+
+    /// A transaction that conflicts if the rows that were read from the target have changed.
+    fn begin(&self) -> tablehold::Result<Transaction> {
+        let transaction = self.snapshot.begin(Isolation::Serializable);
+        for request in &self.of_target {
+            request.filtered(transaction.scan(&request.table)).split(1)?;
+        }
+        Ok(transaction)
+    }
 }
 
 /// The next batch, or `None` once the query has produced all its rows.
@@ -33,10 +82,21 @@ impl Insert {
     fn write(self, mut messages: mpsc::Receiver<Message>) -> tablehold::Result<u64> {
         let batches =
             iter::from_fn(|| messages.blocking_recv().ok_or(Error::Interrupted).transpose());
-        let writer = self.db.write(&self.table).schema(self.schema.clone()).mode(SaveMode::Append);
-        // SQL's overwrite replaces only the rows. `SaveMode::Overwrite` would reset the layout too.
-        let writer = if self.overwrites { writer.replace_where(lit(true)) } else { writer };
-        Ok(writer.save(batches)?.rows)
+        let transaction = self.reads.as_ref().map(Reads::begin).transpose()?;
+        let writer = match &transaction {
+            Some(transaction) => transaction.write(&self.table),
+            None => self.db.write(&self.table),
+        };
+        let writer = writer.schema(self.schema.clone()).mode(SaveMode::Append);
+        let writer = match self.operation {
+            InsertOp::Append => writer,
+            // SQL's overwrite replaces only the rows. `SaveMode::Overwrite` would reset the layout.
+            InsertOp::Overwrite => writer.replace_where(lit(true)),
+            InsertOp::Replace => writer.upsert(),
+        };
+        let rows = writer.save(batches)?.rows;
+        transaction.map(Transaction::commit).transpose()?;
+        Ok(rows)
     }
 }
 
@@ -69,6 +129,6 @@ impl DataSink for Insert {
 
 impl DisplayAs for Insert {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "tablehold={}, overwrite={}", self.table, self.overwrites)
+        write!(f, "tablehold={}, overwrite={}", self.table, self.operation == InsertOp::Overwrite)
     }
 }

@@ -7,8 +7,10 @@
 mod catalog;
 mod filter;
 mod insert;
+mod memory;
 mod scan;
 mod snapshots;
+mod statistics;
 mod table;
 
 pub use datafusion;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::{SortOptions, concat_batches};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
@@ -10,20 +12,30 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source::DataSource;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionExprs;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_expr::{
+    EquivalenceProperties, LexOrdering, PhysicalExpr, PhysicalSortExpr,
+};
+use datafusion::physical_plan::sorts::sort::sort_batch;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, Partitioning};
-use futures::stream;
-use tablehold::{Error, Expr, Scan, Snapshot, TableInfo};
+use futures::{Stream, TryStreamExt, stream};
+use tablehold::front_end::{PartOrder, fold_name};
+use tablehold::{Expr, Scan, Snapshot, TableInfo, Version};
 
+use crate::memory::fitted;
+use crate::statistics::statistics;
 use crate::{blocking, external};
+
+/// To keep the table's order, a scan may have this many partitions more than DataFusion asked for.
+const MAX_EXTRA_PARTITIONS: usize = 14;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub(crate) table: String,
-    /// The table's columns, as the query was planned for them.
-    pub(crate) known: SchemaRef,
+    /// Every column. Their names may differ from the table's in case.
+    pub(crate) all: SchemaRef,
     /// The columns to read.
     pub(crate) schema: SchemaRef,
     /// Each pushed-down filter: its text as DataFusion prints it, and its translation.
@@ -32,60 +44,100 @@ pub(crate) struct Request {
     pub(crate) partitions: usize,
 }
 
+impl Request {
+    pub(crate) fn filtered(&self, scan: Scan) -> Scan {
+        self.filters.iter().fold(scan, |scan, (_, filter)| scan.filter(filter.clone()))
+    }
+}
+
+/// One table at one version, or as one transaction sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct State {
+    pub(crate) table: TableInfo,
+    pub(crate) scan: Scan,
+    pub(crate) version: Version,
+    /// `None` in a transaction.
+    pub(crate) snapshot: Option<Arc<Snapshot>>,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Parts {
-    request: Request,
-    scans: Vec<Scan>,
-    statistics: Statistics,
-    snapshot: Arc<Snapshot>,
+    pub(crate) request: Request,
+    pub(crate) state: State,
+    scans: Vec<(Scan, PartOrder)>,
+    /// The order of each partition's rows.
+    order: Option<LexOrdering>,
+    /// The statistics over all the partitions, and before the limit. They start with every column.
+    pub(crate) statistics: Statistics,
 }
 
 impl Parts {
-    pub(crate) fn plan(snapshot: Arc<Snapshot>, request: Request) -> tablehold::Result<Parts> {
-        let table = snapshot.table(&request.table)?;
-        let found = table.schema();
-        if let Some(gone) =
-            request.known.fields().iter().find(|it| !found.fields()[..].contains(it))
-        {
-            return Err(Error::Invalid(format!(
-                "the column {:?} of {:?} has changed; register the table, or plan the query, again",
-                gone.name(),
-                request.table
-            )));
-        }
+    pub(crate) fn plan(state: State, request: Request) -> tablehold::Result<Parts> {
+        let names = Vec::from_iter(request.schema.fields().iter().map(|it| fold_name(it.name())));
         // One thread each, as DataFusion already runs the partitions in parallel.
-        let scan = snapshot.scan(&request.table).threads(1);
-        let scan = scan.columns(request.schema.fields().iter().map(|field| field.name()));
-        let scan = request.filters.iter().fold(scan, |scan, (_, it)| scan.filter(it.clone()));
-        let (scans, statistics) = (scan.split(request.partitions)?, statistics(&table, &request));
-        Ok(Parts { request, scans, statistics, snapshot })
-    }
-}
+        let scan = request.filtered(state.scan.clone()).threads(1);
+        let scan = scan.columns(request.all.fields().iter().map(|field| field.name()));
+        let position = |name: &String| {
+            let at = names.iter().position(|it| *it == fold_name(name))?;
+            (!request.schema.field(at).data_type().is_floating()).then_some(at)
+        };
+        let sort_by = state.table.sort_by();
+        let sorted = Vec::from_iter(sort_by.iter().map_while(position));
+        let most = request.partitions + MAX_EXTRA_PARTITIONS;
+        let outline = scan.outline(request.partitions, &sort_by[..sorted.len()], most)?;
 
-/// The statistics of the whole scan, over all its partitions and before the limit.
-fn statistics(table: &TableInfo, request: &Request) -> Statistics {
-    let mut statistics = Statistics::new_unknown(&request.schema);
-    let bytes: u64 = table.files().iter().map(|file| file.bytes).sum();
-    let share = bytes as usize * request.schema.fields().len() / request.known.fields().len();
-    statistics.num_rows = Precision::Exact(table.rows() as usize);
-    statistics.total_byte_size = Precision::Inexact(share);
-    for (column, field) in statistics.column_statistics.iter_mut().zip(request.schema.fields()) {
-        if !field.is_nullable() {
-            column.null_count = Precision::Exact(0);
-        }
+        let order = sorted.into_iter().map(|at| {
+            let column = Arc::new(Column::new(request.schema.field(at).name(), at));
+            PhysicalSortExpr::new(column, SortOptions::new(false, false))
+        });
+        Ok(Parts {
+            order: LexOrdering::new(order).filter(|_| outline.parts[0].1 != PartOrder::Unknown),
+            statistics: statistics(&outline, &request.all, !request.filters.is_empty()),
+            scans: outline.parts,
+            request,
+            state,
+        })
     }
-    if request.filters.is_empty() { statistics } else { statistics.to_inexact() }
+
+    fn read(&self, scan: Scan) -> Result<impl Stream<Item = Result<RecordBatch>> + use<>> {
+        let schema = self.request.schema.clone();
+        let scan = scan.columns(schema.fields().iter().map(|field| field.name()));
+        // `run` does not block: a part opens no file until its first batch is requested.
+        let stream = stream::try_unfold(scan.run().map_err(external)?, |mut batches| {
+            blocking(move || Ok(batches.next().transpose()?.map(|batch| (batch, batches))))
+        });
+        Ok(stream.and_then(move |batch| {
+            let (_, columns, rows) = batch.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            let renamed = RecordBatch::try_new_with_options(schema.clone(), columns, &options);
+            std::future::ready(renamed.map_err(Into::into))
+        }))
+    }
 }
 
 impl DataSource for Parts {
-    fn open(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let limit = self.request.limit.map_or(u64::MAX, |rows| rows as u64);
-        // `run` does not block: a part opens no file until its first batch is requested.
-        let batches = self.scans[partition].clone().limit(limit).run().map_err(external)?;
-        let stream = stream::try_unfold(batches, |mut batches| {
-            blocking(move || Ok(batches.next().transpose()?.map(|batch| (batch, batches))))
+    fn open(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let (Request { schema, limit, .. }, (scan, order)) =
+            (self.request.clone(), self.scans[partition].clone());
+        let (PartOrder::Inline, Some(order)) = (order, self.order.clone()) else {
+            let rows = self.read(scan.limit(limit.map_or(u64::MAX, |rows| rows as u64)))?;
+            let rows =
+                rows.map_ok(move |batch| stream::iter(fitted(batch, &context))).try_flatten();
+            return Ok(Box::pin(RecordBatchStreamAdapter::new(schema, rows)));
+        };
+        let (rows, columns) = (self.read(scan)?, schema.clone());
+        let sorted = stream::once(async move {
+            sort_batch(
+                &concat_batches(&columns, &rows.try_collect::<Vec<_>>().await?)?,
+                &order,
+                limit,
+            )
         });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.request.schema.clone(), stream)))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, sorted)))
     }
 
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
@@ -93,10 +145,13 @@ impl DataSource for Parts {
         let columns =
             Vec::from_iter(schema.fields().iter().map(|it| it.name().as_str())).join(", ");
         let filters = Vec::from_iter(filters.iter().map(|it| it.0.as_str())).join(", ");
-        let (version, parts) = (self.snapshot.version(), self.scans.len());
+        let (version, parts) = (self.state.version, self.scans.len());
         write!(f, "tablehold={table}, version={version}, partitions={parts}, ")?;
         write!(f, "projection=[{columns}], filters=[{filters}]")?;
-        limit.map_or(Ok(()), |rows| write!(f, ", limit={rows}"))
+        if let Some(rows) = limit {
+            write!(f, ", limit={rows}")?;
+        }
+        self.order.as_ref().map_or(Ok(()), |order| write!(f, ", output_ordering=[{order}]"))
     }
 
     fn output_partitioning(&self) -> Partitioning {
@@ -104,7 +159,7 @@ impl DataSource for Parts {
     }
 
     fn eq_properties(&self) -> EquivalenceProperties {
-        EquivalenceProperties::new(self.request.schema.clone())
+        EquivalenceProperties::new_with_orderings(self.request.schema.clone(), self.order.clone())
     }
 
     fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {

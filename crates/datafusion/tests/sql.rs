@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
+use tablehold::arrow::array::cast::AsArray;
+use tablehold::arrow::array::types::Int64Type;
 use tablehold::arrow::array::{Int64Array, RecordBatch};
 use tablehold::arrow::cast::display::array_value_to_string;
 use tablehold::{CopyOptions, Database, Input, SaveMode, Writer, col, parse_schema};
@@ -193,6 +195,43 @@ async fn an_insert_is_one_commit_and_an_overwrite_keeps_the_layout() {
     let table = snapshot.table("t").unwrap();
     assert_eq!((snapshot.version().0, table.rows()), (4, 0));
     assert_eq!((table.partition_by(), table.description()), (vec!["n".to_owned()], "numbers"));
+}
+
+#[tokio::test]
+async fn an_overwrite_conflicts_with_rows_that_its_query_never_saw() {
+    let it = Fixture::new();
+    save(it.db.write("t"), 0..2);
+    let query = it.context.sql("INSERT OVERWRITE t SELECT n + 10 FROM t").await.unwrap();
+    let plan = query.create_physical_plan().await.unwrap();
+    save(it.db.write("t").mode(SaveMode::Append), 2..3);
+    let error = collect(plan, it.context.task_ctx()).await.unwrap_err();
+    assert!(error.to_string().contains("conflicts"), "{error}");
+    assert_eq!(it.rows("SELECT n FROM t").await, ["0", "1", "2"]);
+}
+
+#[tokio::test]
+async fn bounds_order_and_keys_save_a_query_work() {
+    let it = Fixture::new();
+    save(it.db.write("t").primary_key(["n"]).sort_by(["n"]), 0..1000);
+    let (bounds, ordered) = ("SELECT min(n), max(n) FROM t", "SELECT n FROM t ORDER BY n");
+    assert!(!it.plan(bounds).await.contains("tablehold="));
+    assert!(!it.plan(ordered).await.contains("SortExec"));
+
+    // These overlap the first file, and take away its greatest value.
+    it.db.delete("t", col("n").is_in([5, 999])).unwrap();
+    save(it.db.write("t").mode(SaveMode::Append), 5..6);
+    let inline = Database::open(it.db.path()).unwrap();
+    save(inline.write("t").mode(SaveMode::Append), -1..0);
+    save(inline.write("t").mode(SaveMode::Append), -2..-1);
+    assert_eq!(it.rows(bounds).await, ["-2 998"]);
+    assert!(!it.plan(ordered).await.contains("SortExec"));
+    let batches = it.context.sql(ordered).await.unwrap().collect().await.unwrap();
+    let numbers = batches.iter().flat_map(|it| it.column(0).as_primitive::<Int64Type>().values());
+    assert!(numbers.copied().eq(-2..999));
+
+    let by_key = "SELECT n FROM t WHERE n IN (5, 7, 999, -1)";
+    assert_eq!(it.rows(by_key).await, ["-1", "5", "7"]);
+    assert!(!it.plan(by_key).await.contains("FilterExec"));
 }
 
 #[test]

@@ -73,14 +73,19 @@ pub use crate::statement::{
 #[doc(hidden)]
 pub mod front_end {
     pub use tablehold_export::plain_texts;
-    pub use tablehold_expr::stored_field;
-    pub use tablehold_ingest::omission_mark;
+    pub use tablehold_expr::{
+        Formula, array_of, exactly, finest_type_of, fold_name, list_names, natural_type,
+        stored_field,
+    };
     pub use tablehold_ingest::spell::Spelling;
+    pub use tablehold_ingest::{omission_mark, parse_values};
 
-    pub use crate::stage::InputMark;
+    pub use crate::query::{ADDRESS_ROW, ADDRESS_SHARD};
+    pub use crate::stage::{InputMark, conform};
     pub use crate::statement::{
-        FlatRows, OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue,
-        Request, Setting, all_options, replace_file, set_compaction,
+        Edit, FlatRows, OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec,
+        OptionValue, Outline, PartOrder, Request, Setting, all_options, replace_file,
+        set_compaction,
     };
 }
 

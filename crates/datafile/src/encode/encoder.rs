@@ -11,6 +11,7 @@ use parquet::schema::types::SchemaDescPtr;
 use super::chunk::Chunk;
 use super::row_group::RowGroup;
 use super::{general, numbers, strings};
+use crate::order::Ends;
 use crate::{Compression, WriteError};
 
 /// About how much memory the values of a small page take. Reading one row decodes this much of each
@@ -24,6 +25,8 @@ pub struct Encoder {
     pub(crate) parquet_schema: SchemaDescPtr,
     compression: Compression,
     has_small_pages: bool,
+    /// The positions of the columns that the rows are expected to be sorted by.
+    pub(crate) order: Vec<usize>,
 }
 
 impl Encoder {
@@ -38,7 +41,13 @@ impl Encoder {
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let parquet_schema = ArrowSchemaConverter::new().convert(&schema)?.into();
-        Ok(Encoder { parquet_schema, schema, compression, has_small_pages: false })
+        Ok(Encoder {
+            parquet_schema,
+            schema,
+            compression,
+            has_small_pages: false,
+            order: Vec::new(),
+        })
     }
 
     /// Whether to write small pages and a [`PageTable`](crate::PageTable), for reading single rows.
@@ -46,11 +55,22 @@ impl Encoder {
         Encoder { has_small_pages, ..self }
     }
 
+    /// Has the footer record an order by the columns at these positions, if the whole file turns out
+    /// to be in it. The order stops before a float, as readers disagree about NaN and -0.0.
+    pub fn expect_order(self, columns: impl IntoIterator<Item = usize>) -> Encoder {
+        let is_plain = |at: &usize| {
+            let data_type = self.schema.field(*at).data_type();
+            !data_type.is_floating() && !data_type.is_nested()
+        };
+        Encoder { order: columns.into_iter().take_while(is_plain).collect(), ..self }
+    }
+
     /// Encodes `batches`, which have this encoder's columns, as one row group. It takes one
     /// column at a time, so a wide table needs the working memory of only one.
     pub fn encode(&self, batches: &[RecordBatch]) -> Result<RowGroup, WriteError> {
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
-        let mut group = RowGroup { rows, ..RowGroup::default() };
+        let ends = Ends::of_batches(batches, &self.order);
+        let mut group = RowGroup { rows, ends, ..RowGroup::default() };
         if rows == 0 {
             return Ok(group);
         }

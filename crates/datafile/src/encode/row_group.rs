@@ -2,6 +2,8 @@
 
 use parquet::file::metadata::ColumnChunkMetaData;
 
+use crate::order::Ends;
+
 /// An encoded row group, ready to be added to a file.
 #[derive(Default)]
 pub struct RowGroup {
@@ -12,6 +14,8 @@ pub struct RowGroup {
     pub(crate) checksums: Vec<u32>,
     /// The numbers of its [page table](crate::PageTable). Empty unless its pages are small.
     pub(crate) page_table: Vec<u32>,
+    /// `None` unless its rows are in the encoder's order.
+    pub(crate) ends: Option<Ends>,
 }
 
 impl RowGroup {

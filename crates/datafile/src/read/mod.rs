@@ -58,6 +58,18 @@ impl FileReader {
         self.footer.positions.contains_key(&id)
     }
 
+    /// The IDs of the columns that all its rows ascend in, with nulls last.
+    pub fn sorted_by(&self) -> Vec<u32> {
+        let (metadata, leaves) =
+            (self.footer.metadata.metadata(), self.footer.metadata.parquet_schema().columns());
+        let order = metadata.row_groups().first().and_then(|group| group.sorting_columns());
+        let id_of = |leaf: i32| {
+            let column = leaves.get(leaf as usize)?.self_type().get_basic_info();
+            column.has_id().then(|| column.id() as u32)
+        };
+        order.into_iter().flatten().map_while(|column| id_of(column.column_idx)).collect()
+    }
+
     /// Each row group's statistics for the column with this ID, where the footer has them.
     pub fn statistics(&self, id: u32) -> Option<Vec<Option<ColumnStatistics>>> {
         let schema = self.footer.metadata.schema();

@@ -2,6 +2,7 @@
 //! layer that does the work.
 
 mod database;
+mod engines;
 mod keyed;
 mod maintenance;
 mod open;

@@ -77,9 +77,7 @@ impl<'a> Rewriting<'a> {
         // The row IDs are the first column, so that each file has statistics for them.
         let mut target = Definition::clone(table.definition());
         target.columns.insert(0, Column::row_id());
-        // Each run is sorted on its own, which takes less than sorting them all in the pipeline.
-        let own_order = std::mem::take(&mut target.properties.sort_by);
-        let sort_by = if sort_by.is_empty() { &own_order } else { sort_by };
+        let sort_by = if sort_by.is_empty() { &target.properties.sort_by } else { sort_by };
         let (sort_by, target) =
             (Vec::from_iter(sort_by.iter().map(|id| target.position(*id))), Arc::new(target));
         let mut rewriting =
@@ -152,7 +150,9 @@ impl<'a> Rewriting<'a> {
     ) -> Result<()> {
         let share = resources.memory_bytes / if sort_by.is_empty() { 1 } else { 2 };
         let staging = Staging::of_files(self.store, Resources { memory_bytes: share, ..resources });
-        let (mut pipeline, mut round) = (Pipeline::new(staging, target)?, BTreeMap::new());
+        // Each run is sorted on its own, which takes less than sorting them all in the pipeline.
+        let (mut pipeline, mut round) =
+            (Pipeline::in_given_order(staging, target)?, BTreeMap::new());
         for run in runs {
             let (place, mut retired) = (run.place, RowIds::new());
             let mut push = |rows: RecordBatch| {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{
-    ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, new_null_array,
+    ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array,
+    new_null_array,
 };
 use arrow_buffer::BooleanBufferBuilder;
 use arrow_schema::SchemaRef;
@@ -21,6 +22,7 @@ use tablehold_manifest::{
 };
 use tablehold_vfs::Folder;
 
+use super::address;
 use super::masks::members;
 use super::request::{OnFilterError, Query};
 use super::selection::Selection;
@@ -74,7 +76,7 @@ impl Decoder {
             .chain(keys.iter().flat_map(|keys| &keys.columns));
         let (mut stored, mut positions, mut reads_row_id) = (Vec::new(), HashMap::default(), false);
         let mut add = |column: &Column| {
-            if column.id == ColumnId::ROW_ID {
+            if matches!(column.id, ColumnId::ROW_ID | address::ROW | address::SHARD) {
                 reads_row_id = true;
             } else if *positions.entry(column.id).or_insert(stored.len()) == stored.len() {
                 stored.push(column.clone());
@@ -213,9 +215,13 @@ impl Decoder {
     }
 
     fn found(&self, rows: Rows, place: &Place) -> Result<Found> {
-        let shown = self.shown.iter().map(|id| self.array(&rows, *id)).collect();
+        let shown = self.shown.iter().map(|id| match *id {
+            address::SHARD => Arc::new(UInt32Array::from_value(place.shard.0, rows.count)),
+            id => self.array(&rows, id),
+        });
         let options = RecordBatchOptions::new().with_row_count(Some(rows.count));
-        let batch = RecordBatch::try_new_with_options(self.schema.clone(), shown, &options);
+        let batch =
+            RecordBatch::try_new_with_options(self.schema.clone(), shown.collect(), &options);
         let ids = rows.ids.iter().filter(|_| self.locates).flat_map(|ids| ids.values());
         let ids = ids.map(|id| *id as u64);
         let ids = RowIds::from_sorted_iter(ids.clone()).unwrap_or_else(|_| ids.collect());
@@ -228,6 +234,7 @@ impl Decoder {
                 let committed = |id: i64| (RowId(id as u64) < FIRST_PROVISIONAL_ID).then_some(id);
                 Arc::new(ids.unary_opt::<_, Int64Type>(committed))
             }
+            Some(ids) if column == address::ROW => Arc::new(ids.clone()),
             _ => rows.stored[self.positions[&column]].clone(),
         }
     }

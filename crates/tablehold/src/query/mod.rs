@@ -10,6 +10,7 @@
 //! A split scan stops after step 2, so that other threads or machines can each go on with some
 //! units.
 
+mod address;
 mod by_key;
 mod choose;
 mod decode;
@@ -24,6 +25,8 @@ mod selection;
 mod units;
 mod upsert_keys;
 
+pub(crate) use address::address_columns;
+pub use address::{ADDRESS_ROW, ADDRESS_SHARD};
 pub(crate) use by_key::each_key_list;
 pub(crate) use choose::choose_units;
 pub use info::{FileInfo, PartitionInfo, TableInfo};

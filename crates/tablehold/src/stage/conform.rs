@@ -24,11 +24,11 @@ pub(super) const HOLDS_NULL: &str = "it holds a null, and is not null in the tab
 
 /// Returns the rows with the columns of `schema`, and refuses values that a table could not give
 /// back. A batch from another library must have passed
-/// [`check_buffers`](super::buffers::check_buffers).
+/// `check_buffers`.
 ///
 /// A missing column is null. If `schema` has an [omission mark](omitted_column) for it, that is
 /// true.
-pub(crate) fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let given = batch.schema_ref().fields();
     let fits = |(field, column): (&FieldRef, &ArrayRef)| is_ready(column, field.is_nullable());
     if batch.schema_ref() == schema && given.iter().zip(batch.columns()).all(fits) {

@@ -21,7 +21,8 @@ mod staged;
 mod values;
 
 pub(crate) use buffers::check_buffers;
-pub(crate) use conform::{conform, is_ready};
+pub use conform::conform;
+pub(crate) use conform::is_ready;
 pub(crate) use definition::{check_definition, with_columns_of};
 pub(crate) use drift::{Drift, check_widening, has_only_nulls, needed_columns};
 pub use marks::InputMark;

@@ -5,12 +5,14 @@
 //! | `write`, `copy` | Adding rows from batches, and from files and streams |
 //! | `options` | The one table of their options, for every front end |
 //! | `modify`, `alter`, `restore` | Delete, update and drop; changing columns; going back |
+//! | `edit` | Replacing the rows that a query engine has chosen |
 //! | `keyed` | Reading and deleting rows by primary key, and rows as structs |
 //! | `read`, `history` | Scans and snapshots; past commits and their changes |
 //! | `execute` | Committing a statement, and then running the maintenance that is due |
 
 mod alter;
 mod copy;
+mod edit;
 mod execute;
 mod export;
 mod history;
@@ -24,6 +26,8 @@ mod write;
 pub use alter::Alter;
 pub(crate) use copy::start_copy;
 pub use copy::{CopyOptions, CopyStream, Preview};
+pub use edit::Edit;
+pub(crate) use edit::edit;
 pub use export::{Export, replace_file};
 pub(crate) use history::history;
 pub use history::{Changes, HistoryEntry, Operation, TableChange};
@@ -34,7 +38,7 @@ pub use options::{
     OPTION_GROUPS, OptionGroup, OptionKind, OptionName, OptionSpec, OptionValue, Request, Setting,
     all_options, set_compaction,
 };
-pub use read::{Batches, Scan, Snapshot};
+pub use read::{Batches, Outline, PartOrder, Scan, Snapshot};
 pub(crate) use restore::restore;
 pub(crate) use write::stage_task;
 pub use write::{

@@ -32,6 +32,18 @@ impl Session {
         Ok(session)
     }
 
+    /// As [`begin`](Self::begin), from a snapshot that may not be the latest.
+    pub(crate) fn begin_at(
+        store: &Arc<Store>,
+        isolation: Isolation,
+        catalog: Catalog,
+        pin: Arc<Pin>,
+    ) -> Session {
+        debug_assert!(isolation.keeps_snapshot(), "a weaker level would move to the latest");
+        let work = Workspace { pin: Some(pin), ..Workspace::new(store, isolation, catalog) };
+        Session { store: store.clone(), isolation, open: Some(Arc::new(Mutex::new(Some(work)))) }
+    }
+
     /// The session for a write that names its own level.
     pub(crate) fn at(self, isolation: Isolation) -> Result<Session> {
         if self.open.is_some() && isolation != self.isolation {

@@ -1,5 +1,6 @@
 //! A snapshot, and what a transaction has read and changed over it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rpds::{ListSync as List, RedBlackTreeMapSync as Map};
@@ -192,6 +193,14 @@ impl Workspace {
         let entry = self.tables.get(&*folded(table));
         let seen = entry.map_or_else(|| self.catalog.table(table), |entry| entry.draft.own());
         seen.map(|table| table.definition().clone())
+    }
+
+    /// The names of the users' tables, with the pending changes applied, in order.
+    pub(crate) fn table_names(&self) -> Vec<String> {
+        let committed = self.catalog.tables().map(|table| fold_name(&table.definition().name));
+        let names = BTreeSet::from_iter(committed.chain(self.tables.keys().cloned()));
+        let visible = names.iter().filter(|name| owner_of(name).is_none());
+        visible.filter_map(|name| Some(self.definition(name)?.name.clone())).collect()
     }
 
     /// A user's table, with the pending changes applied.

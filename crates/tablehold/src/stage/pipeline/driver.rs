@@ -15,7 +15,7 @@ use super::ordered::Ordered;
 use super::output::Output;
 use super::part::{self, Part};
 use super::spill::{Block, Spill};
-use crate::common::{Resources, Result, Task, Workers};
+use crate::common::{Result, Task, Workers};
 use crate::stage::size::batch_bytes;
 use crate::stage::staged::{Staged, Staging};
 
@@ -43,19 +43,33 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     pub(crate) fn new(staging: Staging, definition: &Arc<Definition>) -> Result<Pipeline> {
-        let (mut memory_bytes, mut ordered) = (staging.resources.memory_bytes, None);
-        if !definition.properties.sort_by.is_empty() {
-            memory_bytes /= 2;
-            ordered = Some(Box::new(Ordered::new(staging.site.root(), definition, memory_bytes)?));
+        if definition.properties.sort_by.is_empty() {
+            return Pipeline::in_given_order(staging, definition);
         }
-        let budget = Budget::new(Resources { memory_bytes, ..staging.resources });
+        let half = staging.resources.shared_by(2);
+        let ordered = Ordered::new(staging.site.root(), definition, half.memory_bytes)?;
+        let pipeline = Pipeline::with_budget(staging, definition, Budget::new(half))?;
+        Ok(Pipeline { ordered: Some(Box::new(ordered)), ..pipeline })
+    }
+
+    /// A pipeline that does not sort, for a caller that has sorted the rows of each place.
+    pub(crate) fn in_given_order(staging: Staging, table: &Arc<Definition>) -> Result<Pipeline> {
+        let budget = Budget::new(staging.resources);
+        Pipeline::with_budget(staging, table, budget)
+    }
+
+    fn with_budget(
+        staging: Staging,
+        definition: &Arc<Definition>,
+        budget: Budget,
+    ) -> Result<Pipeline> {
         Ok(Pipeline {
             definition: definition.clone(),
             schema: definition.schema(),
             workers: Workers::new(budget.threads),
             intake: Intake::new(definition, budget)?,
             destinations: Destinations::new(definition, &staging.shard_rows),
-            ordered,
+            ordered: None,
             draining: VecDeque::new(),
             spill: None,
             output: None,

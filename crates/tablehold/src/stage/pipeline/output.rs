@@ -46,7 +46,8 @@ pub(super) struct Output {
 
 pub(crate) fn encoder(table: &Definition, compression: Compression) -> Result<Encoder> {
     let columns = table.columns.iter().map(|column| (column.id.0, column.field()));
-    Ok(Encoder::new(columns, compression)?.small_pages(table.has_key()))
+    let order = table.properties.sort_by.iter().map(|id| table.position(*id));
+    Ok(Encoder::new(columns, compression)?.small_pages(table.has_key()).expect_order(order))
 }
 
 impl Output {

@@ -8,7 +8,7 @@ use tablehold_manifest::{Catalog, Column, Definition, RowId, ShardId, Table};
 use super::batches::Batches;
 use super::split::{ScanSettings, Split};
 use crate::common::{Error, Result, cores};
-use crate::query::{Query, Reading, Selection, choose_units};
+use crate::query::{Query, Reading, Selection, address_columns, choose_units};
 use crate::store::{Pin, Site};
 use crate::transaction::{FileLease, Session};
 
@@ -26,6 +26,7 @@ pub struct Scan {
     /// filter, so it must be given the filter again.
     needs_filter: bool,
     prunes: bool,
+    has_addresses: bool,
     shard: Option<ShardId>,
     limit: u64,
     threads: Option<usize>,
@@ -72,6 +73,7 @@ impl Scan {
             condition: None,
             needs_filter: false,
             prunes: true,
+            has_addresses: false,
             shard: None,
             limit: u64::MAX,
             threads: None,
@@ -132,7 +134,7 @@ impl Scan {
         let query = Query {
             columns: self.shown(empty.definition())?,
             selection,
-            locates: false,
+            locates: self.has_addresses,
             threads: self.threads.unwrap_or_else(cores),
             enough: self.limit,
             ..Query::new(site, &empty)
@@ -170,12 +172,7 @@ impl Scan {
     pub fn split(self, most: usize) -> Result<Vec<Scan>> {
         let (whole, _) = self.choose()?;
         self.shown(&whole.definition)?;
-        let part = |split: Split| Scan {
-            source: Source::Split(split.into()),
-            shard: None,
-            ..self.clone()
-        };
-        Ok(whole.split(most).into_iter().map(part).collect())
+        Ok(whole.split(most).into_iter().map(|part| self.of_part(part)).collect())
     }
 
     /// What [`Remote::scan`](crate::Remote::scan) needs to read this part of a
@@ -194,8 +191,19 @@ impl Scan {
         }
     }
 
+    /// Lets [`columns`](Self::columns) name the two columns of each row's address.
+    #[doc(hidden)]
+    pub fn with_addresses(self) -> Scan {
+        Scan { has_addresses: true, ..self }
+    }
+
+    /// A scan of one part, with these settings.
+    pub(super) fn of_part(&self, part: Split) -> Scan {
+        Scan { source: Source::Split(part.into()), shard: None, ..self.clone() }
+    }
+
     /// Chooses the pieces that the scan's selection does not rule out.
-    fn choose(&self) -> Result<(Split, Arc<Selection>)> {
+    pub(super) fn choose(&self) -> Result<(Split, Arc<Selection>)> {
         match &self.source {
             Source::Split(_) if self.shard.is_some() => {
                 Err(Error::invalid("a scan must name its shard before it is split"))
@@ -206,8 +214,8 @@ impl Scan {
             Source::Split(it) => Ok((Split::clone(it), self.selection(&it.definition)?.into())),
             Source::Table(named) => {
                 let (table, selection, lease) = self.start(named)?;
-                let query = Query { locates: false, ..Query::new(named.session.store(), &table) };
-                let query = query.select(&selection);
+                let query = Query::new(named.session.store(), &table).select(&selection);
+                let query = Query { locates: self.has_addresses, ..query };
                 let (chosen, definition) = (choose_units(&query)?, table.definition().clone());
                 Ok((Split { site: query.site, definition, chosen, lease }, selection))
             }
@@ -223,11 +231,13 @@ impl Scan {
         })
     }
 
-    fn shown(&self, table: &Definition) -> Result<Vec<Column>> {
-        match &self.columns {
-            None => Ok(table.shown_columns()),
-            Some(names) => names.iter().map(|name| Ok(table.shown_column(name)?)).collect(),
-        }
+    pub(super) fn shown(&self, table: &Definition) -> Result<Vec<Column>> {
+        let Some(names) = &self.columns else { return Ok(table.shown_columns()) };
+        let column = |name: &String| {
+            let mut address = self.has_addresses.then(address_columns).into_iter().flatten();
+            address.find(|it| it.name == *name).map_or_else(|| table.shown_column(name), Ok)
+        };
+        Ok(names.iter().map(column).collect::<Result<_, _>>()?)
     }
 
     fn selection(&self, table: &Definition) -> Result<Selection> {

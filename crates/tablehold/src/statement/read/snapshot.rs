@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tablehold_manifest::{Catalog, Version, owner_of};
 
 use super::scan::Scan;
-use crate::common::{Error, Result};
+use crate::common::{Error, Isolation, Result};
 use crate::query::TableInfo;
 use crate::store::{Pin, Store};
 use crate::transaction::Session;
@@ -34,6 +34,11 @@ pub struct Snapshot {
 impl Snapshot {
     pub(crate) fn new(store: Arc<Store>, catalog: Catalog, pin: Pin) -> Snapshot {
         Snapshot { store, catalog, pin: pin.into() }
+    }
+
+    /// An open transaction that starts from this version.
+    pub(crate) fn session(&self, isolation: Isolation) -> Session {
+        Session::begin_at(&self.store, isolation, self.catalog.clone(), self.pin.clone())
     }
 
     /// The version that it shows.

@@ -72,7 +72,7 @@ impl Split {
         parts
     }
 
-    fn with_units(&self, units: Vec<Unit>) -> Split {
+    pub(super) fn with_units(&self, units: Vec<Unit>) -> Split {
         let mut hidden = RowIds::new();
         if !self.chosen.hidden.is_empty() {
             for piece in units.iter().flat_map(|unit| &unit.pieces) {
