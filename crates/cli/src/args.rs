@@ -66,6 +66,11 @@ impl Params {
 }
 
 impl When {
+    #[cfg(feature = "full")]
+    pub(crate) fn is_past(&self) -> bool {
+        self.version.is_some() || self.as_of.is_some()
+    }
+
     pub(crate) fn snapshot(&self, db: &Database) -> tablehold::Result<Snapshot> {
         match (self.version, self.as_of) {
             (Some(version), _) => db.snapshot_at(Version(version)),

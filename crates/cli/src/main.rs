@@ -15,6 +15,7 @@ mod opening;
 mod output;
 mod past;
 mod scan;
+mod sql;
 mod status;
 mod terminal;
 
@@ -64,6 +65,8 @@ enum Command {
     Get(get::Get),
     /// Print or export a table's rows
     Scan(scan::Scan),
+    /// Run SQL statements, from an argument or standard input, or at a prompt
+    Sql(sql::Sql),
     /// Print the number of rows in a table
     Count(inspect::Count),
     /// List the tables
@@ -128,6 +131,7 @@ fn run(Cli { opening, command }: Cli) -> Result {
         Command::Load(load) => load.run(&opening),
         Command::Copy(copy) => copy.run(&opening.open()?),
         Command::Scan(scan) => scan.run(&opening.open()?),
+        Command::Sql(sql) => sql.run(&opening),
         Command::Count(args) => inspect::count(&opening.open()?, &args),
         Command::Tables(args) => inspect::tables(&opening.open()?, &args),
         Command::Describe(args) => inspect::describe(&opening.open()?, &args),

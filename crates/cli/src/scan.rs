@@ -5,11 +5,8 @@ use tablehold::{Database, Pruning, ShardId};
 
 use crate::args::{When, Where, names};
 use crate::failure::Result;
-use crate::output::Target;
+use crate::output::{PREVIEW_ROWS, Target};
 use crate::terminal;
-
-/// How many rows a bare `scan` shows on a terminal.
-const PREVIEW_ROWS: u64 = 200;
 
 #[derive(Args)]
 pub(crate) struct Scan {

@@ -1,4 +1,4 @@
-//! The output of `scan` and `changes`.
+//! The output of the commands that print rows.
 
 mod json;
 mod rows;
@@ -6,5 +6,7 @@ mod table;
 mod target;
 
 pub(crate) use self::rows::OneBatch;
+#[cfg(feature = "full")]
+pub(crate) use self::rows::Rows;
 pub(crate) use json::scalar_json;
-pub(crate) use target::Target;
+pub(crate) use target::{PREVIEW_ROWS, Target};

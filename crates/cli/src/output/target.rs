@@ -12,6 +12,9 @@ use super::table::write_table;
 use crate::failure::Result;
 use crate::terminal;
 
+/// How many rows a terminal shows, unless a format is asked for.
+pub(crate) const PREVIEW_ROWS: u64 = 200;
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
     /// For people
@@ -33,7 +36,7 @@ pub(crate) struct Target {
     /// The format [default: the output file's extension, or table on a terminal, or csv]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-    /// Write to this file, which is replaced only once the scan has succeeded
+    /// Write to this file, which is replaced only once all the rows are read
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
@@ -45,6 +48,20 @@ impl Target {
     /// Whether the output goes to a terminal, and no format was asked for.
     pub(crate) fn is_preview(&self) -> bool {
         self.is_terminal() && self.format.is_none()
+    }
+
+    /// Whether a second result would replace the first, or make the output unreadable.
+    #[cfg(feature = "full")]
+    pub(crate) fn takes_one_result(&self) -> bool {
+        self.path().is_some() || matches!(self.format, Some(Format::Parquet | Format::Arrow))
+    }
+
+    /// Makes JSON Lines the format of standard output, unless another was asked for.
+    #[cfg(feature = "full")]
+    pub(crate) fn prefer_json(&mut self) {
+        if self.path().is_none() {
+            self.format.get_or_insert(Format::Jsonl);
+        }
     }
 
     pub(crate) fn write(&self, rows: &mut dyn Rows) -> Result {

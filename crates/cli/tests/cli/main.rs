@@ -8,5 +8,7 @@ mod inputs;
 mod keys;
 mod maintenance;
 mod processes;
+#[cfg(feature = "full")]
+mod sql;
 mod status;
 mod support;

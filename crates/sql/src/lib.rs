@@ -1,0 +1,19 @@
+//! SQL statements and transactions on a [`tablehold`] database. It is the engine of the command
+//! `tablehold sql`, and can change in any release.
+//!
+//! A [`Script`] turns text into statements, and a [`Session`] runs them. DataFusion plans and runs
+//! every query. A statement that writes is a query for the rows to change, fed to one write of the
+//! same transaction.
+
+mod error;
+mod query;
+mod script;
+mod session;
+mod statement;
+mod tree;
+
+pub use crate::error::{Error, Result};
+pub use crate::query::Rows;
+pub use crate::script::{Script, Statement};
+pub use crate::session::{Outcome, Session};
+pub use crate::statement::{Action, Done};

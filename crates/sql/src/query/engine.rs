@@ -1,0 +1,139 @@
+//! DataFusion, set up for a session: its options, its memory and its threads.
+
+use std::io;
+use std::pin::pin;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use datafusion::catalog::{CatalogProvider, CatalogProviderList, MemoryCatalogProviderList};
+use datafusion::execution::FunctionRegistry;
+use datafusion::execution::context::SessionState;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::session_state::SessionStateBuilder;
+use datafusion::optimizer::Analyzer;
+use datafusion::prelude::SessionConfig;
+use tablehold::Database;
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::timeout;
+
+use super::floats::FloatsWin;
+use super::rules::{CheckedIntegers, OurConversions};
+use super::sum::wide_sum;
+use super::types::OurTypes;
+use crate::error::{Error, Result};
+
+/// The schema of a table whose name has one part.
+pub(super) const DEFAULT_SCHEMA: &str = "latest";
+const CATALOG: &str = "tablehold";
+
+const MIN_MEMORY_BYTES: usize = 64 << 20;
+/// The most that a statement's write takes, which is also the default of any other write.
+const MAX_WRITE_BYTES: usize = 512 << 20;
+/// With only one, DataFusion would always choose a hash join.
+const FEWEST_PARTITIONS: usize = 2;
+const SMALL_BATCH_ROWS: usize = 256;
+/// How long a query runs before it is asked whether to stop.
+const INTERRUPT_PERIOD: Duration = Duration::from_millis(50);
+/// Evaluating an expression recurses over its tree.
+const THREAD_STACK_BYTES: usize = 16 << 20;
+
+static THREADS: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_multi_thread().enable_time().thread_stack_size(THREAD_STACK_BYTES).build()
+});
+
+/// How sparingly a query uses memory. One that does not fit is run again, more sparingly.
+#[derive(Clone, Copy)]
+pub(crate) enum Thrift {
+    /// Joins use hash tables, which are quick and cannot spill.
+    None,
+    /// Joins sort and merge.
+    Spilling,
+    /// Also, there are few partitions and batches are small.
+    Utmost,
+}
+
+#[derive(Debug)]
+pub(crate) struct Engine {
+    threads: &'static Runtime,
+    /// It has no tables.
+    base: SessionState,
+    /// The memory for the write of a statement.
+    pub(crate) write_bytes: usize,
+}
+
+impl Engine {
+    pub(crate) fn new(memory_bytes: usize) -> Result<Engine> {
+        if memory_bytes < MIN_MEMORY_BYTES {
+            return Err(Error::invalid("SQL needs at least 64 MiB of memory"));
+        }
+        let threads = THREADS.as_ref();
+        let threads =
+            threads.map_err(|why| Error::invalid(format!("cannot start a thread: {why}")))?;
+        // The last quarter is for the write, or for the batches that DataFusion does not count.
+        let pool = FairSpillPool::new(memory_bytes / 4 * 3);
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).build_arc()?;
+        let mut rules = Analyzer::new().rules;
+        rules.insert(0, Arc::new(FloatsWin));
+        rules.push(Arc::new(CheckedIntegers));
+        let mut base = SessionStateBuilder::new_with_default_features()
+            .with_config(config(memory_bytes))
+            .with_runtime_env(runtime)
+            .with_analyzer_rules(rules)
+            .with_type_planner(Arc::new(OurTypes))
+            .build();
+        base.register_udaf(wide_sum())?;
+        base.register_function_rewrite(Arc::new(OurConversions))?;
+        Ok(Engine { threads, base, write_bytes: MAX_WRITE_BYTES.min(memory_bytes / 4) })
+    }
+
+    /// The state of one query, which sees only these tables.
+    pub(super) fn state(&self, tables: Arc<dyn CatalogProvider>, thrift: Thrift) -> SessionState {
+        let catalogs = MemoryCatalogProviderList::new();
+        catalogs.register_catalog(CATALOG.to_owned(), tables);
+        let mut state = self.base.clone();
+        state.register_catalog_list(Arc::new(catalogs));
+        let config = state.config().clone();
+        let spilling =
+            |config: SessionConfig| config.set_bool("datafusion.optimizer.prefer_hash_join", false);
+        *state.config_mut() = match thrift {
+            Thrift::None => config,
+            Thrift::Spilling => spilling(config),
+            Thrift::Utmost => spilling(config)
+                .with_target_partitions(FEWEST_PARTITIONS)
+                .with_batch_size(SMALL_BATCH_ROWS),
+        };
+        state.mark_start_execution();
+        state
+    }
+
+    /// Runs `work` to its end, unless the database's interrupt function says to stop.
+    pub(super) fn wait<T>(&self, db: &Database, work: impl Future<Output = T>) -> Result<T> {
+        let mut work = pin!(work);
+        loop {
+            db.check_interrupt()?;
+            if let Ok(output) =
+                self.threads.block_on(async { timeout(INTERRUPT_PERIOD, &mut work).await })
+            {
+                return Ok(output);
+            }
+        }
+    }
+}
+
+fn config(memory_bytes: usize) -> SessionConfig {
+    let mut config = SessionConfig::new().with_default_catalog_and_schema(CATALOG, DEFAULT_SCHEMA);
+    let options = config.options_mut();
+    options.catalog.create_default_catalog_and_schema = false;
+    // `names::respell` has already made names that differ only in case the same.
+    options.sql_parser.enable_ident_normalization = false;
+    options.sql_parser.parse_float_as_decimal = true;
+    options.sql_parser.map_string_types_to_utf8view = false;
+    options.execution.time_zone = "UTC".parse().ok();
+    options.execution.target_partitions =
+        FEWEST_PARTITIONS.max(options.execution.target_partitions);
+    // Every sort of every partition sets this much aside, whether it spills or not.
+    let reserved = &mut options.execution.sort_spill_reservation_bytes;
+    *reserved = (*reserved).min(memory_bytes / 32 / options.execution.target_partitions);
+    config
+}

@@ -1,0 +1,92 @@
+//! Planning a query in a transaction, and reading its rows.
+
+mod convert;
+mod engine;
+mod floats;
+mod kernels;
+mod names;
+mod params;
+mod rows;
+mod rules;
+mod sum;
+mod tables;
+mod types;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::execution::context::{SQLOptions, SessionState};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::sql::parser::Statement as Planned;
+use datafusion::sql::sqlparser::ast::{Query, Statement};
+use tablehold::{Database, Scalar, Transaction};
+
+pub(crate) use self::convert::assign;
+pub(crate) use self::engine::{Engine, Thrift};
+pub(crate) use self::rows::Batches;
+pub use self::rows::Rows;
+pub(crate) use self::tables::{table_name, with_addresses};
+pub(crate) use self::types::field_of;
+use crate::error::Result;
+
+/// What one run of a statement works with.
+pub(crate) struct Context<'a, 't> {
+    pub(crate) db: &'a Database,
+    pub(crate) engine: &'a Engine,
+    pub(crate) params: &'a HashMap<String, Scalar>,
+    pub(crate) transaction: &'t Transaction,
+    pub(crate) thrift: Thrift,
+}
+
+/// A query's logical plan, which has read nothing yet.
+pub(crate) struct Plan {
+    state: SessionState,
+    pub(crate) logical: LogicalPlan,
+    /// The names of its columns, as the user spelt them. No two differ only in case.
+    pub(crate) names: Vec<String>,
+}
+
+impl<'a> Context<'a, '_> {
+    pub(crate) fn plan(&self, mut query: Query) -> Result<Plan> {
+        let aliases = names::name_columns(&mut query);
+        let tables = tables::find(self, &mut query)?;
+        let spellings = names::respell(&mut query, &tables.columns());
+        types::cast_constants(&mut query);
+        let params = params::number(&mut query, self.params)?;
+
+        let state = self.engine.state(tables.into_catalog(&spellings)?, self.thrift);
+        let statement = Planned::Statement(Statement::Query(query.into()).into());
+        let logical = self.engine.wait(self.db, state.statement_to_plan(statement))??;
+        let only_queries = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false);
+        only_queries.with_allow_statements(false).verify_plan(&logical)?;
+        let logical = params::bind(logical, &params)?;
+        Ok(Plan { names: names::of_output(logical.schema(), &aliases), state, logical })
+    }
+
+    /// Takes the snapshots of the plan's scans, which adds them to the transaction's read set.
+    pub(crate) fn prepare(&self, plan: &Plan) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self.engine.wait(self.db, plan.state.create_physical_plan(&plan.logical))??)
+    }
+
+    pub(crate) fn start(
+        &self,
+        plan: &Plan,
+        physical: Arc<dyn ExecutionPlan>,
+    ) -> Result<Batches<'a>> {
+        let stream =
+            self.engine.wait(self.db, async { execute_stream(physical, plan.state.task_ctx()) });
+        Ok(Batches::new(self.db, self.engine, stream??))
+    }
+
+    /// The plan's rows, in DataFusion's types.
+    pub(crate) fn batches(&self, plan: &Plan) -> Result<Batches<'a>> {
+        self.start(plan, self.prepare(plan)?)
+    }
+
+    /// The query's rows, in the types that tables have.
+    pub(crate) fn rows(&self, query: Query) -> Result<Rows<'a>> {
+        let plan = self.plan(query)?;
+        Rows::of_query(self.batches(&plan)?, &plan.names)
+    }
+}

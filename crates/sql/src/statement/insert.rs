@@ -1,0 +1,124 @@
+//! `INSERT`: a query's rows, fed to one write.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::sql::sqlparser::ast::{
+    ConflictTarget, Expr, Insert, OnConflict, OnConflictAction, OnInsert, Query, SetExpr,
+    SqliteOnConflict, TableObject, UnaryOperator, Value, With,
+};
+use tablehold::front_end::fold_name;
+use tablehold::{MergeOptions, SaveMode, TableInfo, WhenMatched, WriteResult, Writer, lit};
+
+use super::done::{Action, Done};
+use super::target::{check_width, positions_of};
+use crate::error::{Error, Result};
+use crate::query::{Context, assign, table_name};
+use crate::tree;
+
+pub(super) fn insert(context: &Context, insert: Insert, with: Option<With>) -> Result<Done> {
+    Error::refuse([
+        (insert.returning.is_some() || insert.output.is_some(), "RETURNING"),
+        (insert.partitioned.is_some(), "INSERT with PARTITION"),
+        (
+            insert.settings.is_some() || insert.format_clause.is_some(),
+            "INSERT with FORMAT or SETTINGS",
+        ),
+    ])?;
+    let (TableObject::TableName(name), Some(source)) = (&insert.table, &insert.source) else {
+        return Err(Error::invalid("INSERT needs a table, and then VALUES or a query"));
+    };
+    let table = context.transaction.definition(&table_name(name))?;
+    let columns =
+        Arc::new(table.schema().project(&positions_of(&table.schema(), &insert.columns)?)?);
+    let mut query = Query::clone(source);
+    if with.is_some() {
+        query = Query { with, ..tree::query(SetExpr::Query(query.into())) };
+    }
+    let writer = context.transaction.write(table.name()).mode(SaveMode::Append);
+    let writer = choose_mode(writer, &insert, &table)?.memory(context.engine.write_bytes);
+    let result = save_query(context, writer, query, &columns)?;
+    Ok(Done::of_write(Action::Insert, table.name(), result))
+}
+
+/// Writes the query's columns as `columns`, by their positions.
+pub(super) fn save_query(
+    context: &Context,
+    writer: Writer,
+    mut query: Query,
+    columns: &SchemaRef,
+) -> Result<WriteResult> {
+    if let SetExpr::Values(values) = &mut *query.body {
+        for position in 0..columns.fields().len() {
+            quote_numbers(values.rows.iter_mut().filter_map(|row| row.content.get_mut(position)));
+        }
+    }
+    let plan = context.plan(query)?;
+    check_width(columns.fields().len(), plan.names.len())?;
+    let assigned = |batch: Result<RecordBatch>| {
+        let batch = batch?;
+        let values = batch.columns().iter().zip(columns.fields());
+        let values = values.map(|(values, column)| assign(values, column));
+        Ok(RecordBatch::try_new(columns.clone(), values.collect::<Result<_>>()?)?)
+    };
+    let rows = context.batches(&plan)?.map(|batch| assigned(batch).map_err(Error::for_write));
+    writer.save(rows).map_err(Error::of_write)
+}
+
+fn choose_mode<'a>(writer: Writer<'a>, insert: &Insert, table: &TableInfo) -> Result<Writer<'a>> {
+    let ignores = match &insert.on {
+        None => insert.ignore || insert.or == Some(SqliteOnConflict::Ignore),
+        Some(OnInsert::OnConflict(OnConflict {
+            conflict_target,
+            action: OnConflictAction::DoNothing,
+        })) if conflict_target.as_ref().is_none_or(|it| is_key(it, table)) => true,
+        Some(_) => {
+            return Err(Error::invalid(
+                "ON CONFLICT can only DO NOTHING, on the primary key; use INSERT OR REPLACE, or MERGE",
+            ));
+        }
+    };
+    let replaces = insert.replace_into || insert.or == Some(SqliteOnConflict::Replace);
+    Ok(match (insert.overwrite, replaces, ignores) {
+        (false, false, false) => writer,
+        // SQL's overwrite replaces only the rows. `SaveMode::Overwrite` would reset the layout.
+        (true, false, false) => writer.replace_where(lit(true)),
+        (false, true, false) => writer.upsert(),
+        (false, false, true) => writer.merge(MergeOptions::new().when_matched(WhenMatched::Ignore)),
+        _ => return Err(Error::invalid("INSERT can overwrite, replace or ignore, but only one")),
+    })
+}
+
+fn is_key(target: &ConflictTarget, table: &TableInfo) -> bool {
+    let ConflictTarget::Columns(columns) = target else { return false };
+    let key = Vec::from_iter(table.primary_key().iter().map(|name| fold_name(name)));
+    key.len() == columns.len() && columns.iter().all(|name| key.contains(&fold_name(&name.value)))
+}
+
+/// Writes the numbers in one column of `VALUES` as text, if it holds only constants. Each is then
+/// read as the table's type. Otherwise DataFusion would first give them all one type of its own.
+fn quote_numbers<'a>(column: impl Iterator<Item = &'a mut Expr>) {
+    let quoted = |value: &Expr| {
+        let (sign, value) = match value {
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => ("-", &**expr),
+            other => ("", other),
+        };
+        let Expr::Value(value) = value else { return None };
+        match (sign, &value.value) {
+            (_, Value::Number(digits, _)) => {
+                Some(Value::SingleQuotedString(format!("{sign}{digits}")))
+            }
+            ("", Value::SingleQuotedString(_) | Value::Null | Value::Placeholder(_)) => {
+                Some(value.value.clone())
+            }
+            _ => None,
+        }
+    };
+    let column = Vec::from_iter(column);
+    if let Some(texts) = column.iter().map(|value| quoted(value)).collect::<Option<Vec<_>>>() {
+        for (value, text) in column.into_iter().zip(texts) {
+            *value = Expr::value(text);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The statements that return rows: queries, `EXPLAIN`, `DESCRIBE` and `SHOW TABLES`.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::physical_plan::metrics::MetricType;
+use datafusion::sql::sqlparser::ast::Query;
+use tablehold::{TableInfo, type_name};
+
+use crate::error::Result;
+use crate::query::{Context, Rows};
+
+pub(crate) enum Read {
+    Query(Box<Query>),
+    Explain { query: Box<Query>, analyze: bool },
+    Columns(String),
+    Tables,
+}
+
+impl Read {
+    pub(crate) fn run<'a>(&self, context: &Context<'a, '_>) -> Result<Rows<'a>> {
+        let columns = match self {
+            Read::Query(query) => return context.rows(Query::clone(query)),
+            Read::Explain { query, analyze } => {
+                vec![("plan", texts(explain(context, query, *analyze)?.lines()))]
+            }
+            Read::Columns(table) => describe(&context.transaction.definition(table)?),
+            Read::Tables => vec![("table", texts(context.transaction.table_names()?))],
+        };
+        Ok(Rows::of_batch(RecordBatch::try_from_iter(columns)?))
+    }
+}
+
+fn explain(context: &Context, query: &Query, analyze: bool) -> Result<String> {
+    let plan = context.plan(query.clone())?;
+    let physical = context.prepare(&plan)?;
+    if !analyze {
+        return Ok(DisplayableExecutionPlan::new(&*physical).indent(false).to_string());
+    }
+    for batch in context.start(&plan, physical.clone())? {
+        batch?;
+    }
+    let measured = DisplayableExecutionPlan::with_metrics(&*physical);
+    Ok(measured.set_metric_types(vec![MetricType::Summary]).indent(false).to_string())
+}
+
+fn describe(table: &TableInfo) -> Vec<(&'static str, ArrayRef)> {
+    let (schema, key) = (table.schema(), table.primary_key());
+    let fields = || schema.fields().iter();
+    let flags = |flags: Vec<bool>| Arc::new(BooleanArray::from(flags)) as ArrayRef;
+    vec![
+        ("column", texts(fields().map(|it| it.name()))),
+        ("type", texts(fields().map(|it| type_name(it.data_type())))),
+        ("nullable", flags(fields().map(|it| it.is_nullable()).collect())),
+        ("key", flags(fields().map(|it| key.contains(it.name())).collect())),
+    ]
+}
+
+fn texts(values: impl IntoIterator<Item = impl AsRef<str>>) -> ArrayRef {
+    Arc::new(StringArray::from_iter_values(values))
+}
