@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow
 import pytest
+import samples
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -250,3 +251,40 @@ def test_a_key_holds_across_tasks_and_spark_reads_its_small_pages(spark, db):
     db.compact("keyed")
     files = [str(db.path / it.path) for it in db.describe("keyed").files]
     assert spark.read.parquet(*files).agg(F.sum("id")).first()[0] == sum(range(30_010))
+
+
+def spark_test(test, name, value):
+    column = F.col("nest.depth" if "." in name else f"`{name}`")
+    match test:
+        case "null":
+            return column.isNull()
+        case "in":
+            return column.isin(value)
+        case "starts":
+            return column.startswith(value)
+    return samples.compare(test, column, F.lit(value))
+
+
+def test_spark_gives_its_own_answers_to_random_filters(db, spark):
+    samples.fill(db)
+    filters = [samples.build(it, spark_test) for it in samples.filters(24, seed=3, depth=1)]
+    # A filter in a projection is never pushed.
+    truths = reader(spark, db).load("t").select("id", F.array(filters)).collect()
+    for at, condition in enumerate(filters):
+        found = reader(spark, db).option("num_partitions", 1).load("t").filter(condition)
+        expected = sorted(number for number, truth in truths if truth[at])
+        assert sorted(row.id for row in found.collect()) == expected, condition
+
+
+def test_a_filter_skips_files_and_leaves_later_queries_whole(db, spark):
+    db.write("t", [{"n": n} for n in range(3)], partition_by="n")
+    db.flush("t")
+    df = reader(spark, db).load("t")
+    assert df.columns == ["n"]
+    first = db.path / db.describe("t").files[0].path
+    first.rename(db.path / "away")
+    assert df.filter("n > 1").count() == 1
+    (db.path / "away").rename(first)
+    assert df.filter("n = 0").union(df.filter("n = 1")).count() == 2
+    assert df.count() == 3
+    assert df.union(df.filter("n > 1")).count() == 4

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3_arrow::{PyRecordBatch, PyRecordBatchReader, PySchema, PyTable};
 use tablehold::arrow::array::{RecordBatch, RecordBatchIterator};
-use tablehold::arrow::schema::{ArrowError, SchemaRef};
-use tablehold::{Export, Format, Result};
+use tablehold::arrow::schema::{ArrowError, DataType, Fields, SchemaRef};
+use tablehold::{Export, Format, Result, type_name};
 
 use crate::call::call;
 use crate::errors::invalid;
@@ -41,6 +41,11 @@ impl Batches {
 impl Batches {
     fn schema(&self) -> PySchema {
         PySchema::new(self.schema.clone())
+    }
+
+    /// The path and the type of each column, and of each field of a struct.
+    fn types(&self) -> Vec<(Vec<String>, String)> {
+        types_within(self.schema.fields(), &[])
     }
 
     fn next_batch(&mut self, py: Python<'_>) -> PyResult<Option<PyRecordBatch>> {
@@ -82,6 +87,34 @@ impl Batches {
         });
         PyRecordBatchReader::new(Box::new(RecordBatchIterator::new(source, self.schema.clone())))
     }
+}
+
+fn types_within(fields: &Fields, parent: &[String]) -> Vec<(Vec<String>, String)> {
+    let mut types = Vec::new();
+    for field in fields {
+        let path = [parent, std::slice::from_ref(field.name())].concat();
+        types.push((path.clone(), type_name(field.data_type())));
+        if let DataType::Struct(inner) = field.data_type() {
+            types.extend(types_within(inner, &path));
+        }
+    }
+    types
+}
+
+/// The metadata of a serialized schema, in order and with the keys that repeat. PyArrow shows only
+/// a dict.
+#[pyfunction]
+pub(crate) fn ordered_metadata<'a>(
+    py: Python<'_>,
+    schema: &'a [u8],
+) -> PyResult<Vec<(&'a str, &'a str)>> {
+    /// A continuation mark and a length come before the message.
+    const PREFIX_BYTES: usize = 8;
+    let message = arrow_ipc::root_as_message(schema.get(PREFIX_BYTES..).unwrap_or_default());
+    let message = message.map_err(|why| invalid(py, why.to_string()))?;
+    let entries =
+        message.header_as_schema().and_then(|it| it.custom_metadata()).into_iter().flatten();
+    Ok(entries.map(|it| (it.key().unwrap_or_default(), it.value().unwrap_or_default())).collect())
 }
 
 fn parse_format(name: &str) -> Result<Format, String> {

@@ -33,7 +33,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::batches::Batches;
+    use crate::batches::{Batches, ordered_metadata};
     #[pymodule_export]
     use crate::copy::CopyStream;
     #[pymodule_export]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from tablehold import _native
 from tablehold._keywords import Names, Params, StrPath
@@ -27,6 +27,9 @@ from tablehold._results import (
 )
 from tablehold._statements import Statements, Transaction
 from tablehold.errors import InvalidError
+
+if TYPE_CHECKING:
+    import duckdb
 
 T = TypeVar("T")
 
@@ -169,6 +172,19 @@ class Database(Statements):
     def history(self, table: str | None = None, *, limit: int | None = None) -> list[HistoryEntry]:
         """The last commits that vacuum has not forgotten, the newest first."""
         return [HistoryEntry(*it) for it in _native.history(self._inner, table, limit)]
+
+    def to_duckdb(
+        self, connection: "duckdb.DuckDBPyConnection | None" = None
+    ) -> "duckdb.DuckDBPyConnection":
+        """A DuckDB connection with a view of each table: a new one, unless one is given.
+
+        Each query reads the latest commit, and only the columns and the rows that it needs. Vacuum
+        spares that version until the next query, or until the connection is closed. To see tables
+        that were created later, call this again with the connection.
+        """
+        from tablehold._pushdown.for_duckdb import connect
+
+        return connect(partial(self._inner.snapshot, None, None), connection)
 
     def changes(self, table: str, since: int) -> Changes:
         """The rows inserted and deleted after a version, with `_change` and `_version`."""

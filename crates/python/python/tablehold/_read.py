@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from tablehold import _native, _sources
 from tablehold._keywords import Names, Params, StrPath
+from tablehold._pushdown.source import ScanSource, Source
 from tablehold._results import PartitionInfo, TableInfo, described, partitions_of
 
 if TYPE_CHECKING:
     import pandas
     import polars
     import pyarrow
+    import pyarrow.dataset
 
 
 class Rows:
@@ -22,7 +24,7 @@ class Rows:
     """
 
     def __init__(self, start: Callable[[], _native.Batches]) -> None:
-        self._start = start
+        self._start, self._source = start, Source(start)
 
     def to_arrow(self) -> "pyarrow.Table":
         """All the rows, with no copy."""
@@ -42,6 +44,18 @@ class Rows:
         import polars
 
         return polars.DataFrame(self._start().read_all())
+
+    def to_lazy(self) -> "polars.LazyFrame":
+        """The rows as a LazyFrame. A query reads only the columns and the rows that it needs."""
+        from tablehold._pushdown.for_polars import lazy_frame
+
+        return lazy_frame(self._source)
+
+    def to_dataset(self) -> "pyarrow.dataset.Dataset":
+        """The rows as a dataset. A scanner reads only the columns and the rows that it needs."""
+        from tablehold._pushdown.for_arrow import Dataset
+
+        return Dataset(self._source)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """All the rows, in Arrow's types: an integer column with nulls stays exact."""
@@ -122,7 +136,12 @@ class Reader:
         """The rows as they stand now. `where` is SQL, with `:name` for each of `params`."""
         whole = self._inner.scan(table).refine(columns, where, shard, limit, threads, params)
         [scan] = whole.split(1)
-        return Rows(scan.run)
+        rows = Rows(scan.run)
+        # A snapshot's scan can choose its files again, for an engine's filter. A transaction's
+        # would then see its later writes.
+        is_fixed = isinstance(self._inner, _native.Snapshot)
+        rows._source = ScanSource(whole if is_fixed else scan, limit)
+        return rows
 
     def get(self, table: str, key: object) -> dict[str, Any] | None:
         """The row that has this primary key, or None. A key of several columns is a tuple."""

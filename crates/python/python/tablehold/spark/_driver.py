@@ -18,8 +18,9 @@ from pyspark.sql.types import StructType
 
 import tablehold
 from tablehold import _native
+from tablehold._pushdown.source import ScanSource, filtered, readable
 from tablehold._results import reported
-from tablehold.spark import _options, _write
+from tablehold.spark import _filters, _options, _write
 
 
 class State:
@@ -28,7 +29,7 @@ class State:
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self._jobs: dict[int, _native.Job] = {}
-        self._scans: dict[int, _native.Scan] = {}
+        self._scans: dict[int, tuple[ScanSource, _filters.Asked]] = {}
 
     def start_job(
         self, write: _options.Write, schema: StructType
@@ -50,14 +51,18 @@ class State:
             read.columns, read.where, None, None, None, None
         )
         number, schema = next(self._numbers), pyarrow.schema(scan.run().schema())
-        self._scans[number] = scan
+        self._scans[number] = ScanSource(scan), _filters.Asked()
         return number, schema
 
-    def tickets(self, read: _options.Read, scan: int, most: int) -> tuple[str, list[bytes]]:
+    def tickets(self, scan: int, most: int, filters: list[Any]) -> tuple[list[bytes], str | None]:
+        """The parts of a scan, and the filter that they were chosen by, beside its own."""
         if scan not in self._scans:
             raise tablehold.InvalidError("this DataFrame's snapshot was released; load it again")
-        tickets = [part.ticket() for part in self._scans[scan].split(most)]
-        return _options.mount(read.address), tickets
+        source, asked = self._scans[scan]
+        pushed = asked.widen(readable(source.scan, _filters.conditions(source.conditions, filters)))
+        if pushed is not None and not readable(source.scan, [pushed]):
+            pushed = asked.widen([])
+        return [part.ticket() for part in filtered(source.scan, pushed).split(most)], pushed
 
     def release(self) -> None:
         self._scans.clear()

@@ -10,6 +10,7 @@ from typing import Any
 from tablehold import _native
 from tablehold._database import default_address
 from tablehold.errors import InvalidError
+from tablehold.spark._filters import GUARD
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Read(Target):
     version: int | None
     as_of: datetime | None
     partitions: int | None
+    is_guarded: bool
 
 
 def of_write(options: Mapping[str, Any]) -> Write:
@@ -48,7 +50,7 @@ def of_write(options: Mapping[str, Any]) -> Write:
 
 def of_read(options: Mapping[str, Any]) -> Read:
     names = ["columns", "where", "version", "as_of", "num_partitions", "user", "password"]
-    address, table, given = _sort(options, names)
+    address, table, given = _sort({k: it for k, it in options.items() if k != GUARD}, names)
     version, as_of, parts = given.get("version"), given.get("as_of"), given.get("num_partitions")
     return Read(
         address,
@@ -58,6 +60,7 @@ def of_read(options: Mapping[str, Any]) -> Read:
         version and _parse("version", version, int, "a whole number"),
         as_of and _parse("as_of", as_of, datetime.fromisoformat, "such as 2026-03-04T10:00Z"),
         parts and _parse("num_partitions", parts, _count, "a whole number above 0"),
+        options.get(GUARD) == "true",
     )
 
 

@@ -1,7 +1,7 @@
 """The Python data source `tablehold`."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,8 +17,9 @@ from pyspark.sql.datasource import (
 from pyspark.sql.types import StructType
 
 from tablehold import _native
+from tablehold._pushdown.source import filtered
 from tablehold.errors import DamagedError, InvalidError
-from tablehold.spark import _options
+from tablehold.spark import _filters, _options
 from tablehold.spark._driver import Driver, State, serve
 from tablehold.spark._types import arrow_schema, spark_schema
 from tablehold.spark._write import Tasks
@@ -31,7 +32,7 @@ def register(spark: SparkSession) -> None:
 
     Call it in the driver's own process, which then holds the pins and makes the commits. A
     write takes the options of `save`. A read takes url, dbtable, columns, where, version, as_of and
-    num_partitions.
+    num_partitions. A DataFrame's `filter` reaches the scan by itself.
     """
 
     # Spark pickles a local class by value, so its workers get these attributes.
@@ -40,6 +41,7 @@ def register(spark: SparkSession) -> None:
         cores = spark.sparkContext.defaultParallelism
 
     spark.dataSource.register(Registered)
+    _filters.enable(spark)
 
 
 def release() -> None:
@@ -66,17 +68,21 @@ class Source(DataSource):
         return "tablehold"
 
     def schema(self) -> StructType:
-        self._scan, schema = self.driver.call("pin", _options.of_read(self.options))
-        return spark_schema(schema)
+        read = _options.of_read(self.options)
+        self._scan, schema = self.driver.call("pin", read)
+        columns = spark_schema(schema)
+        return columns.add(_filters.GUARD, "boolean") if read.is_guarded else columns
 
     def reader(self, schema: StructType) -> DataSourceReader:
         read = _options.of_read(self.options)
         if self._scan is None:
             # Spark does not ask for a schema that the user gave it.
             self.schema()
-        most = read.partitions or 2 * self.cores
-        folder, tickets = self.driver.call("tickets", read, self._scan, most)
-        return Reader(folder, tickets, read.where, schema)
+        tickets = functools.partial(
+            self.driver.call, "tickets", self._scan, read.partitions or 2 * self.cores
+        )
+        kind = FilteringReader if _filters.GUARD in schema.names else Reader
+        return kind(_options.mount(read.address), read.where, schema, tickets)
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceArrowWriter:
         if "mode" in self.options:
@@ -87,27 +93,43 @@ class Source(DataSource):
 
 class Reader(DataSourceReader):
     def __init__(
-        self, folder: str, tickets: list[bytes], where: str | None, schema: StructType
+        self,
+        folder: str,
+        where: str | None,
+        schema: StructType,
+        tickets: Callable[[list[Any]], tuple[list[bytes], str | None]],
     ) -> None:
-        self._folder, self._tickets, self._where, self._schema = folder, tickets, where, schema
+        self._folder, self._where, self._schema, self._tickets = folder, where, schema, tickets
+        self._filters: list[Any] = []
 
     def partitions(self) -> list[InputPartition]:
-        return [InputPartition(ticket) for ticket in self._tickets]
+        tickets, pushed = self._tickets(self._filters)
+        return [InputPartition((ticket, pushed)) for ticket in tickets]
 
     def read(self, partition: InputPartition) -> Iterator[Any]:
-        wanted = arrow_schema(self._schema)
-        scan = _native.remote_scan(self._folder, partition.value)
-        batches = scan.refine(wanted.names, self._where, None, None, 1, None).run()
+        wanted, (ticket, pushed) = arrow_schema(self._schema), partition.value
+        names = [name for name in wanted.names if name != _filters.GUARD]
+        scan = filtered(_native.remote_scan(self._folder, ticket), pushed)
+        batches = scan.refine(names, self._where, None, None, 1, None).run()
         try:
-            for batch in iter(batches.next_batch, None):
-                yield pyarrow.record_batch(batch).rename_columns(wanted.names).cast(wanted)
+            for batch in map(pyarrow.record_batch, iter(batches.next_batch, None)):
+                guard = [pyarrow.nulls(len(batch))] * (len(wanted) - len(names))
+                yield pyarrow.record_batch(batch.columns + guard, wanted.names).cast(wanted)
         except DamagedError as error:
             error.add_note("after tablehold.spark.release(), vacuum may remove a DataFrame's files")
             raise
 
     def __getstate__(self) -> dict[str, Any]:
-        """Each task is sent its own ticket, and needs no other."""
-        return {**vars(self), "_tickets": []}
+        """A task is sent its ticket, and never the key to the driver's state."""
+        return {**vars(self), "_tickets": None, "_filters": []}
+
+
+class FilteringReader(Reader):
+    """Spark refuses a reader that has this method, unless pushdown is on."""
+
+    def pushFilters(self, filters: list[Any]) -> list[Any]:
+        self._filters = filters
+        return filters
 
 
 @dataclass
