@@ -20,7 +20,7 @@ def run_console_blocks(page, folder):
     }
     blocks = re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL)
     steps = "".join(blocks).split("$ ")[1:]
-    assert len(steps) > 10
+    assert len(steps) > 5
     for step in steps:
         command, shown = re.split(r"(?<!\\)\n", step, maxsplit=1)
         done = subprocess.run(
@@ -51,6 +51,11 @@ def test_the_tutorial_runs_with_the_command_and_then_with_the_wheel_alone(tmp_pa
 def test_the_python_page_runs(tmp_path):
     run_python_blocks(ROOT / "docs/python.md", tmp_path, sys.executable)
     run_python_blocks(ROOT / "docs/keys.md", tmp_path, sys.executable)
+    run_python_blocks(ROOT / "docs/engines.md", tmp_path, sys.executable)
+
+
+def test_the_sql_page_runs(tmp_path):
+    run_console_blocks(ROOT / "docs/sql.md", tmp_path)
 
 
 def test_the_readmes_python_runs(tmp_path):
