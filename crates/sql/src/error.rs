@@ -3,8 +3,12 @@
 use std::fmt::Display;
 
 use datafusion::arrow::error::ArrowError;
+use datafusion::common::{Column, SchemaError};
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
+use tablehold::front_end::list_names;
+
+const MAX_MESSAGE_CHARS: usize = 300;
 
 /// The result of any call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -80,11 +84,37 @@ impl From<DataFusionError> for Error {
                     }
                     _ => Error::invalid(source),
                 },
-                root => {
-                    Error::invalid(root.message().split_whitespace().collect::<Vec<_>>().join(" "))
+                DataFusionError::SchemaError(error, _)
+                    if let SchemaError::FieldNotFound { field, valid_fields } = &**error =>
+                {
+                    no_such_column(field, valid_fields)
                 }
+                root => Error::invalid(on_one_line(&root.message())),
             },
         }
+    }
+}
+
+fn no_such_column(column: &Column, known: &[Column]) -> Error {
+    // A name that starts with a tilde is one that a statement was rewritten with.
+    let known =
+        Vec::from_iter(known.iter().filter(|it| !it.name.starts_with('~')).map(Column::flat_name));
+    let missing = format!("there is no column {:?}", column.flat_name());
+    match known.is_empty() {
+        true => Error::invalid(missing),
+        false => Error::invalid(format!(
+            "{missing}; there are {}",
+            list_names(known.iter().map(String::as_str))
+        )),
+    }
+}
+
+/// DataFusion's messages can hold a whole plan, or every form of a function.
+fn on_one_line(message: &str) -> String {
+    let line = Vec::from_iter(message.split_whitespace()).join(" ");
+    match line.char_indices().nth(MAX_MESSAGE_CHARS) {
+        Some((end, _)) => format!("{}...", &line[..end]),
+        None => line,
     }
 }
 

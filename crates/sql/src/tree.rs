@@ -85,11 +85,16 @@ pub(crate) fn and(left: Expr, right: Expr) -> Expr {
 /// The position of the first condition that is true, or null.
 pub(crate) fn first_true(conditions: impl Iterator<Item = Expr>) -> Expr {
     let when = |(position, condition)| CaseWhen { condition, result: number(position) };
+    case(conditions.enumerate().map(when).collect(), None)
+}
+
+pub(crate) fn case(conditions: Vec<CaseWhen>, otherwise: Option<Expr>) -> Expr {
+    let (case_token, end_token) = (AttachedToken::empty(), AttachedToken::empty());
     Expr::Case {
-        case_token: AttachedToken::empty(),
-        end_token: AttachedToken::empty(),
+        case_token,
+        end_token,
         operand: None,
-        conditions: conditions.enumerate().map(when).collect(),
-        else_result: None,
+        conditions,
+        else_result: otherwise.map(Box::new),
     }
 }

@@ -49,9 +49,15 @@ fn run_lines(shell: &mut Shell, lines: &Receiver<io::Result<String>>) -> Result 
 
 fn run_whole(shell: &mut Shell, script: &mut Script) -> Result {
     for statement in script {
-        match shell.run(&statement?) {
+        let statement = statement?;
+        match shell.run(&statement) {
             // The reader has seen enough rows. The writes that come after must still be made.
             Err(failure) if is_closed_pipe(&*failure) => {}
+            Err(failure) if statement.line() > 1 => {
+                return Err(
+                    format!("in the statement at line {}: {failure}", statement.line()).into()
+                );
+            }
             outcome => outcome?,
         }
     }

@@ -33,11 +33,7 @@ pub(super) fn run(shell: &mut Shell) -> Result {
         let line = match editor.readline(prompt(shell, &script)) {
             Ok(line) => line + "\n",
             Err(ReadlineError::Interrupted) => {
-                // It clears the unfinished statement. If there is none, it rolls back.
-                if !mem::take(&mut script).is_inside_statement() {
-                    shell.roll_back();
-                }
-                entry.clear();
+                (script, entry) = Default::default();
                 continue;
             }
             Err(ReadlineError::Eof) => break,
@@ -47,6 +43,9 @@ pub(super) fn run(shell: &mut Shell) -> Result {
         match word.as_str() {
             "exit" | "quit" | "q" if !script.is_inside_statement() => break,
             "help" | "?" if !script.is_inside_statement() => terminal::print(HELP)?,
+            _ if line.starts_with(['.', '\\']) && !script.is_inside_statement() => {
+                terminal::print(HELP)?
+            }
             _ => script.push(&line),
         }
         entry += &line;

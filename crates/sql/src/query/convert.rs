@@ -20,9 +20,18 @@ pub(crate) fn assign(values: &ArrayRef, column: &Field) -> Result<ArrayRef> {
 /// The column of a result that shows values of DataFusion's type. It is text if no table could hold
 /// them, as with an interval that may count in months.
 pub(super) fn shown_field(name: &str, given: &DataType) -> Field {
-    let stored = finest_type_of(&stored_field(name, given.clone(), true)).ok();
-    let stored = stored.filter(|_| !matches!(given, DataType::Interval(_)));
-    stored_field(name, stored.unwrap_or(DataType::Utf8), true)
+    let stored = new_column(name, given).ok().filter(|_| !matches!(given, DataType::Interval(_)));
+    stored.unwrap_or_else(|| Field::new(name, DataType::Utf8, true))
+}
+
+/// The column of a new table that holds values of DataFusion's type.
+pub(crate) fn new_column(name: &str, given: &DataType) -> Result<Field> {
+    let stored = match given {
+        DataType::Interval(_) => Ok(DataType::Duration(TimeUnit::Microsecond)),
+        _ => finest_type_of(&stored_field(name, given.clone(), true)),
+    };
+    let stored = stored.map_err(|why| Error::invalid(format!("in the column {name:?}: {why}")))?;
+    Ok(stored_field(name, stored, true))
 }
 
 /// The values for a column from [`shown_field`].

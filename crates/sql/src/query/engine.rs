@@ -6,20 +6,16 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use datafusion::catalog::{CatalogProvider, CatalogProviderList, MemoryCatalogProviderList};
-use datafusion::execution::FunctionRegistry;
 use datafusion::execution::context::SessionState;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::session_state::SessionStateBuilder;
-use datafusion::optimizer::Analyzer;
 use datafusion::prelude::SessionConfig;
 use tablehold::Database;
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
 
-use super::floats::FloatsWin;
-use super::rules::{CheckedIntegers, OurConversions};
-use super::sum::wide_sum;
+use super::meaning;
 use super::types::OurTypes;
 use crate::error::{Error, Result};
 
@@ -73,17 +69,11 @@ impl Engine {
         // The last quarter is for the write, or for the batches that DataFusion does not count.
         let pool = FairSpillPool::new(memory_bytes / 4 * 3);
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).build_arc()?;
-        let mut rules = Analyzer::new().rules;
-        rules.insert(0, Arc::new(FloatsWin));
-        rules.push(Arc::new(CheckedIntegers));
-        let mut base = SessionStateBuilder::new_with_default_features()
+        let builder = SessionStateBuilder::new_with_default_features()
             .with_config(config(memory_bytes))
             .with_runtime_env(runtime)
-            .with_analyzer_rules(rules)
-            .with_type_planner(Arc::new(OurTypes))
-            .build();
-        base.register_udaf(wide_sum())?;
-        base.register_function_rewrite(Arc::new(OurConversions))?;
+            .with_type_planner(Arc::new(OurTypes));
+        let base = meaning::build(builder)?;
         Ok(Engine { threads, base, write_bytes: MAX_WRITE_BYTES.min(memory_bytes / 4) })
     }
 

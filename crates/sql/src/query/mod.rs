@@ -2,13 +2,10 @@
 
 mod convert;
 mod engine;
-mod floats;
-mod kernels;
+mod meaning;
 mod names;
 mod params;
 mod rows;
-mod rules;
-mod sum;
 mod tables;
 mod types;
 
@@ -22,7 +19,7 @@ use datafusion::sql::parser::Statement as Planned;
 use datafusion::sql::sqlparser::ast::{Query, Statement};
 use tablehold::{Database, Scalar, Transaction};
 
-pub(crate) use self::convert::assign;
+pub(crate) use self::convert::{assign, new_column};
 pub(crate) use self::engine::{Engine, Thrift};
 pub(crate) use self::rows::Batches;
 pub use self::rows::Rows;
@@ -53,6 +50,7 @@ impl<'a> Context<'a, '_> {
         let tables = tables::find(self, &mut query)?;
         let spellings = names::respell(&mut query, &tables.columns());
         types::cast_constants(&mut query);
+        types::expand_coalesce(&mut query);
         let params = params::number(&mut query, self.params)?;
 
         let state = self.engine.state(tables.into_catalog(&spellings)?, self.thrift);

@@ -22,7 +22,7 @@ const HELD_BATCHES: usize = 16;
 pub(crate) struct Batches<'a> {
     db: &'a Database,
     engine: &'a Engine,
-    schema: SchemaRef,
+    pub(crate) schema: SchemaRef,
     /// `None` after the end or an error.
     stream: Option<SendableRecordBatchStream>,
 }

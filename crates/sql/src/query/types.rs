@@ -7,11 +7,15 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, FieldRef};
 use datafusion::logical_expr::planner::TypePlanner;
+use datafusion::sql::sqlparser::ast::FunctionArg::Unnamed;
+use datafusion::sql::sqlparser::ast::FunctionArgExpr::Expr as Argument;
 use datafusion::sql::sqlparser::ast::{
-    CastKind, DataType, Expr, Query, TimezoneInfo, Value, visit_expressions_mut,
+    CaseWhen, CastKind, DataType, Expr, Function, FunctionArguments, Query, TimezoneInfo, Value,
+    visit_expressions_mut,
 };
 
 use crate::error::Result;
+use crate::tree;
 
 /// A column of this type that may be null.
 pub(crate) fn field_of(name: &str, data_type: &DataType) -> Result<Field> {
@@ -52,6 +56,28 @@ pub(super) fn cast_constants(query: &mut Query) {
         };
         let value = mem::replace(expr, Expr::value(Value::Null));
         *expr = Expr::Cast { kind: CastKind::Cast, expr: value.into(), data_type, format: None };
+        ControlFlow::Continue(())
+    });
+}
+
+/// Writes `coalesce(day, '2026-03-04')` as a `CASE`. DataFusion would refuse the call before the
+/// text could be read as a date.
+pub(super) fn expand_coalesce(query: &mut Query) {
+    let ControlFlow::<Infallible>::Continue(()) = visit_expressions_mut(query, |expr| {
+        if let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr
+            && name.to_string().eq_ignore_ascii_case("coalesce")
+            && let [Unnamed(Argument(value)), Unnamed(Argument(Expr::Value(text)))] = &list.args[..]
+            && matches!(
+                (value, &text.value),
+                (Expr::Identifier(_) | Expr::CompoundIdentifier(_), Value::SingleQuotedString(_))
+            )
+        {
+            let is_known = CaseWhen {
+                condition: Expr::IsNotNull(value.clone().into()),
+                result: value.clone(),
+            };
+            *expr = tree::case(vec![is_known], Some(Expr::Value(text.clone())));
+        }
         ControlFlow::Continue(())
     });
 }

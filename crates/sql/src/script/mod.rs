@@ -2,7 +2,7 @@
 
 mod depth;
 mod dialect;
-mod nested_types;
+mod words;
 
 use std::collections::VecDeque;
 use std::mem;
@@ -90,7 +90,7 @@ impl Script {
 
     fn end_statement(&mut self) {
         if !self.tokens.is_empty() {
-            let tokens = nested_types::join_into_words(&mem::take(&mut self.tokens));
+            let tokens = words::as_names(&mem::take(&mut self.tokens));
             self.whole.push_back(Ok(Statement(tokens)));
         }
     }
@@ -105,6 +105,11 @@ impl Iterator for Script {
 }
 
 impl Statement {
+    /// The line that it starts on, counted from 1.
+    pub fn line(&self) -> u64 {
+        self.0[0].span.start.line
+    }
+
     /// Whether it can be the first to run in a new database: it creates a table, drops one if that
     /// exists, or begins a transaction.
     pub fn can_start_database(&self) -> bool {

@@ -13,9 +13,9 @@ use tablehold::front_end::{Request, Setting};
 use tablehold::{SaveMode, Writer};
 
 use super::done::{Action, Done};
-use super::insert::save_query;
+use super::insert::{save, save_query};
 use crate::error::{Error, Result};
-use crate::query::{Context, field_of, table_name};
+use crate::query::{Context, field_of, new_column, table_name};
 
 pub(super) fn create(context: &Context, create: CreateTable) -> Result<Done> {
     check_clauses(&create)?;
@@ -37,11 +37,12 @@ pub(super) fn create(context: &Context, create: CreateTable) -> Result<Done> {
     let (writer, columns) = define(writer, &create)?;
     let result = match create.query {
         Some(query) if columns.is_empty() => {
-            let rows = context.rows(*query)?;
-            let writer = writer.schema(rows.schema());
-            writer
-                .save(rows.map(|batch| batch.map_err(Error::for_write)))
-                .map_err(Error::of_write)?
+            let plan = context.plan(*query)?;
+            let batches = context.batches(&plan)?;
+            let columns = plan.names.iter().zip(batches.schema.fields());
+            let columns = columns.map(|(name, field)| new_column(name, field.data_type()));
+            let columns = Arc::new(Schema::new(columns.collect::<Result<Vec<_>>>()?));
+            save(writer.schema(columns.clone()), batches, &columns)?
         }
         Some(query) => {
             let columns = Arc::new(Schema::new(columns));

@@ -14,7 +14,7 @@ use tablehold::{MergeOptions, SaveMode, TableInfo, WhenMatched, WriteResult, Wri
 use super::done::{Action, Done};
 use super::target::{check_width, positions_of};
 use crate::error::{Error, Result};
-use crate::query::{Context, assign, table_name};
+use crate::query::{Batches, Context, assign, table_name};
 use crate::tree;
 
 pub(super) fn insert(context: &Context, insert: Insert, with: Option<With>) -> Result<Done> {
@@ -56,13 +56,17 @@ pub(super) fn save_query(
     }
     let plan = context.plan(query)?;
     check_width(columns.fields().len(), plan.names.len())?;
+    save(writer, context.batches(&plan)?, columns)
+}
+
+pub(super) fn save(writer: Writer, batches: Batches, columns: &SchemaRef) -> Result<WriteResult> {
     let assigned = |batch: Result<RecordBatch>| {
         let batch = batch?;
         let values = batch.columns().iter().zip(columns.fields());
         let values = values.map(|(values, column)| assign(values, column));
         Ok(RecordBatch::try_new(columns.clone(), values.collect::<Result<_>>()?)?)
     };
-    let rows = context.batches(&plan)?.map(|batch| assigned(batch).map_err(Error::for_write));
+    let rows = batches.map(|batch| assigned(batch).map_err(Error::for_write));
     writer.save(rows).map_err(Error::of_write)
 }
 

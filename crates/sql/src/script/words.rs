@@ -1,16 +1,20 @@
-//! Types as `describe` prints them, such as `list<map<string, int64>>`, which `sqlparser` does not
-//! read. Each becomes one word, which it takes for the name of a type.
+//! Two things that `sqlparser` would not read, rewritten as names.
+//!
+//! - A type as `describe` prints it, such as `list<map<string, int64>>`, becomes one word.
+//! - A column that is called `key` or `index` is quoted, or it would start one of MySQL's indexes.
 
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
-pub(super) fn join_into_words(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
+pub(super) fn as_names(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
     let (mut joined, mut rest) = (Vec::new(), tokens);
     // In a query, `list < 3` can compare a column. A type follows only `as` or `::` there.
     let mut is_in_definition =
         matches!(keyword(&tokens[0].token), Keyword::CREATE | Keyword::ALTER);
-    let mut is_in_cast = false;
+    let mut last = &Token::EOF;
     while let [first, ..] = rest {
+        let is_in_cast = *last == Token::DoubleColon || keyword(last) == Keyword::AS;
+        let starts_column = is_in_definition && matches!(last, Token::LParen | Token::Comma);
         let length = if is_in_definition || is_in_cast { nested_type_length(rest) } else { None };
         let (taken, later) = rest.split_at(length.unwrap_or(1));
         joined.push(match length {
@@ -19,10 +23,15 @@ pub(super) fn join_into_words(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
                 let word = Word { value, quote_style: None, keyword: Keyword::NoKeyword };
                 TokenWithSpan::new(Token::Word(word), first.span)
             }
+            None if starts_column
+                && matches!(keyword(&first.token), Keyword::KEY | Keyword::INDEX) =>
+            {
+                TokenWithSpan::new(Token::make_word(&first.to_string(), Some('"')), first.span)
+            }
             None => first.clone(),
         });
         if !matches!(first.token, Token::Whitespace(_)) {
-            is_in_cast = first.token == Token::DoubleColon || keyword(&first.token) == Keyword::AS;
+            last = &first.token;
             is_in_definition &= keyword(&first.token) != Keyword::AS;
         }
         rest = later;

@@ -1,11 +1,17 @@
-//! The functions that [rules](super::rules) put in place of DataFusion's own operators.
+//! The functions that take the place of DataFusion's own operators.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Datum, Scalar, StringArray, new_null_array};
-use datafusion::arrow::compute::concat;
+use datafusion::arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, Datum, Scalar, StringArray, new_null_array,
+};
 use datafusion::arrow::compute::kernels::numeric;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::arrow::compute::{cast, concat};
+use datafusion::arrow::datatypes::{
+    DataType, DurationMicrosecondType, Field, FieldRef, IntervalMonthDayNano,
+    IntervalMonthDayNanoType,
+};
+use datafusion::arrow::temporal_conversions::MICROSECONDS_IN_DAY;
 use datafusion::common::{ScalarValue, exec_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
@@ -14,7 +20,7 @@ use datafusion::logical_expr::{
 };
 use tablehold::front_end::plain_texts;
 
-use super::convert::parse;
+use crate::query::convert::parse;
 
 pub(super) const UUID: DataType = DataType::FixedSizeBinary(16);
 
@@ -28,6 +34,8 @@ pub(super) enum Kernel {
     /// It gives null for text that is no UUID.
     TryTextToUuid,
     UuidToText,
+    /// As in PostgreSQL, a month counts as 30 days.
+    IntervalToDuration,
 }
 
 impl Kernel {
@@ -53,6 +61,7 @@ impl Kernel {
                     Vec::from_iter((0..values.len()).map(one).chain([new_null_array(&UUID, 0)]));
                 concat(&Vec::from_iter(all.iter().map(AsRef::as_ref)))?
             }
+            Kernel::IntervalToDuration => durations(values)?,
             Kernel::UuidToText => {
                 let texts = plain_texts(values).into_iter().enumerate();
                 let texts = texts.map(|(row, text)| values.is_valid(row).then_some(text));
@@ -60,6 +69,19 @@ impl Kernel {
             }
         })
     }
+}
+
+fn durations(intervals: &dyn Array) -> Result<ArrayRef> {
+    let intervals = cast(intervals, &IntervalMonthDayNanoType::DATA_TYPE)?;
+    let micros = |it: IntervalMonthDayNano| {
+        let days = i64::from(it.months) * 30 + i64::from(it.days);
+        let micros = days
+            .checked_mul(MICROSECONDS_IN_DAY)
+            .and_then(|days| days.checked_add(it.nanoseconds / 1000));
+        micros.ok_or_else(|| exec_datafusion_err!("an interval is too long"))
+    };
+    let intervals = intervals.as_primitive::<IntervalMonthDayNanoType>();
+    Ok(Arc::new(intervals.try_unary::<_, DurationMicrosecondType, _>(micros)?))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -76,6 +98,7 @@ impl ScalarUDFImpl for Function {
             Kernel::Multiply => "checked_multiply",
             Kernel::TextToUuid => "text_to_uuid",
             Kernel::TryTextToUuid => "try_text_to_uuid",
+            Kernel::IntervalToDuration => "interval_to_duration",
             Kernel::UuidToText => "uuid_to_text",
         }
     }
@@ -88,6 +111,7 @@ impl ScalarUDFImpl for Function {
         Ok(match self.kernel {
             Kernel::Add | Kernel::Subtract | Kernel::Multiply => arguments[0].clone(),
             Kernel::TextToUuid | Kernel::TryTextToUuid => UUID,
+            Kernel::IntervalToDuration => DurationMicrosecondType::DATA_TYPE,
             Kernel::UuidToText => DataType::Utf8,
         })
     }
