@@ -6,20 +6,17 @@ use std::{fmt, iter};
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::sink::DataSink;
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
 use futures::TryStreamExt;
-use tablehold::front_end::fold_name;
-use tablehold::{Database, Error, Isolation, SaveMode, Snapshot, Transaction, lit};
+use tablehold::{Database, Error, SaveMode, Transaction, lit};
 use tokio::sync::mpsc;
 
 use crate::blocking;
-use crate::scan::{Parts, Request};
+use crate::reads::Reads;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Insert {
@@ -27,50 +24,7 @@ pub(crate) struct Insert {
     pub(crate) table: String,
     pub(crate) schema: SchemaRef,
     pub(crate) operation: InsertOp,
-    /// `None` if the query reads nothing from this database.
-    pub(crate) reads: Option<Reads>,
-}
-
-/// What the query that feeds an insert reads from the same database.
-#[derive(Clone, Debug)]
-pub(crate) struct Reads {
-    /// The oldest snapshot that it reads. The insert's transaction starts there.
-    snapshot: Arc<Snapshot>,
-    /// Its scans of the table that it inserts into.
-    of_target: Vec<Request>,
-}
-
-impl Reads {
-    pub(crate) fn of(
-        plan: &Arc<dyn ExecutionPlan>,
-        db: &Database,
-        target: &str,
-    ) -> Result<Option<Reads>> {
-        let (mut snapshots, mut of_target) = (Vec::new(), Vec::new());
-        plan.apply(|node| {
-            if let Some(scan) = node.downcast_ref::<DataSourceExec>()
-                && let Some(Parts { request, state, .. }) = scan.data_source().downcast_ref()
-                && let Some(snapshot) = state.snapshot.as_ref().filter(|it| it.is_of(db))
-            {
-                snapshots.push(snapshot.clone());
-                if fold_name(&request.table) == fold_name(target) {
-                    of_target.push(request.clone());
-                }
-            }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        let oldest = snapshots.into_iter().min_by_key(|snapshot| snapshot.version());
-        Ok(oldest.map(|snapshot| Reads { snapshot, of_target }))
-    }
-
-    /// A transaction that conflicts if the rows that were read from the target have changed.
-    fn begin(&self) -> tablehold::Result<Transaction> {
-        let transaction = self.snapshot.begin(Isolation::Serializable);
-        for request in &self.of_target {
-            request.filtered(transaction.scan(&request.table)).split(1)?;
-        }
-        Ok(transaction)
-    }
+    pub(crate) reads: Reads,
 }
 
 /// The next batch, or `None` once the query has produced all its rows.
@@ -82,7 +36,7 @@ impl Insert {
     fn write(self, mut messages: mpsc::Receiver<Message>) -> tablehold::Result<u64> {
         let batches =
             iter::from_fn(|| messages.blocking_recv().ok_or(Error::Interrupted).transpose());
-        let transaction = self.reads.as_ref().map(Reads::begin).transpose()?;
+        let transaction = self.reads.begin(&self.table)?;
         let writer = match &transaction {
             Some(transaction) => transaction.write(&self.table),
             None => self.db.write(&self.table),

@@ -8,6 +8,8 @@ mod catalog;
 mod filter;
 mod insert;
 mod memory;
+mod reads;
+mod request;
 mod scan;
 mod snapshots;
 mod statistics;

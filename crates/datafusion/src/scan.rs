@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::{SortOptions, concat_batches};
-use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -22,33 +21,17 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, Partitioning};
 use futures::{Stream, TryStreamExt, stream};
 use tablehold::front_end::{PartOrder, fold_name};
-use tablehold::{Expr, Scan, Snapshot, TableInfo, Version};
+use tablehold::{Scan, Snapshot, TableInfo, Version};
 
 use crate::memory::fitted;
+use crate::reads::Read;
+use crate::request::Request;
+use crate::snapshots::QueryId;
 use crate::statistics::statistics;
 use crate::{blocking, external};
 
 /// To keep the table's order, a scan may have this many partitions more than DataFusion asked for.
 const MAX_EXTRA_PARTITIONS: usize = 14;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Request {
-    pub(crate) table: String,
-    /// Every column. Their names may differ from the table's in case.
-    pub(crate) all: SchemaRef,
-    /// The columns to read.
-    pub(crate) schema: SchemaRef,
-    /// Each pushed-down filter: its text as DataFusion prints it, and its translation.
-    pub(crate) filters: Vec<(String, Expr)>,
-    pub(crate) limit: Option<usize>,
-    pub(crate) partitions: usize,
-}
-
-impl Request {
-    pub(crate) fn filtered(&self, scan: Scan) -> Scan {
-        self.filters.iter().fold(scan, |scan, (_, filter)| scan.filter(filter.clone()))
-    }
-}
 
 /// One table at one version, or as one transaction sees it.
 #[derive(Clone, Debug)]
@@ -63,7 +46,9 @@ pub(crate) struct State {
 #[derive(Clone, Debug)]
 pub(crate) struct Parts {
     pub(crate) request: Request,
-    pub(crate) state: State,
+    state: State,
+    /// Keeps the scan known to an insert of the same query.
+    _read: Option<Arc<Read>>,
     scans: Vec<(Scan, PartOrder)>,
     /// The order of each partition's rows.
     order: Option<LexOrdering>,
@@ -72,7 +57,11 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
-    pub(crate) fn plan(state: State, request: Request) -> tablehold::Result<Parts> {
+    pub(crate) fn plan(
+        state: State,
+        request: Request,
+        query: Option<QueryId>,
+    ) -> tablehold::Result<Parts> {
         let names = Vec::from_iter(request.schema.fields().iter().map(|it| fold_name(it.name())));
         // One thread each, as DataFusion already runs the partitions in parallel.
         let scan = request.filtered(state.scan.clone()).threads(1);
@@ -94,6 +83,10 @@ impl Parts {
             order: LexOrdering::new(order).filter(|_| outline.parts[0].1 != PartOrder::Unknown),
             statistics: statistics(&outline, &request.all, !request.filters.is_empty()),
             scans: outline.parts,
+            _read: state
+                .snapshot
+                .clone()
+                .map(|snapshot| Read::note(query, snapshot, request.clone())),
             request,
             state,
         })

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tablehold::{Database, Result, Snapshot};
 
 /// Identifies a query by its session's ID and the nanosecond at which it started.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct QueryId(String, i64);
 
 impl QueryId {

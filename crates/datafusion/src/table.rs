@@ -17,8 +17,10 @@ use tablehold::{Database, Error, Scan, TableInfo, Version};
 
 use crate::blocking;
 use crate::filter::{Translation, translate};
-use crate::insert::{Insert, Reads};
-use crate::scan::{Parts, Request, State};
+use crate::insert::Insert;
+use crate::reads::Reads;
+use crate::request::Request;
+use crate::scan::{Parts, State};
 use crate::snapshots::{QueryId, Snapshots};
 use crate::statistics::{after_filter, of_projection};
 
@@ -130,7 +132,8 @@ impl TableProvider for Table {
             partitions: session.config().target_partitions(),
         };
         let (table, query) = (self.clone(), QueryId::of(session));
-        let mut parts = blocking(move || Parts::plan(table.state(query)?, request)).await?;
+        let mut parts =
+            blocking(move || Parts::plan(table.state(query.clone())?, request, query)).await?;
         // DataFusion no longer sees the filters that are exact, so their effect is estimated here.
         let is_exact =
             |it: &&Expr| matches!(translate(it, &self.stored), Some(Translation::Exact(_)));
@@ -145,7 +148,7 @@ impl TableProvider for Table {
 
     async fn insert_into(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         input: Arc<dyn ExecutionPlan>,
         operation: InsertOp,
     ) -> Result<Arc<dyn ExecutionPlan>> {
@@ -157,7 +160,7 @@ impl TableProvider for Table {
             table: self.name.clone(),
             schema: self.schema.clone(),
             operation,
-            reads: Reads::of(&input, snapshots.db(), &self.name)?,
+            reads: Reads::of(QueryId::of(session), snapshots.db()),
         };
         Ok(Arc::new(DataSinkExec::new(input, Arc::new(insert), None)))
     }

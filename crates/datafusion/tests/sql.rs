@@ -201,12 +201,15 @@ async fn an_insert_is_one_commit_and_an_overwrite_keeps_the_layout() {
 async fn an_overwrite_conflicts_with_rows_that_its_query_never_saw() {
     let it = Fixture::new();
     save(it.db.write("t"), 0..2);
-    let query = it.context.sql("INSERT OVERWRITE t SELECT n + 10 FROM t").await.unwrap();
-    let plan = query.create_physical_plan().await.unwrap();
-    save(it.db.write("t").mode(SaveMode::Append), 2..3);
-    let error = collect(plan, it.context.task_ctx()).await.unwrap_err();
-    assert!(error.to_string().contains("conflicts"), "{error}");
-    assert_eq!(it.rows("SELECT n FROM t").await, ["0", "1", "2"]);
+    let queries = ["SELECT n + 10 FROM t", "SELECT (SELECT sum(n) FROM t)"];
+    for (next, query) in (2..).zip(queries) {
+        let insert = it.context.sql(&format!("INSERT OVERWRITE t {query}")).await.unwrap();
+        let plan = insert.create_physical_plan().await.unwrap();
+        save(it.db.write("t").mode(SaveMode::Append), next..next + 1);
+        let error = collect(plan, it.context.task_ctx()).await.unwrap_err();
+        assert!(error.to_string().contains("conflicts"), "{error}");
+    }
+    assert_eq!(it.rows("SELECT n FROM t").await, ["0", "1", "2", "3"]);
 }
 
 #[tokio::test]

@@ -74,7 +74,7 @@ pub use crate::statement::{
 pub mod front_end {
     pub use tablehold_export::plain_texts;
     pub use tablehold_expr::{
-        Formula, array_of, exactly, finest_type_of, fold_name, list_names, natural_type,
+        Formula, ROW_ID, array_of, exactly, finest_type_of, fold_name, list_names, natural_type,
         stored_field,
     };
     pub use tablehold_ingest::spell::Spelling;

@@ -1,5 +1,6 @@
 //! Planning a query in a transaction, and reading its rows.
 
+mod clauses;
 mod convert;
 mod engine;
 mod meaning;
@@ -46,6 +47,7 @@ pub(crate) struct Plan {
 
 impl<'a> Context<'a, '_> {
     pub(crate) fn plan(&self, mut query: Query) -> Result<Plan> {
+        clauses::check(&query)?;
         let aliases = names::name_columns(&mut query);
         let tables = tables::find(self, &mut query)?;
         let spellings = names::respell(&mut query, &tables.columns());

@@ -121,23 +121,12 @@ impl VisitorMut for Finder<'_> {
 
 impl Finder<'_> {
     fn find(&mut self, factor: &mut TableFactor) -> Result<()> {
-        // DataFusion would ignore these clauses.
-        let (name, alias, version) = match factor {
-            TableFactor::Table { name, alias, version, args: None, sample, partitions, .. } => {
-                Error::refuse([
-                    (sample.is_some(), "TABLESAMPLE"),
-                    (!partitions.is_empty(), "PARTITION"),
-                ])?;
-                (name, alias, version.take())
-            }
-            TableFactor::Table { sample, .. } | TableFactor::Derived { sample, .. } => {
-                return Error::refuse([(sample.is_some(), "TABLESAMPLE")]);
-            }
-            _ => return Ok(()),
+        let TableFactor::Table { name, alias, version, args: None, .. } = factor else {
+            return Ok(());
         };
         let is_addressed = name.0[0].as_ident() == Some(&Ident::new(ADDRESSED));
         let text = table_name(&ObjectName(name.0[usize::from(is_addressed)..].to_vec()));
-        let found = match version {
+        let found = match version.take() {
             Some(version) => self.in_past(&text, version)?,
             None => match self.in_transaction(&text, is_addressed) {
                 Err(tablehold::Error::NoSuchTable(_))

@@ -17,6 +17,9 @@ use datafusion::sql::sqlparser::ast::{
 use crate::error::Result;
 use crate::tree;
 
+/// The name of the field of a cast that the user wrote. The casts that DataFusion adds have none.
+pub(super) const WRITTEN_CAST: &str = "cast";
+
 /// A column of this type that may be null.
 pub(crate) fn field_of(name: &str, data_type: &DataType) -> Result<Field> {
     let quoted = name.replace('"', "\"\"");
@@ -31,7 +34,7 @@ impl TypePlanner for OurTypes {
     fn plan_type_field(&self, data_type: &DataType) -> datafusion::error::Result<Option<FieldRef>> {
         let ours = field_of("value", data_type).ok();
         let ours = ours.filter(|_| !matches!(data_type, DataType::Interval { .. }));
-        Ok(ours.map(|field| Arc::new(Field::new("", field.data_type().clone(), true))))
+        Ok(ours.map(|field| Arc::new(Field::new(WRITTEN_CAST, field.data_type().clone(), true))))
     }
 }
 

@@ -17,6 +17,9 @@ use super::insert::{save, save_query};
 use crate::error::{Error, Result};
 use crate::query::{Context, field_of, new_column, table_name};
 
+/// The options of a new table that SQL writes in its own way.
+const HAVE_CLAUSES: [&str; 4] = ["schema", "primary_key", "sort_by", "partition_by"];
+
 pub(super) fn create(context: &Context, create: CreateTable) -> Result<Done> {
     check_clauses(&create)?;
     let name = table_name(&create.name);
@@ -117,7 +120,9 @@ fn settings(options: &CreateTableOptions) -> Result<Vec<Setting>> {
         };
         let text = value.value.clone().into_string().unwrap_or_else(|| value.to_string());
         let setting = Setting::of_strings(&key.value, &text)?;
-        match setting.name.spec.is_for_new_tables() && setting.name.spec.name != "schema" {
+        match setting.name.spec.is_for_new_tables()
+            && !HAVE_CLAUSES.contains(&setting.name.spec.name)
+        {
             true => Ok(setting),
             false => Err(Error::unsupported(format!("the option {key} in CREATE TABLE"))),
         }

@@ -12,7 +12,7 @@ use tablehold::front_end::fold_name;
 use tablehold::{MergeOptions, SaveMode, TableInfo, WhenMatched, WriteResult, Writer, lit};
 
 use super::done::{Action, Done};
-use super::target::{check_width, positions_of};
+use super::target::{check_width, positions_of, writable};
 use crate::error::{Error, Result};
 use crate::query::{Batches, Context, assign, table_name};
 use crate::tree;
@@ -30,8 +30,8 @@ pub(super) fn insert(context: &Context, insert: Insert, with: Option<With>) -> R
         return Err(Error::invalid("INSERT needs a table, and then VALUES or a query"));
     };
     let table = context.transaction.definition(&table_name(name))?;
-    let columns =
-        Arc::new(table.schema().project(&positions_of(&table.schema(), &insert.columns)?)?);
+    let schema = writable(&table);
+    let columns = Arc::new(schema.project(&positions_of(&schema, &insert.columns)?)?);
     let mut query = Query::clone(source);
     if with.is_some() {
         query = Query { with, ..tree::query(SetExpr::Query(query.into())) };
@@ -84,6 +84,12 @@ fn choose_mode<'a>(writer: Writer<'a>, insert: &Insert, table: &TableInfo) -> Re
         }
     };
     let replaces = insert.replace_into || insert.or == Some(SqliteOnConflict::Replace);
+    if (replaces || ignores) && table.primary_key().is_empty() {
+        return Err(Error::invalid(format!(
+            "{:?} has no primary key for rows to conflict on",
+            table.name()
+        )));
+    }
     Ok(match (insert.overwrite, replaces, ignores) {
         (false, false, false) => writer,
         // SQL's overwrite replaces only the rows. `SaveMode::Overwrite` would reset the layout.

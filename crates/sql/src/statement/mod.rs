@@ -72,9 +72,13 @@ impl Write {
                 Ok(Done { version: None, ..done? })
             }
             Statement::Truncate(it) => remove::truncate(context.transaction, &it),
-            Statement::Drop { object_type: ObjectType::Table, if_exists, names, .. } => {
-                remove::drop_tables(context.transaction, &names, if_exists)
-            }
+            Statement::Drop {
+                object_type: ObjectType::Table,
+                temporary: false,
+                if_exists,
+                names,
+                ..
+            } => remove::drop_tables(context.transaction, &names, if_exists),
             other => {
                 let text = other.to_string();
                 let start = Vec::from_iter(text.split_whitespace().take(2)).join(" ");

@@ -1,11 +1,13 @@
 //! The table that a statement changes, and the columns that it names there.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::sql::sqlparser::ast::{
     Assignment, AssignmentTarget, Expr, Ident, ObjectName, TableFactor,
 };
-use tablehold::Transaction;
-use tablehold::front_end::{fold_name, list_names};
+use tablehold::front_end::{ROW_ID, fold_name, list_names};
+use tablehold::{TableInfo, Transaction};
 
 use crate::error::{Error, Result};
 use crate::query::{table_name, with_addresses};
@@ -34,7 +36,7 @@ impl Target {
         let table = transaction.definition(&table_name(name))?;
         *name = with_addresses(table.name());
         let alias = alias.as_ref().map_or_else(|| tree::name(table.name()), |it| it.name.clone());
-        Ok(Target { table: table.name().to_owned(), schema: table.schema(), alias })
+        Ok(Target { table: table.name().to_owned(), schema: writable(&table), alias })
     }
 
     pub(super) fn column(&self, name: &str) -> Expr {
@@ -79,6 +81,12 @@ impl Target {
         }
         name
     }
+}
+
+/// The columns that a statement can give values to, which `_row_id` is not.
+pub(super) fn writable(table: &TableInfo) -> SchemaRef {
+    let fields = table.schema().fields().clone();
+    Arc::new(Schema::new(Vec::from_iter(fields.iter().filter(|it| it.name() != ROW_ID).cloned())))
 }
 
 pub(super) fn check_width(columns: usize, values: usize) -> Result<()> {

@@ -26,10 +26,11 @@ pub(super) const UUID: DataType = DataType::FixedSizeBinary(16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kernel {
-    /// These three fail if the result is past its type's range.
+    /// These four fail if the result is past its type's range.
     Add,
     Subtract,
     Multiply,
+    Negate,
     TextToUuid,
     /// It gives null for text that is no UUID.
     TryTextToUuid,
@@ -51,6 +52,7 @@ impl Kernel {
             Kernel::Add => numeric::add(first, last)?,
             Kernel::Subtract => numeric::sub(first, last)?,
             Kernel::Multiply => numeric::mul(first, last)?,
+            Kernel::Negate => numeric::neg(values)?,
             Kernel::TextToUuid => parse(&values.slice(0, values.len()), &UUID)
                 .map_err(|why| exec_datafusion_err!("{why}"))?,
             Kernel::TryTextToUuid => {
@@ -96,6 +98,7 @@ impl ScalarUDFImpl for Function {
             Kernel::Add => "checked_add",
             Kernel::Subtract => "checked_subtract",
             Kernel::Multiply => "checked_multiply",
+            Kernel::Negate => "checked_negate",
             Kernel::TextToUuid => "text_to_uuid",
             Kernel::TryTextToUuid => "try_text_to_uuid",
             Kernel::IntervalToDuration => "interval_to_duration",
@@ -109,7 +112,9 @@ impl ScalarUDFImpl for Function {
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
         Ok(match self.kernel {
-            Kernel::Add | Kernel::Subtract | Kernel::Multiply => arguments[0].clone(),
+            Kernel::Add | Kernel::Subtract | Kernel::Multiply | Kernel::Negate => {
+                arguments[0].clone()
+            }
             Kernel::TextToUuid | Kernel::TryTextToUuid => UUID,
             Kernel::IntervalToDuration => DurationMicrosecondType::DATA_TYPE,
             Kernel::UuidToText => DataType::Utf8,

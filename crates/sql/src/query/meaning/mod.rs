@@ -3,8 +3,10 @@
 mod kernels;
 mod operands;
 mod operators;
+mod overflow;
 mod rewrite;
 mod sum;
+mod total;
 
 use std::sync::Arc;
 

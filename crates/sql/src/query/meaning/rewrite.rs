@@ -8,15 +8,18 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::functions::math::expr_fn::round;
+use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    BinaryExpr, Cast, Expr, LogicalPlan, LogicalPlanBuilder, Operator, TryCast, cast,
+    BinaryExpr, Cast, Expr, LogicalPlan, LogicalPlanBuilder, TryCast, Values, cast,
 };
 use datafusion::optimizer::AnalyzerRule;
 
 use super::kernels::{Kernel, UUID};
 use super::operands::{for_arithmetic, for_choice, for_comparison, text_as, to_float, type_of};
+use super::overflow::checked;
+use crate::query::types::WRITTEN_CAST;
 
 /// The functions that give one of their arguments, or a list of them.
 const CHOOSING: [&str; 7] =
@@ -26,7 +29,7 @@ const CHOOSING: [&str; 7] =
 pub(super) enum Rewrite {
     /// Operands are made to agree, and casts convert as a filter's do.
     BeforeCoercion,
-    /// Integer arithmetic fails instead of wrapping around.
+    /// Arithmetic fails instead of wrapping around.
     AfterCoercion,
 }
 
@@ -45,6 +48,11 @@ impl Rewrite {
         let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
         match (self, &mut node) {
             (Rewrite::BeforeCoercion, LogicalPlan::Union(union)) => in_union(&mut union.inputs)?,
+            (Rewrite::BeforeCoercion, LogicalPlan::Values(values))
+                if values.schema.fields().iter().any(|it| it.data_type().is_decimal()) =>
+            {
+                node = in_values(values)?;
+            }
             (Rewrite::BeforeCoercion, LogicalPlan::Join(join)) => {
                 for (left, right) in &mut join.on {
                     for_choice(vec![left, right], &schema);
@@ -98,12 +106,13 @@ fn before_coercion(expr: &mut Expr, schema: &DFSchema) -> Result<()> {
             for_comparison(it.expr.as_deref_mut().into_iter().chain(whens).collect(), schema);
             for_choice(thens.into_iter().chain(it.else_expr.as_deref_mut()).collect(), schema);
         }
-        Expr::InSubquery(it) => {
-            let (own, listed) = (type_of(&it.expr, schema), &mut it.subquery.subquery);
+        Expr::InSubquery(InSubquery { expr, subquery, .. })
+        | Expr::SetComparison(SetComparison { expr, subquery, .. }) => {
+            let (own, listed) = (type_of(expr, schema), &mut subquery.subquery);
             *listed = with_floats(listed, &[own.is_floating()])?;
             let listed = listed.schema().field(0).data_type();
             if own.is_decimal() && listed.is_floating() {
-                to_float(&mut it.expr, listed);
+                to_float(expr, listed);
             }
         }
         _ => {}
@@ -127,22 +136,25 @@ fn before_cast(value: &mut Expr, to: &DataType, read_uuid: Kernel, schema: &DFSc
     }
 }
 
-fn checked(expr: Expr, schema: &DFSchema) -> Expr {
-    let kernel = match &expr {
-        Expr::BinaryExpr(BinaryExpr { op: Operator::Plus, .. }) => Kernel::Add,
-        Expr::BinaryExpr(BinaryExpr { op: Operator::Minus, .. }) => Kernel::Subtract,
-        Expr::BinaryExpr(BinaryExpr { op: Operator::Multiply, .. }) => Kernel::Multiply,
-        _ => return expr,
-    };
-    let is_integer = |side: &Expr| type_of(side, schema).is_integer();
-    match expr {
-        Expr::BinaryExpr(BinaryExpr { left, right, .. })
-            if is_integer(&right) && is_integer(&left) =>
-        {
-            kernel.call(vec![*left, *right])
+/// Undoes the casts by which DataFusion has made the floats of a `VALUES` column decimals.
+fn in_values(values: &Values) -> Result<LogicalPlan> {
+    let (mut rows, no_columns) = (values.values.clone(), DFSchema::empty());
+    for position in 0..values.schema.fields().len() {
+        let uncast = |cell: &Expr| match cell {
+            Expr::Cast(Cast { expr, field }) if field.name() != WRITTEN_CAST => Expr::clone(expr),
+            other => other.clone(),
+        };
+        let cells = Vec::from_iter(rows.iter().map(|row| uncast(&row[position])));
+        let has =
+            |test: fn(&DataType) -> bool| cells.iter().any(|it| test(&type_of(it, &no_columns)));
+        if has(DataType::is_floating) && has(DataType::is_decimal) {
+            for (row, mut cell) in rows.iter_mut().zip(cells) {
+                to_float(&mut cell, &DataType::Float64);
+                row[position] = cell;
+            }
         }
-        other => other,
     }
+    LogicalPlanBuilder::values(rows)?.build()
 }
 
 /// Makes a column a float in every input of a union, if it is one in any.

@@ -14,6 +14,8 @@ use datafusion::logical_expr::{
 };
 use tablehold::type_name;
 
+use super::total::SAFE_DIGITS;
+
 pub(super) fn wide_sum() -> Arc<AggregateUDF> {
     let signature = Signature::user_defined(Volatility::Immutable);
     Arc::new(WideSum { signature, sum: Sum::new() }.into())
@@ -32,7 +34,7 @@ impl AggregateUDFImpl for WideSum {
             [DataType::Dictionary(_, plain)] => {
                 return self.coerce_types(&[DataType::clone(plain)]);
             }
-            [DataType::Int64 | DataType::UInt64] => DataType::Decimal128(28, 0),
+            [DataType::Int64 | DataType::UInt64] => DataType::Decimal128(SAFE_DIGITS, 0),
             [small] if small.is_integer() || small.is_null() => DataType::Int64,
             [float] if float.is_floating() => DataType::Float64,
             [same] if same.is_decimal() || matches!(same, DataType::Duration(_)) => same.clone(),
