@@ -149,7 +149,7 @@ def check_answers(db: Path, rival: duckdb.DuckDBPyConnection, queries: list[str]
 
 
 def is_same(ours: tuple[Any, ...], theirs: tuple[Any, ...]) -> bool:
-    """DuckDB divides decimals as floats. DataFusion gives a decimal with at least six places."""
+    """DuckDB's `avg` of decimals is a float. Ours is a decimal with at least six places."""
     return all(
         math.isclose(a, b, rel_tol=1e-12, abs_tol=1e-6)
         if isinstance(a, Decimal | float) and isinstance(b, float)

@@ -4,6 +4,7 @@
 //! in any release.
 
 mod civil;
+mod constant;
 mod filter;
 mod floats;
 mod key;
@@ -16,9 +17,9 @@ mod text;
 mod types;
 mod widen;
 
+pub use constant::{exactly, natural_type};
 pub use filter::{
-    Expr, Filter, FilterError, Formula, col, exactly, lit, natural_type, parse_assignments,
-    with_absent_values,
+    Expr, Filter, FilterError, Formula, col, lit, parse_assignments, with_absent_values,
 };
 pub use floats::in_sql_order;
 pub use key::Key;
@@ -33,4 +34,6 @@ pub use types::{
     finest_type_of, has_nanoseconds, has_type, in_nanoseconds, inner_fields, list_of, map_of,
     stored_field, stored_type, stored_type_of, timestamptz, type_name,
 };
-pub use widen::{Widening, type_for_text, widen, widen_exactly, widening, wider_type};
+pub use widen::{
+    Widening, first_difference, type_for_text, widen, widen_exactly, widening, wider_type,
+};

@@ -4,13 +4,11 @@ use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::{DataType, Schema};
 
 use super::build::Node;
-use super::coerce::{
-    common_number, common_type, exact_type, exactly, nanoseconds, natural_type, number, passed_edge,
-};
+use super::coerce::{common_number, common_type, exact_type, nanoseconds, number, passed_edge};
 use super::evaluate::compute;
 use super::set::ValueSet;
 use super::{Bound, Comparison, Expr, Filter, FilterError, Junction, MAX_DEPTH, Operator, Result};
-use crate::{Scalar, folded, list_names, type_name};
+use crate::{Scalar, exactly, folded, list_names, natural_type, type_name};
 
 impl Filter {
     /// Binds a condition to columns of stored types.

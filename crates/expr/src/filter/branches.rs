@@ -9,10 +9,10 @@ use arrow_select::interleave::interleave;
 
 use super::bind::{Binder, Typed, constant};
 use super::build::Node;
-use super::coerce::{common_type, exactly};
+use super::coerce::common_type;
 use super::evaluate::Rows;
 use super::{Bound, Branch, FilterError, Result};
-use crate::type_name;
+use crate::{exactly, type_name};
 
 impl Binder<'_> {
     /// Binds a `CASE` or a `COALESCE`. If all its values are constants, they take the type `wanted`

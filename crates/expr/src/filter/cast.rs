@@ -11,9 +11,8 @@ use arrow_cast::display::array_value_to_string;
 use arrow_schema::DataType::{self, *};
 use arrow_select::concat::concat;
 
-use super::coerce::exactly;
 use super::{FilterError, OnBadValue, Result};
-use crate::{Scalar, array_of, type_name};
+use crate::{Scalar, array_of, exactly, type_name};
 
 pub(super) fn is_convertible(from: &DataType, to: &DataType) -> bool {
     match (from, to) {

@@ -25,7 +25,6 @@ use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 
 pub use self::build::{Expr, col, lit, with_absent_values};
-pub use self::coerce::{exactly, natural_type};
 
 pub use self::formula::Formula;
 use self::set::ValueSet;

@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 use super::build::Node;
 use super::sql_functions::{call, cast, plain_arguments};
 use super::{Expr, FilterError, MAX_DEPTH, Result, coerce, col, lit};
-use crate::{Scalar, Syntax, TIME, TIMESTAMP, UUID, in_nanoseconds, timestamptz};
+use crate::{Scalar, Syntax, TIME, TIMESTAMP, UUID, exactly, in_nanoseconds, timestamptz};
 
 /// The most operators in one text. The parser turns a chain of operators into a tree as deep as the
 /// chain is long, and dropping that tree recurses.
@@ -229,8 +229,7 @@ fn typed_constant(typed: &ast::TypedString) -> Option<Scalar> {
         _ => return None,
     };
     let text = constant(&typed.value.value)?;
-    coerce::exactly(&text, &data_type)
-        .or_else(|| coerce::exactly(&text, &in_nanoseconds(&data_type)?))
+    exactly(&text, &data_type).or_else(|| exactly(&text, &in_nanoseconds(&data_type)?))
 }
 
 /// `INTERVAL '90 minutes'` or `INTERVAL 90 MINUTE`.

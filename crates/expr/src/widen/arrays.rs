@@ -38,11 +38,8 @@ pub fn widen_exactly(array: &ArrayRef, to: &DataType) -> std::result::Result<Arr
             _ if widening(from, to) == Some(Widening::Always) => return cast(array, to),
             _ => cast(array, to).and_then(|wide| Ok((wide.clone(), cast(&wide, from)?)))?,
         };
-        if back == array.clone() {
-            return Ok(wide);
-        }
-        let row = (0..array.len()).find(|row| back.slice(*row, 1) != array.slice(*row, 1));
-        let value = array_value_to_string(array, row.unwrap_or_default())?;
+        let Some(row) = first_difference(array, &back) else { return Ok(wide) };
+        let value = array_value_to_string(array, row)?;
         let (from, to) = (type_name(from), type_name(to));
         Err(ArrowError::CastError(format!(
             "it has the {from} value {value:?}, which would change as {to}"
@@ -52,6 +49,21 @@ pub fn widen_exactly(array: &ArrayRef, to: &DataType) -> std::result::Result<Arr
         ArrowError::CastError(reason) => reason,
         other => other.to_string(),
     })
+}
+
+/// The first row in which two arrays of one length differ.
+pub fn first_difference(one: &ArrayRef, other: &ArrayRef) -> Option<usize> {
+    if one == other {
+        return None;
+    }
+    // A slice is costly, so the row is found by halving.
+    let (mut row, mut rows) = (0, one.len());
+    while rows > 1 {
+        let half = rows / 2;
+        let is_same = one.slice(row, half) == other.slice(row, half);
+        (row, rows) = if is_same { (row + half, rows - half) } else { (row, half) };
+    }
+    Some(row)
 }
 
 /// Rebuilds the nested parts of an array, and leaves those that are not nested to `flat`.

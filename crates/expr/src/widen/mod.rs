@@ -10,7 +10,7 @@ mod text;
 
 use arrow_schema::{DataType, Field, FieldRef};
 
-pub use self::arrays::{widen, widen_exactly};
+pub use self::arrays::{first_difference, widen, widen_exactly};
 pub use self::text::type_for_text;
 use crate::{folded, has_nanoseconds, in_nanoseconds, inner_fields, list_of, map_of, stored_field};
 

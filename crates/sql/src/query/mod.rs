@@ -27,6 +27,7 @@ pub use self::rows::Rows;
 pub(crate) use self::tables::{table_name, with_addresses};
 pub(crate) use self::types::field_of;
 use crate::error::Result;
+use crate::tree;
 
 /// What one run of a statement works with.
 pub(crate) struct Context<'a, 't> {
@@ -49,7 +50,10 @@ impl<'a> Context<'a, '_> {
     pub(crate) fn plan(&self, mut query: Query) -> Result<Plan> {
         clauses::check(&query)?;
         let aliases = names::name_columns(&mut query);
-        let tables = tables::find(self, &mut query)?;
+        let select = |value| {
+            self.batches(&self.plan(tree::select(vec![value], Vec::new(), None))?)?.collect()
+        };
+        let tables = tables::find(&mut query, self.db, self.transaction, &select)?;
         let spellings = names::respell(&mut query, &tables.columns());
         types::cast_constants(&mut query);
         types::expand_coalesce(&mut query);

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::datatypes::{
     DataType, Field, FieldRef, Schema, TimeUnit, TimestampMicrosecondType, UInt64Type,
 };
@@ -16,14 +16,13 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Ident, ObjectName, Query, TableAlias, TableFactor, TableVersion, VisitMut, VisitorMut,
 };
 use tablehold::front_end::{ADDRESS_ROW, ADDRESS_SHARD, fold_name};
-use tablehold::{Scan, Snapshot, TableInfo, Version};
+use tablehold::{Database, Scan, Snapshot, TableInfo, Transaction, Version};
 use tablehold_datafusion::Table;
 
+use super::convert::assign;
 use super::engine::DEFAULT_SCHEMA;
 use super::names::Spellings;
-use super::{Context, assign};
 use crate::error::{Error, Result};
-use crate::tree;
 
 /// The schema in which a table also has the columns of each row's address. It is written without
 /// quotes, which no user can do.
@@ -54,8 +53,15 @@ struct Found {
 }
 
 /// Finds the query's tables, and rewrites each name to be that of a table in [`Tables::into_catalog`].
-pub(super) fn find(context: &Context, query: &mut Query) -> Result<Tables> {
-    let mut finder = Finder { context, named_queries: HashSet::new(), tables: Tables::default() };
+/// `select` gives the value of an expression after `AS OF`.
+pub(super) fn find(
+    query: &mut Query,
+    db: &Database,
+    transaction: &Transaction,
+    select: &dyn Fn(Expr) -> Result<Vec<RecordBatch>>,
+) -> Result<Tables> {
+    let (named_queries, tables) = (HashSet::new(), Tables::default());
+    let mut finder = Finder { db, transaction, select, named_queries, tables };
     match query.visit(&mut finder) {
         ControlFlow::Break(error) => Err(error),
         ControlFlow::Continue(()) => Ok(finder.tables),
@@ -98,8 +104,10 @@ impl Tables {
     }
 }
 
-struct Finder<'c> {
-    context: &'c Context<'c, 'c>,
+struct Finder<'a> {
+    db: &'a Database,
+    transaction: &'a Transaction,
+    select: &'a dyn Fn(Expr) -> Result<Vec<RecordBatch>>,
     /// The folded names that `WITH` has defined so far.
     named_queries: HashSet<String>,
     tables: Tables,
@@ -153,7 +161,7 @@ impl Finder<'_> {
     }
 
     fn in_transaction(&self, name: &str, is_addressed: bool) -> tablehold::Result<Found> {
-        let transaction = self.context.transaction;
+        let transaction = self.transaction;
         let (table, version) = (transaction.definition(name)?, transaction.version()?);
         let (schema, scan) = match is_addressed {
             true => (ADDRESSED, transaction.scan(name).with_addresses()),
@@ -170,7 +178,7 @@ impl Finder<'_> {
     }
 
     fn snapshot(&self, version: TableVersion) -> Result<Snapshot> {
-        let db = self.context.db;
+        let db = self.db;
         Ok(match version {
             TableVersion::VersionAsOf(number) => {
                 let number = self.constant(number, "version", DataType::UInt64)?;
@@ -197,8 +205,7 @@ impl Finder<'_> {
 
     /// The value of an expression that reads no column, as an array of one.
     fn constant(&self, value: Expr, name: &str, data_type: DataType) -> Result<ArrayRef> {
-        let plan = self.context.plan(tree::select(vec![value], Vec::new(), None))?;
-        let batches = self.context.batches(&plan)?.collect::<Result<Vec<_>>>()?;
+        let batches = (self.select)(value)?;
         let row =
             batches.iter().find(|it| it.num_rows() == 1 && it.column(0).logical_null_count() == 0);
         let row = row.ok_or_else(|| Error::invalid(format!("AS OF needs one {name}")))?;

@@ -19,7 +19,8 @@ use arrow_cast::display::array_value_to_string;
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType, TimeUnit};
 use tablehold_expr::{
-    Syntax, TIMESTAMP, UUID, has_nanoseconds, in_nanoseconds, stored_type, type_name,
+    Syntax, TIMESTAMP, UUID, first_difference, has_nanoseconds, in_nanoseconds, stored_type,
+    type_name,
 };
 use tablehold_ingest::parse_values;
 
@@ -212,17 +213,10 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     // A value that does not fit becomes null, and so differs when it is cast back.
     let converted = cast(array, to).map_err(|error| error.to_string())?;
     let back = cast(&converted, array.data_type()).map_err(|error| error.to_string())?;
-    if back == array.clone() {
-        return Ok(converted);
+    match first_difference(array, &back) {
+        Some(row) => Err(would_change(array, row, to)),
+        None => Ok(converted),
     }
-    // A slice is costly, so the first row that differs is found by halving.
-    let (mut row, mut rows) = (0, array.len());
-    while rows > 1 {
-        let half = rows / 2;
-        let is_same = back.slice(row, half) == array.slice(row, half);
-        (row, rows) = if is_same { (row + half, rows - half) } else { (row, half) };
-    }
-    Err(would_change(array, row, to))
 }
 
 pub(super) fn cast_strictly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
