@@ -34,7 +34,7 @@ mod write;
 pub use compress::Compression;
 pub use encode::{Encoder, RowGroup};
 pub use export::ParquetExport;
-pub use read::{FileReader, Footer, PageTable};
+pub use read::{BATCH_ROWS, Coded, FileReader, Footer, PageTable};
 pub use write::{FileWriter, Written};
 
 /// The length and footer checksum that a file is verified against. The caller stores them outside

@@ -19,7 +19,7 @@ mod widen;
 
 pub use constant::{exactly, natural_type};
 pub use filter::{
-    Expr, Filter, FilterError, Formula, col, lit, parse_assignments, with_absent_values,
+    Expr, Filter, FilterError, Formula, Term, col, lit, parse_assignments, with_absent_values,
 };
 pub use floats::in_sql_order;
 pub use key::Key;

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
 use arrow_array::*;
+use arrow_buffer::BooleanBuffer;
+use arrow_ord::cmp::not_distinct;
 use arrow_schema::{DataType, Field};
 use arrow_select::concat::concat_batches;
+use arrow_select::filter::filter_record_batch;
 use arrow_select::nullif::nullif;
 use bytes::Bytes;
 use fastrand::Rng;
@@ -96,7 +99,28 @@ fn round_trip(array: &ArrayRef, compression: Compression) -> ColumnChunkMetaData
         let read = concat_batches(&encoder.schema, &read).unwrap();
         assert!(read.column(0) == array, "{:?} of {}", chunk.encodings_mask(), array.data_type());
     }
+    check_chosen_rows(&ours, &batch);
+    check_dictionary(&ours, array);
     chunk
+}
+
+/// Reads none, few, most or all of the rows, in runs that may cover whole pages.
+fn check_chosen_rows(file: &FileReader, all: &RecordBatch) {
+    let mut random = Rng::with_seed(all.num_rows() as u64);
+    let (share, run) = (random.choice([0, 2, 50, 98, 100]).unwrap(), 1 << random.u32(..17));
+    let runs = Vec::from_iter((0..=all.num_rows() / run).map(|_| random.u8(..100) < share));
+    let chosen = BooleanBuffer::collect_bool(all.num_rows(), |row| runs[row / run]);
+    let read = file.read_rows(0, &[1], &all.schema(), Some(&chosen)).unwrap();
+    assert!(read == filter_record_batch(all, &chosen.into()).unwrap(), "{}", all.schema());
+}
+
+/// A test of a dictionary's values must give what the same test of the rows gives.
+fn check_dictionary(file: &FileReader, array: &ArrayRef) {
+    let Some(coded) = file.read_coded(0, 1, array.data_type()).unwrap() else { return };
+    let last = array.slice(array.len() - 1, 1);
+    let is_last =
+        |values: &ArrayRef| not_distinct(values, &Scalar::new(&last)).unwrap().into_parts().0;
+    assert!(coded.of_rows(&is_last(&coded.values)) == is_last(array), "{}", array.data_type());
 }
 
 /// Writes an array in small pages, and checks that each page reads back alone, and that `parquet`

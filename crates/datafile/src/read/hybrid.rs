@@ -1,42 +1,55 @@
 //! Reading the repeated and bit-packed runs that `encode::hybrid` describes.
 
-use bitpacking::{BitPacker, BitPacker1x};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 
-const BLOCK: usize = BitPacker1x::BLOCK_LEN;
+use super::bits::{self, BLOCK};
+
+enum Run<'a> {
+    Repeated(u32),
+    Packed(&'a [u8]),
+}
 
 /// Appends `count` values of `width` bits. `None` if the bytes do not hold them.
 pub(super) fn read(mut bytes: &[u8], width: u8, count: usize, out: &mut Vec<u32>) -> Option<()> {
     (1..=32).contains(&width).then_some(())?;
     let end = out.len() + count;
     while out.len() < end {
-        let (header, missing) = (take_varint(&mut bytes)?, end - out.len());
-        if header & 1 == 0 {
-            let value = bytes.split_off(..usize::from(width).div_ceil(8))?;
-            let value = value.iter().rfold(0, |value, byte| value << 8 | u32::from(*byte));
-            out.resize(out.len() + missing.min(header >> 1), value);
-        } else {
-            let eights = missing.div_ceil(8).min(header >> 1);
-            let end = out.len() + missing.min(8 * eights);
-            unpack(bytes.split_off(..eights * usize::from(width))?, width, out);
-            out.truncate(end);
+        let start = out.len();
+        match take_run(&mut bytes, width, end - start)? {
+            (Run::Repeated(value), count) => out.resize(start + count, value),
+            (Run::Packed(packed), count) => {
+                out.resize(start + count.next_multiple_of(BLOCK), 0);
+                let packed = packed.chunks(BLOCK / 8 * usize::from(width));
+                for (packed, block) in packed.zip(out[start..].as_chunks_mut().0) {
+                    bits::unpack(packed, width, block);
+                }
+                out.truncate(start + count);
+            }
         }
     }
     Some(())
 }
 
-/// Unpacks values onto `out` in whole blocks. The last block is padded with zeros.
-fn unpack(packed: &[u8], width: u8, out: &mut Vec<u32>) {
-    let (start, blocks) = (out.len(), packed.chunks(BLOCK / 8 * usize::from(width)));
-    out.resize(start + blocks.len() * BLOCK, 0);
-    for (packed, values) in blocks.zip(out[start..].chunks_mut(BLOCK)) {
-        let mut padded = [0; 4 * BLOCK];
-        padded[..packed.len()].copy_from_slice(packed);
-        BitPacker1x::new().decompress(&padded, values, width);
+/// Reads `count` values of one bit.
+pub(super) fn read_bits(mut bytes: &[u8], count: usize) -> Option<BooleanBuffer> {
+    let mut out = BooleanBufferBuilder::new(count);
+    while out.len() < count {
+        match take_run(&mut bytes, 1, count - out.len())? {
+            (Run::Repeated(value), count) => out.append_n(count, value > 0),
+            (Run::Packed(packed), count) => out.append_packed_range(0..count, packed),
+        }
     }
+    Some(out.finish())
 }
 
-fn take_varint(bytes: &mut &[u8]) -> Option<usize> {
-    let last = bytes.iter().take(4).position(|byte| *byte < 0x80)?;
-    let sevens = bytes.split_off(..=last)?.iter();
-    Some(sevens.rfold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)))
+/// Consumes a run, and returns it with its number of values, which is at most `most`.
+fn take_run<'a>(bytes: &mut &'a [u8], width: u8, most: usize) -> Option<(Run<'a>, usize)> {
+    let (header, width) = (bits::take_varint(bytes)? as usize, usize::from(width));
+    if header & 1 == 0 {
+        let value = bytes.split_off(..width.div_ceil(8))?;
+        let value = value.iter().rfold(0, |value, byte| value << 8 | u32::from(*byte));
+        return Some((Run::Repeated(value), most.min(header >> 1)));
+    }
+    let eights = most.div_ceil(8).min(header >> 1);
+    Some((Run::Packed(bytes.split_off(..eights * width)?), most.min(8 * eights)))
 }

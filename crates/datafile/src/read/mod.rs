@@ -1,33 +1,45 @@
 //! Reading a file, through its checksums.
 
+mod bits;
 mod chunks;
+mod coded;
+mod column;
+mod delta;
+mod flat;
 mod footer;
 mod hybrid;
+mod numbers;
 mod pages;
 mod strings;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, RecordBatchReader};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{DataType, SchemaRef};
 use bytes::Bytes;
 use foldhash::HashMap;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
+use parquet::column::page::PageReader;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use tablehold_expr::{ColumnStatistics, widen};
 use tablehold_vfs::{File, Result};
 
 use self::chunks::CheckedChunks;
+pub use self::coded::Coded;
+use self::flat::Wanted;
 pub use self::footer::Footer;
 pub use self::pages::PageTable;
 use crate::{MAGIC, Seal, statistics};
 
-/// The rows in each batch that a read returns.
-const BATCH_ROWS: usize = 32 << 10;
+/// The most rows that are worked on, or handed out, as one batch.
+pub const BATCH_ROWS: usize = 32 << 10;
 
 /// An open file whose footer has been checked. Threads can share it.
 pub struct FileReader {
@@ -81,96 +93,116 @@ impl FileReader {
     /// Reads the columns with these IDs from one row group, as batches of `schema`. Its types may
     /// be wider than the file's.
     pub fn read(&self, group: usize, ids: &[u32], schema: &SchemaRef) -> Result<Vec<RecordBatch>> {
-        self.decode(group, ids, schema, None)
+        let all = self.read_rows(group, ids, schema, None)?;
+        let batch = |start| all.slice(start, BATCH_ROWS.min(all.num_rows() - start));
+        Ok((0..all.num_rows()).step_by(BATCH_ROWS).map(batch).collect())
     }
 
-    /// Like [`read`](Self::read), but returns only the `chosen` rows, as one batch. At least one
-    /// row must be chosen. A page with no chosen row is not decoded.
-    pub fn read_chosen(
+    /// Like [`read`](Self::read), but returns one batch, and only the `chosen` rows if those are
+    /// given. A page with no chosen row is not decoded.
+    pub fn read_rows(
         &self,
         group: usize,
         ids: &[u32],
         schema: &SchemaRef,
-        chosen: BooleanBuffer,
+        chosen: Option<&BooleanBuffer>,
     ) -> Result<RecordBatch> {
-        let rows = chosen.count_set_bits();
-        let batch = self.decode(group, ids, schema, Some(chosen))?.pop();
-        let short = || self.file.damaged(0, format!("row group {group} lacks some of its rows"));
-        batch.filter(|batch| batch.num_rows() == rows).ok_or_else(short)
+        let wanted = Wanted { rows: self.row_group_size(group).0 as usize, chosen };
+        let (columns, count) = (ids.iter().map(|id| self.position(*id)), wanted.count());
+        let columns = columns.collect::<Result<Vec<usize>>>()?;
+        let (mut arrays, mut others) = (HashMap::default(), Vec::new());
+        for &column in BTreeSet::from_iter(&columns) {
+            let bytes = self.chunk(group, column).uncompressed_size() as usize;
+            let share = bytes.saturating_mul(count) / wanted.rows.max(1);
+            let Some(collector) = self.footer.collector(column, count, share) else {
+                others.push(column);
+                continue;
+            };
+            let array = self.with_pages(group, column, |pages| {
+                self.footer.collect(column, pages, wanted, collector)
+            });
+            arrays.insert(column, array?);
+        }
+        arrays.extend(others.iter().copied().zip(self.read_others(group, &others, wanted)?));
+
+        let arranged = || {
+            let columns = columns.iter().zip(schema.fields());
+            let columns = columns.map(|(at, field)| widen(&arrays[at], field.data_type()));
+            let options = RecordBatchOptions::new().with_row_count(Some(count));
+            let columns = columns.collect::<Result<_, _>>()?;
+            RecordBatch::try_new_with_options(schema.clone(), columns, &options)
+        };
+        arranged().map_err(|error| self.undecodable(group, error.into()))
     }
 
-    fn decode(
+    /// Reads a column of one row group without looking up its values, if it has a dictionary.
+    /// `data_type` may be wider than the file's.
+    pub fn read_coded(&self, group: usize, id: u32, data_type: &DataType) -> Result<Option<Coded>> {
+        let (column, rows) = (self.position(id)?, self.row_group_size(group).0 as usize);
+        let has_dictionary = self.chunk(group, column).dictionary_page_offset().is_some();
+        let Some(dictionary) = self.footer.collector(column, 0, 0).filter(|_| has_dictionary)
+        else {
+            return Ok(None);
+        };
+        self.with_pages(group, column, |pages| {
+            let mut coded = Coded::read(pages, self.footer.has_levels(column), rows, dictionary)?;
+            coded.values = widen(&coded.values, data_type)?;
+            Ok(Some(coded))
+        })
+    }
+
+    /// Has the `parquet` crate decode these columns, which are in the order of the file.
+    fn read_others(
         &self,
         group: usize,
-        ids: &[u32],
-        schema: &SchemaRef,
-        chosen: Option<BooleanBuffer>,
-    ) -> Result<Vec<RecordBatch>> {
-        let wanted = ids.iter().map(|id| {
-            let position = self.footer.positions.get(id).copied();
-            position.ok_or_else(|| self.file.damaged(0, format!("it lacks column {id}")))
-        });
-        let wanted = wanted.collect::<Result<Vec<usize>>>()?;
-        let (mut strings, mut others) = (HashMap::default(), BTreeSet::new());
-        for &column in &wanted {
-            let data_type = self.footer.metadata.schema().field(column).data_type();
-            if chosen.is_none() && matches!(data_type, DataType::Utf8 | DataType::Binary) {
-                strings.insert(column, self.read_strings(group, column, data_type)?);
-            } else {
-                others.insert(column);
-            }
+        columns: &[usize],
+        wanted: Wanted,
+    ) -> Result<Vec<ArrayRef>> {
+        if columns.is_empty() {
+            return Ok(Vec::new());
         }
-        // The `parquet` crate returns each column once, in the order of the file.
-        let others = Vec::from_iter(others);
-        let mask =
-            ProjectionMask::roots(self.footer.metadata.parquet_schema(), others.iter().copied());
+        let metadata = &self.footer.metadata;
+        let mask = ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied());
         let source = self.chunks(group, (0..self.leaves()).filter(|it| mask.leaf_included(*it)))?;
-
-        let decode = || -> Result<Vec<RecordBatch>, ParquetError> {
-            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-                source,
-                self.footer.metadata.clone(),
-            )
-            .with_row_groups(vec![group])
-            .with_projection(mask);
-            let reader = match chosen {
-                Some(chosen) => (reader.with_batch_size(chosen.count_set_bits()))
-                    .with_row_selection(RowSelection::from_boolean_buffer(chosen)),
-                None => reader.with_batch_size(BATCH_ROWS),
-            };
-            let mut rows = 0..0;
-            let arranged = reader.build()?.map(|batch| {
-                let batch = batch?;
-                rows = rows.end..rows.end + batch.num_rows();
-                let column = |at: &usize| match strings.get(at) {
-                    Some(strings) => strings.slice(rows.start, rows.len()),
-                    None => batch.column(others.partition_point(|it| it < at)).clone(),
-                };
-                let columns = wanted.iter().zip(schema.fields());
-                let columns = columns
-                    .map(|(at, field)| widen(&column(at), field.data_type()))
-                    .collect::<Result<_, _>>()?;
-                let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-                RecordBatch::try_new_with_options(schema.clone(), columns, &options)
-            });
-            Ok(arranged.collect::<Result<_, _>>()?)
+        let decode = || -> Result<Vec<ArrayRef>, ParquetError> {
+            let mut reader =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(source, metadata.clone())
+                    .with_row_groups(vec![group])
+                    .with_projection(mask)
+                    .with_batch_size(wanted.count().max(1));
+            if let Some(chosen) = wanted.chosen {
+                reader =
+                    reader.with_row_selection(RowSelection::from_boolean_buffer(chosen.clone()));
+            }
+            let mut reader = reader.build()?;
+            let batch = reader.next().transpose()?;
+            Ok(batch.unwrap_or_else(|| RecordBatch::new_empty(reader.schema())).into_parts().1)
         };
         decode().map_err(|error| self.undecodable(group, error))
     }
 
-    fn read_strings(&self, group: usize, column: usize, data_type: &DataType) -> Result<ArrayRef> {
-        let leaf = self.footer.first_leaves[column];
-        let (source, metadata) =
-            (self.chunks(group, [leaf])?, self.footer.metadata.metadata().row_group(group));
-        let (chunk, rows) = (metadata.column(leaf), metadata.num_rows() as usize);
-        let shape = strings::Shape {
-            rows,
-            has_levels: chunk.column_descr().max_def_level() > 0,
-            page_bytes: Some(chunk.uncompressed_size() as usize),
-        };
-        SerializedPageReader::new(Arc::new(source), chunk, rows, None)
-            .and_then(|pages| strings::decode(pages, shape, data_type))
+    /// Gives `decode` the pages of a flat column, once they have passed their checksum.
+    fn with_pages<T>(
+        &self,
+        group: usize,
+        column: usize,
+        decode: impl FnOnce(&mut dyn PageReader) -> Result<T, ParquetError>,
+    ) -> Result<T> {
+        let source = Arc::new(self.chunks(group, [self.footer.first_leaves[column]])?);
+        let rows = self.row_group_size(group).0 as usize;
+        SerializedPageReader::new(source, self.chunk(group, column), rows, None)
+            .and_then(|mut pages| decode(&mut pages))
             .map_err(|error| self.undecodable(group, error))
+    }
+
+    /// The chunk of a column's first leaf.
+    fn chunk(&self, group: usize, column: usize) -> &ColumnChunkMetaData {
+        self.footer.metadata.metadata().row_group(group).column(self.footer.first_leaves[column])
+    }
+
+    fn position(&self, id: u32) -> Result<usize> {
+        let position = self.footer.position(id);
+        position.ok_or_else(|| self.file.damaged(0, format!("it lacks column {id}")))
     }
 
     fn undecodable(&self, group: usize, error: ParquetError) -> tablehold_vfs::Error {

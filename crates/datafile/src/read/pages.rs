@@ -16,7 +16,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_schema::DataType;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
@@ -26,8 +25,8 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMeta
 use parquet::file::serialized_reader::SerializedPageReader;
 use tablehold_vfs::{File, Result};
 
+use super::flat::Wanted;
 use super::footer::{Extent, Footer};
-use super::strings;
 
 /// Where the pages of one row group are. In a file without small pages, each chunk is one page.
 pub struct PageTable {
@@ -136,12 +135,9 @@ impl Footer {
     }
 
     fn decode(&self, column: usize, page: &CheckedPage) -> Result<ArrayRef, ParquetError> {
-        let data_type = self.metadata.schema().field(column).data_type();
-        if matches!(data_type, DataType::Utf8 | DataType::Binary) {
-            let leaf = page.leaves.start;
-            let has_levels = page.group.column(leaf).column_descr().max_def_level() > 0;
-            let shape = strings::Shape { rows: page.rows, has_levels, page_bytes: None };
-            return strings::decode(page.reader(leaf)?, shape, data_type);
+        if let Some(collector) = self.collector(column, page.rows, 0) {
+            let mut pages = page.reader(page.leaves.start)?;
+            return self.collect(column, &mut pages, Wanted::all(page.rows), collector);
         }
         let levels = match self.levels[column].get() {
             Some(levels) => levels,

@@ -149,9 +149,9 @@ pub(super) fn compute(operator: Operator, left: &dyn Datum, right: &dyn Datum) -
     Ok(kernel(left, right)?)
 }
 
-/// The remainder, which is null for a zero divisor. An error would not do: both sides of an `AND`
-/// are always evaluated, so a filter could not guard against it. It would also depend on which rows
-/// were pruned.
+/// The remainder, which is null for a zero divisor. An error would not do: the sides of an `AND`
+/// are evaluated in any order, so a filter could not guard against it. It would also depend on
+/// which rows were pruned.
 fn remainder(left: &dyn Datum, right: &dyn Datum) -> std::result::Result<ArrayRef, ArrowError> {
     let (divisor, is_constant) = right.get();
     let zero = cast(&Int64Array::from(vec![0]), divisor.data_type())?;

@@ -17,6 +17,7 @@ mod prune;
 mod set;
 mod sql;
 mod sql_functions;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -29,6 +30,7 @@ pub use self::build::{Expr, col, lit, with_absent_values};
 pub use self::formula::Formula;
 use self::set::ValueSet;
 pub use self::sql::parse_assignments;
+pub use self::terms::Term;
 use crate::Scalar;
 
 /// How deep an expression may nest. Chains of `AND` or `OR` count once.

@@ -1,6 +1,7 @@
 //! The semantics of filters. Other tests check, on real tables, that pruning agrees with them.
 
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, RecordBatch, StringArray, new_null_array};
+use arrow_buffer::BooleanBuffer;
 use arrow_cast::cast;
 use arrow_schema::DataType;
 
@@ -41,11 +42,22 @@ fn passing(condition: Result<Expr, FilterError>) -> Result<String, FilterError> 
     let columns: Vec<ArrayRef> =
         filter.columns().iter().map(|at| rows.column(*at).clone()).collect();
     let results = filter.evaluate(&columns, rows.num_rows())?;
-    Ok(('0'..)
-        .zip(&results)
-        .filter(|(_, result)| *result == Some(true))
-        .map(|(row, _)| row)
-        .collect())
+    let passes = Vec::from_iter(results.iter().map(|result| result == Some(true)));
+    assert_eq!(passing_each_term(&filter, &columns, rows.num_rows()), passes);
+    Ok(('0'..).zip(passes).filter(|(_, passes)| *passes).map(|(row, _)| row).collect())
+}
+
+/// Gives each term only the columns that it says it reads.
+fn passing_each_term(filter: &Filter, columns: &[ArrayRef], rows: usize) -> Vec<bool> {
+    let mut passes = BooleanBuffer::new_set(rows);
+    for term in filter.terms() {
+        let mut given = vec![new_null_array(&DataType::Null, rows); columns.len()];
+        for slot in term.slots() {
+            given[*slot] = columns[*slot].clone();
+        }
+        passes = &passes & &term.passes(&given, rows).unwrap();
+    }
+    passes.iter().collect()
 }
 
 #[track_caller]
@@ -73,6 +85,15 @@ fn null_is_neither_true_nor_false() {
         ("ok is not true", "13"),
         ("n + null is null", "0123"),
     ]);
+}
+
+#[test]
+fn the_conditions_on_one_column_make_one_term() {
+    let sql = "n > 0 and (s = '' or s = 'a') and u > n and (n < 9 and true)";
+    let filter = Filter::new(&sql.parse().unwrap(), &rows().schema()).unwrap();
+    let terms = filter.terms();
+    assert_eq!(Vec::from_iter(terms.iter().map(|it| it.slots())), [&[0][..], &[1], &[0, 2]]);
+    check(&[(sql, "")]);
 }
 
 #[test]

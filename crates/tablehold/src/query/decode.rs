@@ -1,21 +1,18 @@
 //! Turning a row group, or some inline rows, into a query's rows. This runs on any thread.
 //!
-//! The columns that the selection tests are decoded first, and the others only for rows that pass.
+//! The filter is tested a term at a time, and the query's own columns are decoded last. A term on a
+//! column that has a dictionary tests only that column's distinct values.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{
-    ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array,
-    new_null_array,
-};
-use arrow_buffer::BooleanBufferBuilder;
+use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_schema::SchemaRef;
-use arrow_select::filter::FilterBuilder;
 use foldhash::HashMap;
-use tablehold_datafile::FileReader;
+use tablehold_datafile::{BATCH_ROWS, FileReader};
+use tablehold_expr::Term;
 use tablehold_manifest::{
     Column, ColumnId, Content, Definition, FIRST_PROVISIONAL_ID, PackedRows, Piece, Place, RowId,
     RowIds, schema_of,
@@ -25,6 +22,7 @@ use tablehold_vfs::Folder;
 use super::address;
 use super::masks::members;
 use super::request::{OnFilterError, Query};
+use super::rows::{RowGroup, Rows, fill};
 use super::selection::Selection;
 use super::units::Unit;
 use crate::common::{Damage, Error, Result};
@@ -52,21 +50,10 @@ pub(super) struct Decoder {
     shown: Vec<ColumnId>,
     /// Each stored column that the query or its selection reads, once.
     stored: Vec<Column>,
-    /// How many leading columns of `stored` are decoded for every row. The others are decoded only
-    /// for rows that pass.
-    early: usize,
+    /// How many leading columns of `stored` the query shows.
+    lasting: usize,
     positions: HashMap<ColumnId, usize>,
     reads_row_id: bool,
-}
-
-/// Rows on their way through the selection.
-struct Rows {
-    count: usize,
-    stored: Vec<ArrayRef>,
-    /// The row IDs. `None` if nothing needs them.
-    ids: Option<Int64Array>,
-    /// The rows' positions in the row group, if more columns are still to be read.
-    numbers: Option<Int64Array>,
 }
 
 impl Decoder {
@@ -83,9 +70,10 @@ impl Decoder {
             }
             stored.len()
         };
-        let tested = tested.fold(0, |_, column| add(column));
-        let all = query.columns.iter().fold(tested, |_, column| add(column));
-        let early = if filter.is_some() || keys.is_some() { tested } else { all };
+        let lasting = query.columns.iter().fold(0, |_, column| add(column));
+        for column in tested {
+            add(column);
+        }
         Decoder {
             root: query.site.root().clone(),
             definition: query.table.definition().clone(),
@@ -97,7 +85,7 @@ impl Decoder {
             on_filter_error: query.on_filter_error,
             hidden,
             stored,
-            early,
+            lasting,
             positions,
             reads_row_id,
         }
@@ -116,32 +104,26 @@ impl Decoder {
         group: usize,
         rows_before: u64,
     ) -> Result<Vec<Found>> {
-        let piece = &unit.pieces[0];
+        let (piece, mut group) = (&unit.pieces[0], RowGroup::new(reader, group));
+        let mut untested = Vec::new();
+        for term in self.terms() {
+            match self.test_dictionary(&term, &group)? {
+                Some(passes) => group.narrow(passes),
+                None => untested.push(term),
+            }
+            if group.count == 0 {
+                return Ok(Vec::new());
+            }
+        }
         let hides = self.hides_any(piece.ids());
-        let needs_ids = hides || self.locates || self.reads_row_id;
-        let reads_ids = needs_ids && piece.content.file().is_some_and(|file| file.stores_ids);
-        let row_id = reads_ids.then(Column::row_id);
-        let has = |column: &Column| reader.has_column(column.id.0);
-        let (early, late) = self.stored.split_at(self.early);
-        let (wanted, schema) = request(early.iter().filter(|it| has(it)).chain(&row_id));
-
-        let (mut passed, mut count) = (Vec::new(), 0);
-        for batch in reader.read(group, &wanted, &schema)? {
-            let (_, mut stored, rows) = batch.into_parts();
-            let from = |first: u64| Int64Array::from_iter_values((first as i64..).take(rows));
-            let ids = match reads_ids {
-                true => stored.pop().map(|ids| ids.as_primitive().clone()),
-                false => needs_ids.then(|| from(piece.first.0 + rows_before + count as u64)),
-            };
-            let numbers = (!late.is_empty()).then(|| from(count as u64));
-            let stored = fill(early, stored, rows, has);
-            passed.extend(self.select(Rows { count: rows, stored, ids, numbers }, hides)?);
-            count += rows;
-        }
-        if !late.is_empty() && !passed.is_empty() {
-            add_columns(&mut passed, late, reader, group)?;
-        }
-        passed.into_iter().map(|rows| self.found(rows, &unit.place)).collect()
+        let ids = if !(hides || self.locates || self.reads_row_id) {
+            None
+        } else if piece.content.file().is_some_and(|file| file.stores_ids) {
+            Some(group.stored_ids()?)
+        } else {
+            Some(group.ids_from(RowId(piece.first.0 + rows_before)))
+        };
+        self.select(Rows::of_group(&self.stored, group, ids), &untested, hides, &unit.place)
     }
 
     /// Reads the rows at the positions of `unit`, a page at a time.
@@ -153,13 +135,8 @@ impl Decoder {
             ids.push(pages.row_id(&file, *position)?.0 as i64);
         }
         let stored = self.stored.iter().map(|column| pages.array(&file, &unit.positions, column));
-        let rows = Rows {
-            count: ids.len(),
-            stored: stored.collect::<Result<_>>()?,
-            ids: Some(ids.into()),
-            numbers: None,
-        };
-        self.select(rows, false)?.into_iter().map(|rows| self.found(rows, &unit.place)).collect()
+        let rows = Rows::of_arrays(&self.stored, stored.collect::<Result<_>>()?, ids);
+        self.select(rows, &self.terms(), false, &unit.place)
     }
 
     pub(super) fn inline(&self, unit: &Unit) -> Result<Vec<Found>> {
@@ -174,131 +151,143 @@ impl Decoder {
                 Error::Damaged(Damage::of_inline_rows(&self.root, &self.definition, cause))
             })?;
         let ids: Vec<_> = unit.pieces.iter().flat_map(Piece::ids).map(|id| id as i64).collect();
-        let rows = Rows {
-            count: ids.len(),
-            stored: fill(&self.stored, stored, ids.len(), has),
-            ids: Some(ids.into()),
-            numbers: None,
-        };
+        let rows = Rows::of_arrays(&self.stored, fill(&self.stored, stored, ids.len(), has), ids);
         let hides = self.among.is_some() || !self.hidden.is_empty();
-        self.select(rows, hides)?.into_iter().map(|rows| self.found(rows, &unit.place)).collect()
+        self.select(rows, &self.terms(), hides, &unit.place)
     }
 
     fn hides_any(&self, ids: RangeInclusive<u64>) -> bool {
         self.among.is_some() || self.hidden.range_cardinality(ids) > 0
     }
 
-    /// Keeps the rows that pass the selection. Deleted rows are removed first, so that the filter
-    /// cannot fail on one.
-    fn select(&self, mut rows: Rows, hides: bool) -> Result<Option<Rows>> {
-        if let Some(ids) = rows.ids.as_ref().filter(|_| hides) {
+    fn terms(&self) -> Vec<Term<'_>> {
+        self.selection.filter.iter().flat_map(|filter| filter.terms()).collect()
+    }
+
+    /// The columns that the slots of a term refer to.
+    fn tested(&self) -> &[Column] {
+        self.selection.filter.as_ref().map_or(&[], |filter| &filter.columns)
+    }
+
+    /// Which of all a row group's rows pass a term, if a dictionary can say. A value on which the
+    /// term fails may be only a deleted row's, so the rows themselves are then tested.
+    fn test_dictionary(&self, term: &Term, group: &RowGroup) -> Result<Option<BooleanBuffer>> {
+        let column = match term.slots() {
+            [slot] if self.positions.contains_key(&self.tested()[*slot].id) => {
+                &self.tested()[*slot]
+            }
+            _ => return Ok(None),
+        };
+        let Some(coded) = group.coded(column)? else { return Ok(None) };
+        let passes =
+            term.passes(&vec![coded.values.clone(); self.tested().len()], coded.values.len());
+        Ok(passes.ok().map(|passes| coded.of_rows(&passes)))
+    }
+
+    /// The rows that pass `terms` and have one of the selection's keys. Deleted rows are removed
+    /// first, so that the filter cannot fail on one.
+    fn select(
+        &self,
+        mut rows: Rows,
+        terms: &[Term],
+        hides: bool,
+        place: &Place,
+    ) -> Result<Vec<Found>> {
+        if hides && let Some(ids) = rows.ids.clone() {
             let mut is_shown = !&members(ids.values(), &self.hidden);
             if let Some(among) = &self.among {
                 is_shown = &is_shown & &members(ids.values(), among);
             }
-            rows.keep(&is_shown.into())?;
-        }
-        let arrays = |rows: &Rows, columns: &[Column]| {
-            columns.iter().map(|column| self.array(rows, column.id)).collect::<Vec<_>>()
-        };
-        if let Some(filter) = &self.selection.filter {
-            match filter.evaluate(&arrays(&rows, &filter.columns), rows.count) {
-                Ok(passes) => rows.keep(&passes)?,
-                Err(_) if self.on_filter_error == OnFilterError::Match => {}
-                Err(error) => return Err(error.into()),
+            if !self.locates && !self.reads_row_id {
+                rows.ids = None;
             }
+            rows.keep(is_shown, self.lasting)?;
+        }
+        for term in terms {
+            let columns = Vec::from_iter(term.slots().iter().map(|slot| self.tested()[*slot].id));
+            self.keep(&mut rows, &columns, place, |arrays, count| self.test(term, arrays, count))?;
         }
         if let Some(keys) = &self.selection.keys {
-            rows.keep(&keys.contains(&arrays(&rows, &keys.columns))?)?;
+            let columns = Vec::from_iter(keys.columns.iter().map(|column| column.id));
+            self.keep(&mut rows, &columns, place, |arrays, _| {
+                Ok(keys.contains(&arrays)?.into_parts().0)
+            })?;
         }
-        Ok((rows.count > 0).then_some(rows))
+        self.found(rows, place)
     }
 
-    fn found(&self, rows: Rows, place: &Place) -> Result<Found> {
-        let shown = self.shown.iter().map(|id| match *id {
-            address::SHARD => Arc::new(UInt32Array::from_value(place.shard.0, rows.count)),
-            id => self.array(&rows, id),
-        });
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.count));
-        let batch =
-            RecordBatch::try_new_with_options(self.schema.clone(), shown.collect(), &options);
-        let ids = rows.ids.iter().filter(|_| self.locates).flat_map(|ids| ids.values());
-        let ids = ids.map(|id| *id as u64);
-        let ids = RowIds::from_sorted_iter(ids.clone()).unwrap_or_else(|_| ids.collect());
-        Ok(Found { rows: batch.map_err(Error::invalid)?, place: place.clone(), ids })
-    }
-
-    fn array(&self, rows: &Rows, column: ColumnId) -> ArrayRef {
-        match &rows.ids {
-            Some(ids) if column == ColumnId::ROW_ID => {
-                let committed = |id: i64| (RowId(id as u64) < FIRST_PROVISIONAL_ID).then_some(id);
-                Arc::new(ids.unary_opt::<_, Int64Type>(committed))
+    /// Tests `count` rows, given the array of each of the term's slots.
+    fn test(&self, term: &Term, arrays: Vec<ArrayRef>, count: usize) -> Result<BooleanBuffer> {
+        let mut columns = vec![Arc::new(NullArray::new(count)) as ArrayRef; self.tested().len()];
+        for (slot, array) in term.slots().iter().zip(arrays) {
+            columns[*slot] = array;
+        }
+        match term.passes(&columns, count) {
+            Err(_) if self.on_filter_error == OnFilterError::Match => {
+                Ok(BooleanBuffer::new_set(count))
             }
-            Some(ids) if column == address::ROW => Arc::new(ids.clone()),
-            _ => rows.stored[self.positions[&column]].clone(),
+            passes => Ok(passes?),
         }
     }
-}
 
-/// The IDs and the schema by which to ask a file for these columns.
-fn request<'a>(columns: impl Iterator<Item = &'a Column> + Clone) -> (Vec<u32>, SchemaRef) {
-    (columns.clone().map(|column| column.id.0).collect(), schema_of(columns))
-}
-
-/// Returns an array for each of `columns`: the next of `read`, or nulls if the rows were written
-/// before the column was added.
-fn fill(
-    columns: &[Column],
-    read: Vec<ArrayRef>,
-    rows: usize,
-    has: impl Fn(&Column) -> bool,
-) -> Vec<ArrayRef> {
-    let mut read = read.into_iter();
-    let array = |it: &Column| {
-        has(it)
-            .then(|| read.next())
-            .flatten()
-            .unwrap_or_else(|| new_null_array(&it.data_type, rows))
-    };
-    columns.iter().map(array).collect()
-}
-
-/// Reads more columns for the rows of a row group that have passed.
-fn add_columns(
-    passed: &mut [Rows],
-    columns: &[Column],
-    reader: &FileReader,
-    group: usize,
-) -> Result<()> {
-    let mut chosen = BooleanBufferBuilder::new(0);
-    for numbers in passed.iter().filter_map(|rows| rows.numbers.as_ref()) {
-        chosen.resize(numbers.value(numbers.len() - 1) as usize + 1);
-        numbers.values().iter().for_each(|number| chosen.set_bit(*number as usize, true));
-    }
-    let has = |column: &Column| reader.has_column(column.id.0);
-    let (wanted, schema) = request(columns.iter().filter(|it| has(it)));
-    let (_, read, count) =
-        reader.read_chosen(group, &wanted, &schema, chosen.finish())?.into_parts();
-    let (arrays, mut start) = (fill(columns, read, count, has), 0);
-    for rows in passed {
-        rows.stored.extend(arrays.iter().map(|array| array.slice(start, rows.count)));
-        start += rows.count;
-    }
-    Ok(())
-}
-
-impl Rows {
-    fn keep(&mut self, passes: &BooleanArray) -> Result<()> {
-        let predicate = FilterBuilder::new(passes).optimize().build();
-        if predicate.count() < self.count {
-            self.count = predicate.count();
-            for array in &mut self.stored {
-                *array = predicate.filter(array).map_err(Error::invalid)?;
-            }
-            for array in self.ids.iter_mut().chain(&mut self.numbers) {
-                *array = predicate.filter(array).map_err(Error::invalid)?.as_primitive().clone();
-            }
+    /// Keeps the rows that pass `test`, which is given a batch of `columns` at a time.
+    fn keep(
+        &self,
+        rows: &mut Rows,
+        columns: &[ColumnId],
+        place: &Place,
+        test: impl Fn(Vec<ArrayRef>, usize) -> Result<BooleanBuffer>,
+    ) -> Result<()> {
+        let mut passes = BooleanBufferBuilder::new(rows.count);
+        for (batch, arrays) in self.batches(rows, columns, place)? {
+            passes.append_buffer(&test(arrays, batch.len())?);
         }
-        Ok(())
+        rows.keep(passes.finish(), self.lasting)
+    }
+
+    fn found(&self, mut rows: Rows, place: &Place) -> Result<Vec<Found>> {
+        let batches = self.batches(&mut rows, &self.shown, place)?;
+        let found = |(batch, arrays): (Range<usize>, Vec<ArrayRef>)| {
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
+            let shown = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options);
+            let ids = rows.ids.iter().filter(|_| self.locates);
+            let ids = ids.flat_map(|ids| &ids.values()[batch.clone()]).map(|id| *id as u64);
+            let ids = RowIds::from_sorted_iter(ids.clone()).unwrap_or_else(|_| ids.collect());
+            Ok(Found { rows: shown.map_err(Error::invalid)?, place: place.clone(), ids })
+        };
+        batches.into_iter().map(found).collect()
+    }
+
+    /// The arrays of these columns, cut in batches, each with its range of the rows.
+    fn batches(
+        &self,
+        rows: &mut Rows,
+        columns: &[ColumnId],
+        place: &Place,
+    ) -> Result<Vec<(Range<usize>, Vec<ArrayRef>)>> {
+        if rows.count == 0 {
+            return Ok(Vec::new());
+        }
+        let stored =
+            Vec::from_iter(columns.iter().filter_map(|id| self.positions.get(id).copied()));
+        let mut stored = rows.arrays(&stored)?.into_iter();
+        let array = |column: &ColumnId| -> ArrayRef {
+            match (*column, &rows.ids) {
+                (address::SHARD, _) => Arc::new(UInt32Array::from_value(place.shard.0, rows.count)),
+                (address::ROW, Some(ids)) => Arc::new(ids.clone()),
+                (ColumnId::ROW_ID, Some(ids)) => {
+                    let committed =
+                        |id: i64| (RowId(id as u64) < FIRST_PROVISIONAL_ID).then_some(id);
+                    Arc::new(ids.unary_opt::<_, Int64Type>(committed))
+                }
+                _ => stored.next().expect("every other column is stored"),
+            }
+        };
+        let arrays = Vec::from_iter(columns.iter().map(array));
+        let batch = |start: usize| {
+            let count = BATCH_ROWS.min(rows.count - start);
+            (start..start + count, arrays.iter().map(|it| it.slice(start, count)).collect())
+        };
+        Ok((0..rows.count).step_by(BATCH_ROWS).map(batch).collect())
     }
 }

@@ -5,6 +5,7 @@
 //! 2. `units` chooses the files and the inline rows that the selection does not rule out. If
 //!    the selection names primary keys, `by_key` asks the index instead.
 //! 3. `decode` reads a row group or some inline rows, less those that are deleted or not selected.
+//!    `rows` holds them meanwhile, and decodes a column only when it is needed.
 //! 4. `reading` decodes ahead on several threads, and hands the rows out in order.
 //!
 //! A split scan stops after step 2, so that other threads or machines can each go on with some
@@ -20,6 +21,7 @@ mod partitions;
 mod prune;
 mod reading;
 mod request;
+mod rows;
 mod run;
 mod selection;
 mod units;

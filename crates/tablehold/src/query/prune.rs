@@ -1,10 +1,10 @@
 //! Choosing the files and row groups that a filter can match.
 
-use arrow_array::{ArrayRef, BooleanArray};
+use arrow_array::ArrayRef;
 use arrow_select::concat::concat;
 use foldhash::HashSet;
 use tablehold_datafile::FileReader;
-use tablehold_expr::{ColumnStatistics, Expr, Filter, FilterError, Scalar, array_of};
+use tablehold_expr::{ColumnStatistics, Expr, Filter, Scalar, Term, array_of};
 use tablehold_manifest::{
     Column, ColumnId, Definition, FIRST_PROVISIONAL_ID, KeyList, PartitionField, Piece, Place,
     ShardId, Sharding, schema_of,
@@ -152,13 +152,8 @@ impl TableFilter {
         }
     }
 
-    /// Tests `rows` rows, given the arrays of its columns.
-    pub(super) fn evaluate(
-        &self,
-        arrays: &[ArrayRef],
-        rows: usize,
-    ) -> Result<BooleanArray, FilterError> {
-        self.filter.evaluate(arrays, rows)
+    pub(super) fn terms(&self) -> Vec<Term<'_>> {
+        self.filter.terms()
     }
 
     fn of_partition(&self, place: &Place, slot: usize) -> Option<ColumnStatistics> {
