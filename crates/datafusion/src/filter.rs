@@ -37,7 +37,10 @@ fn exact(filter: &Expr, table: &Fields, depth: usize) -> Option<tablehold::Expr>
             _ => {
                 let (value, op, other) = column_first(left, *op, right)?;
                 let (column, data_type) = ordered(value)?;
-                compare(column, op, constant(other, data_type)?)?
+                let same_type = ordered(other).filter(|it| it.1 == data_type && !it.1.is_nested());
+                let other =
+                    same_type.map(|it| it.0).or_else(|| constant(other, data_type).map(lit));
+                compare(column, op, other?)?
             }
         },
         Expr::InList(list) if !list.list.is_empty() => {
@@ -96,8 +99,11 @@ fn column_first<'a>(
     })
 }
 
-fn compare(column: tablehold::Expr, op: Operator, value: Scalar) -> Option<tablehold::Expr> {
-    let value = lit(value);
+fn compare(
+    column: tablehold::Expr,
+    op: Operator,
+    value: tablehold::Expr,
+) -> Option<tablehold::Expr> {
     Some(match op {
         Operator::Eq => column.eq(value),
         Operator::NotEq => column.ne(value),

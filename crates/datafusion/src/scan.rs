@@ -16,10 +16,11 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{
     EquivalenceProperties, LexOrdering, PhysicalExpr, PhysicalSortExpr,
 };
+use datafusion::physical_plan::common::spawn_buffered;
 use datafusion::physical_plan::sorts::sort::sort_batch;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayFormatType, Partitioning};
-use futures::{Stream, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use tablehold::front_end::{PartOrder, fold_name};
 use tablehold::{Scan, Snapshot, TableInfo, Version};
 
@@ -32,6 +33,8 @@ use crate::{blocking, external};
 
 /// To keep the table's order, a scan may have this many partitions more than DataFusion asked for.
 const MAX_EXTRA_PARTITIONS: usize = 14;
+/// How many batches a partition decodes while the plan is busy with an earlier one.
+const BATCHES_AHEAD: usize = 4;
 
 /// One table at one version, or as one transaction sees it.
 #[derive(Clone, Debug)]
@@ -92,19 +95,24 @@ impl Parts {
         })
     }
 
-    fn read(&self, scan: Scan) -> Result<impl Stream<Item = Result<RecordBatch>> + use<>> {
+    fn read(&self, scan: Scan) -> Result<SendableRecordBatchStream> {
         let schema = self.request.schema.clone();
         let scan = scan.columns(schema.fields().iter().map(|field| field.name()));
         // `run` does not block: a part opens no file until its first batch is requested.
-        let stream = stream::try_unfold(scan.run().map_err(external)?, |mut batches| {
+        let batches = stream::try_unfold(scan.run().map_err(external)?, |mut batches| {
             blocking(move || Ok(batches.next().transpose()?.map(|batch| (batch, batches))))
         });
-        Ok(stream.and_then(move |batch| {
+        let renamed = batches.and_then(move |batch| {
             let (_, columns, rows) = batch.into_parts();
             let options = RecordBatchOptions::new().with_row_count(Some(rows));
             let renamed = RecordBatch::try_new_with_options(schema.clone(), columns, &options);
             std::future::ready(renamed.map_err(Into::into))
-        }))
+        });
+        let schema = self.request.schema.clone();
+        let renamed = Box::pin(RecordBatchStreamAdapter::new(schema.clone(), renamed));
+        // Nothing is read until the plan asks, as a join may not need this side for a long time.
+        let ahead = stream::once(async move { spawn_buffered(renamed, BATCHES_AHEAD) });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, ahead.flatten())))
     }
 }
 

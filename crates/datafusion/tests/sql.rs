@@ -68,13 +68,13 @@ fn save(writer: Writer, numbers: std::ops::Range<i64>) {
 #[tokio::test]
 async fn a_filter_chooses_the_rows_that_datafusion_would_whether_pushed_or_not() {
     let it = Fixture::new();
-    let schema = "n int32, \"Kind\" string, ok bool, day date, at timestamptz, price decimal(5,2), x float64";
-    let text = "n,kind,ok,day,at,price,x
-1,barn,true,2026-03-01,2026-03-01T00:00:00.000001Z,1.50,NaN
-2,b%rn,false,2026-03-02,1969-12-31T23:59:59Z,-0.01,-0.0
-3,\"\",,2026-03-03,2026-03-01T00:00:00Z,,0.0
-,é,true,,,999.99,
-5,,false,2026-04-01,,0,1.5";
+    let schema = "n int32, \"Kind\" string, ok bool, day date, at timestamptz, price decimal(5,2), x float64, m int32";
+    let text = "n,kind,ok,day,at,price,x,m
+1,barn,true,2026-03-01,2026-03-01T00:00:00.000001Z,1.50,NaN,2
+2,b%rn,false,2026-03-02,1969-12-31T23:59:59Z,-0.01,-0.0,2
+3,\"\",,2026-03-03,2026-03-01T00:00:00Z,,0.0,2
+,é,true,,,999.99,,2
+5,,false,2026-04-01,,0,1.5,";
     let writer =
         it.db.write("t").schema(parse_schema(schema).unwrap()).partition_by(["ok", "month(day)"]);
     writer
@@ -105,6 +105,8 @@ async fn a_filter_chooses_the_rows_that_datafusion_would_whether_pushed_or_not()
         "day >= '2026-03-02'",
         "at > '2026-03-01T00:00:00Z'",
         "price <= 1.5",
+        "n < m",
+        "not n = m or ok",
     ];
     let kept = ["x = 0", "x > 1", "n + 1 = 3", "\"Kind\" ilike 'É'", "n > price", "n = 1 or x < 0"];
     for filter in pushed.iter().chain(&kept) {

@@ -29,6 +29,10 @@ const MAX_WRITE_BYTES: usize = 512 << 20;
 /// With only one, DataFusion would always choose a hash join.
 const FEWEST_PARTITIONS: usize = 2;
 const SMALL_BATCH_ROWS: usize = 256;
+/// The largest hash table that a join's partitions share, times their number.
+const SHARED_JOIN_BYTES: usize = 128 << 20;
+/// What a row of that table is taken to need, where only the rows can be estimated.
+const JOIN_ROW_BYTES: usize = 16;
 /// How long a query runs before it is asked whether to stop.
 const INTERRUPT_PERIOD: Duration = Duration::from_millis(50);
 /// Evaluating an expression recurses over its tree.
@@ -122,6 +126,14 @@ fn config(memory_bytes: usize) -> SessionConfig {
     options.execution.time_zone = "UTC".parse().ok();
     options.execution.target_partitions =
         FEWEST_PARTITIONS.max(options.execution.target_partitions);
+    // A join whose partitions share one hash table need not split its rows among them. But one
+    // thread builds that table, so the more threads wait for it, the smaller it must be.
+    let shared = SHARED_JOIN_BYTES / options.execution.target_partitions;
+    let optimizer = &mut options.optimizer;
+    if shared > optimizer.hash_join_single_partition_threshold {
+        optimizer.hash_join_single_partition_threshold = shared;
+        optimizer.hash_join_single_partition_threshold_rows = shared / JOIN_ROW_BYTES;
+    }
     // Every sort of every partition sets this much aside, whether it spills or not.
     let reserved = &mut options.execution.sort_spill_reservation_bytes;
     *reserved = (*reserved).min(memory_bytes / 32 / options.execution.target_partitions);

@@ -1,4 +1,4 @@
-//! Every fault at every disk operation of each statement that writes.
+//! A power cut, and one other fault, at every disk operation of statements that write.
 
 use tablehold::{Database, OpenOptions};
 use tablehold_sim::{Disk, Fault};
