@@ -197,6 +197,13 @@ def test_a_dataset_does_what_any_other_does(owls):
         dataset.to_table(["wings"])
 
 
+def test_a_dataset_reads_no_row_until_it_is_asked(owls):
+    dataset = owls.scan("owls", where="cast(kind as int) > 0").to_dataset()
+    assert "kind" in dataset.schema.names
+    with pytest.raises(pa.ArrowException, match="barn"):
+        dataset.to_table()
+
+
 def test_each_duckdb_query_reads_the_latest_commit_of_every_table(owls):
     owls.write('A "b"', [{"ring": 1}])
     connection = owls.to_duckdb()

@@ -1,12 +1,12 @@
 """A scan as a PyArrow dataset. PyArrow applies its whole filter again to the rows that pass."""
 
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import pyarrow
 import pyarrow.dataset
+import pyarrow.fs
 
 from tablehold._pushdown import arrow_tree
 from tablehold._pushdown.arrow_tree import Call, Constant, Field, Node
@@ -42,7 +42,7 @@ class Dataset(pyarrow.dataset.FileSystemDataset):  # type: ignore[misc]
 
     def __init__(self, source: Source) -> None:
         arrow = pyarrow.dataset.IpcFileFormat()
-        fragment = arrow.make_fragment(pyarrow.PythonFile(LazyFile(source), "r"))
+        fragment = arrow.make_fragment("rows", pyarrow.fs.PyFileSystem(OneFile(source)))
         super().__init__([fragment], pyarrow.schema(source.start().schema()), arrow)
         self._source, self._filter = source, None
 
@@ -79,8 +79,12 @@ class Dataset(pyarrow.dataset.FileSystemDataset):  # type: ignore[misc]
         return known if len(known) == len(names) else None
 
 
-class LazyFile(io.RawIOBase):
-    """All the rows as an Arrow file."""
+@pyarrow.fs.FileSystemHandler.register
+class OneFile:
+    """As much of a file system as a dataset uses. Its file is all the rows, in Arrow's format.
+
+    A file object would not do: PyArrow asks for its size at once.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -92,19 +96,13 @@ class LazyFile(io.RawIOBase):
         with pyarrow.ipc.new_file(sink, rows.schema) as file:
             for batch in rows:
                 file.write(batch)
-        return pyarrow.BufferReader(sink.getvalue())
+        return sink.getvalue()
 
-    def readable(self) -> bool:
-        return True
+    def get_type_name(self) -> str:
+        return "tablehold"
 
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return int(self._bytes.seek(offset, whence))
-
-    def readinto(self, buffer: Any) -> int:
-        return int(self._bytes.readinto(buffer))
+    def open_input_file(self, path: str) -> Any:
+        return pyarrow.BufferReader(self._bytes)
 
 
 def _joined(first: Any, second: Any) -> Any:
