@@ -18,11 +18,11 @@ pub(super) fn read(mut bytes: &[u8], count: usize, out: &mut Vec<i64>) -> Option
         for &width in bytes.split_off(..miniblocks)? {
             let packed = bytes.split_off(..BLOCK / 8 * usize::from(width))?;
             last = match width {
-                ..=32 => {
+                0..=32 => {
                     bits::unpack(packed, width, &mut block);
                     add_up(last, least, &block, out)
                 }
-                ..=64 => add_up(last, least, &bits::unpack_wide(packed, width), out),
+                33..=64 => add_up(last, least, &bits::unpack_wide(packed, width), out),
                 _ => return None,
             };
             if out.len() >= end {
