@@ -211,7 +211,8 @@ fn mistakes_are_named() {
         (&long, "limit of 4000"),
         (&nested, "limit"),
         (&format!("ok{}", " is true".repeat(40)), "expands past"),
-        (&format!("f(n{})", "+n".repeat(1500)), "the function f"),
+        (&format!("f(n{})", "+n".repeat(1500)), "limit of 64"),
+        (&format!("f(distinct n{})", "+n".repeat(1500)), "the function f"),
     ] {
         let message = passing(sql.parse()).unwrap_err().to_string();
         assert!(message.contains(named), "{message}");
