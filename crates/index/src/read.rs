@@ -55,12 +55,43 @@ impl Layout {
         &self,
         hash: u64,
         mut block: impl FnMut(u64) -> Result<Block, E>,
+        found: impl FnMut(u64),
+    ) -> Result<(), E> {
+        let filter = block(self.filter_bits(hash).0)?;
+        if self.passes(&filter, hash) { self.search(hash, block, found) } else { Ok(()) }
+    }
+
+    /// Gives `found` each entry that has one of these hashes. If they are sorted, each block of the
+    /// filter is fetched once.
+    pub fn find_all<E>(
+        &self,
+        hashes: &[u64],
+        mut block: impl FnMut(u64) -> Result<Block, E>,
+        mut found: impl FnMut(Entry),
+    ) -> Result<(), E> {
+        let filter_block = |hash: &u64| self.filter_bits(*hash).0;
+        for hashes in hashes.chunk_by(|a, b| filter_block(a) == filter_block(b)) {
+            let filter = block(filter_block(&hashes[0]))?;
+            for &hash in hashes.iter().filter(|hash| self.passes(&filter, **hash)) {
+                self.search(hash, &mut block, |value| found(Entry { hash, value }))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `filter`, the filter's block for this hash, lets the hash through.
+    fn passes(&self, filter: &Block, hash: u64) -> bool {
+        let (_, word, bits) = self.filter_bits(hash);
+        filter.words().get(word).is_some_and(|word| word & bits == bits)
+    }
+
+    /// Looks for a hash in the entry blocks.
+    fn search<E>(
+        &self,
+        hash: u64,
+        mut block: impl FnMut(u64) -> Result<Block, E>,
         mut found: impl FnMut(u64),
     ) -> Result<(), E> {
-        let (number, word, bits) = self.filter_bits(hash);
-        if block(number)?.words().get(word).is_none_or(|word| word & bits != bits) {
-            return Ok(());
-        }
         let mut number = self.home(hash);
         while number < self.entry_range().end {
             let current = block(number)?;
@@ -141,13 +172,13 @@ impl IndexFile {
             let block = self.block(number)?;
             let is_full = block.pairs().len() == BLOCK_ENTRIES;
             for entry in block.into_entries() {
-                let (wanted, word, bits) = layout.filter_bits(entry.hash);
+                let (wanted, ..) = layout.filter_bits(entry.hash);
                 if filter.0 != wanted {
                     filter = (wanted, self.block(wanted)?);
                 }
                 let is_found = entry.hash >= last_hash
                     && (reached_from..=number).contains(&layout.home(entry.hash))
-                    && filter.1.words().get(word).is_some_and(|word| word & bits == bits);
+                    && layout.passes(&filter.1, entry.hash);
                 if !is_found {
                     let offset = number * BLOCK_BYTES as u64;
                     return Err(self.file.damaged(offset, "an entry is out of place"));

@@ -74,6 +74,26 @@ fn the_filter_answers_for_nearly_all_absent_hashes() {
 }
 
 #[test]
+fn a_look_up_of_sorted_hashes_fetches_each_block_of_the_filter_once() {
+    let (_outside, folder) = scratch();
+    let entries = random_entries(20_000);
+    let index = write(&folder, &entries, 20_000);
+    let mut present = Vec::from_iter(entries.into_iter().step_by(500));
+    let mut hashes = Vec::from_iter(present.iter().chain(&random_entries(5000)).map(|it| it.hash));
+    present.sort();
+    hashes.sort_unstable();
+
+    let (mut fetched, mut found) = (Vec::new(), Vec::new());
+    let block = |number| {
+        fetched.push(number);
+        index.block(number)
+    };
+    index.layout.find_all(&hashes, block, |entry| found.push(entry)).unwrap();
+    fetched.retain(|number| *number < index.layout.filter_blocks);
+    assert_eq!((found, fetched), (present, Vec::from_iter(0..index.layout.filter_blocks)));
+}
+
+#[test]
 fn every_changed_byte_is_found_and_gives_no_wrong_answer() {
     let (_outside, folder) = scratch();
     let entries = random_entries(300);

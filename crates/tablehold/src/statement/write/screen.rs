@@ -24,6 +24,9 @@ use crate::transaction::FileLease;
 /// The memory that a key takes in a hash set that has just grown, and while it is spilled.
 const BYTES_PER_HELD_KEY: usize = 64;
 
+/// How many keys are looked for together, so that they share the blocks of each spill file.
+const KEYS_AT_ONCE: usize = 8192;
+
 pub(crate) struct Screen {
     site: Site,
     key: Vec<Column>,
@@ -99,15 +102,15 @@ impl Screen {
             }
         }
 
+        let mut is_repeat = Vec::new();
+        for digests in Vec::from_iter(keys.iter().map(|key| key.digest())).chunks(KEYS_AT_ONCE) {
+            is_repeat.extend(self.remember(digests)?);
+        }
+
         let mut refused = Vec::new();
-        for (row, key) in keys.iter().enumerate() {
-            let holder = if is_taken[row] {
-                "the table already has"
-            } else if !self.is_first(key.digest())? {
-                "an earlier record has"
-            } else {
-                continue;
-            };
+        for row in (0..rows.num_rows()).filter(|row| is_taken[*row] || is_repeat[*row]) {
+            let holder =
+                if is_taken[row] { "the table already has" } else { "an earlier record has" };
             let values = arrays.iter().filter_map(|array| Scalar::from_array(array, row));
             let key = Vec::from_iter(self.key.iter().map(|it| it.name.clone()).zip(values));
             refused.push((row, format!("{holder} the key {}", key_text(&key))));
@@ -115,24 +118,29 @@ impl Screen {
         Ok(refused)
     }
 
-    /// Remembers a key's digest, and returns whether it is new.
-    fn is_first(&mut self, digest: u128) -> Result<bool> {
-        let (wanted, mut is_spilled) = (entry(digest), false);
+    /// Remembers the digests of keys, and returns whether each had come before.
+    fn remember(&mut self, digests: &[u128]) -> Result<Vec<bool>> {
+        let spilled = self.find_spilled(digests)?;
+        let is_repeat = |it: &u128| spilled.contains(&entry(*it)) || !self.held.insert(*it);
+        let is_repeat = digests.iter().map(is_repeat).collect();
+        if self.held.len() >= self.most_held {
+            self.held.drain().try_for_each(|digest| self.spilled.push(entry(digest)))?;
+            self.spilled.spill()?;
+        }
+        Ok(is_repeat)
+    }
+
+    /// The spilled entries that have the hash of one of these digests.
+    fn find_spilled(&self, digests: &[u128]) -> Result<HashSet<Entry>> {
+        let mut hashes = Vec::from_iter(digests.iter().map(|digest| entry(*digest).hash));
+        hashes.sort_unstable();
+        let mut found = HashSet::default();
         for file in self.spilled.spilled() {
             let slot = |number| Slot::Block { index: file.layout.id, number };
             let block = |number| self.cache.block(slot(number), || Ok(file.block(number)?));
-            file.layout.find(wanted.hash, block, |value| is_spilled |= value == wanted.value)?;
+            file.layout.find_all(&hashes, block, |entry| _ = found.insert(entry))?;
         }
-        if is_spilled || !self.held.insert(digest) {
-            return Ok(false);
-        }
-        if self.held.len() >= self.most_held {
-            for digest in self.held.drain() {
-                self.spilled.push(entry(digest))?;
-            }
-            self.spilled.spill()?;
-        }
-        Ok(true)
+        Ok(found)
     }
 }
 
