@@ -132,9 +132,12 @@ impl Screen {
 
     /// The spilled entries that have the hash of one of these digests.
     fn find_spilled(&self, digests: &[u128]) -> Result<HashSet<Entry>> {
+        let mut found = HashSet::default();
+        if self.spilled.spilled().next().is_none() {
+            return Ok(found);
+        }
         let mut hashes = Vec::from_iter(digests.iter().map(|digest| entry(*digest).hash));
         hashes.sort_unstable();
-        let mut found = HashSet::default();
         for file in self.spilled.spilled() {
             let slot = |number| Slot::Block { index: file.layout.id, number };
             let block = |number| self.cache.block(slot(number), || Ok(file.block(number)?));
