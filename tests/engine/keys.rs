@@ -186,6 +186,24 @@ fn a_load_past_its_memory_still_finds_each_repeated_key() {
 }
 
 #[test]
+fn a_load_tells_the_keys_that_the_table_has_from_those_that_it_repeats() {
+    const KEYS: i64 = 30_000;
+    let db = Scratch::new();
+    keyed(&db, (0..KEYS).step_by(3).map(|id| (id, -1)));
+    let twice = (0..2).flat_map(|round| (0..KEYS).map(move |id| format!("{id},{round}\n")));
+    let text = "id,n\n".to_owned() + &String::from_iter(twice);
+    let reasons = db.outside.path().join("reasons");
+    let options = CopyOptions::new().max_rejects(u64::MAX).exceptions(&reasons);
+    append(&db).load([Input::reader("in.csv", text.as_bytes())], options).unwrap();
+
+    let reasons = fs::read_to_string(reasons).unwrap();
+    let count = |reason| reasons.matches(reason).count();
+    assert_eq!((count("the table already has"), count("an earlier record has")), (20_000, 20_000));
+    let expected = (0..KEYS).map(|id| (id, if id % 3 == 0 { -1 } else { 0 }));
+    assert_eq!(read_pairs(db.scan("t")), Vec::from_iter(expected));
+}
+
+#[test]
 fn alter_gives_a_key_only_to_rows_that_keep_it() {
     for db in Scratch::both() {
         db.write("t").partition_by(["n"]).save([pairs([(1, 1), (2, 2), (1, 3)])]).unwrap();

@@ -102,9 +102,15 @@ impl Screen {
             }
         }
 
-        let mut is_repeat = Vec::new();
-        for digests in Vec::from_iter(keys.iter().map(|key| key.digest())).chunks(KEYS_AT_ONCE) {
-            is_repeat.extend(self.remember(digests)?);
+        // A key that the table has is refused each time that it comes, so it is not remembered.
+        let new = keys.iter().enumerate().filter(|(row, _)| !is_taken[*row]);
+        let (new_rows, digests): (Vec<_>, Vec<_>) =
+            new.map(|(row, key)| (row, key.digest())).unzip();
+        let mut is_repeat = vec![false; rows.num_rows()];
+        for (rows, digests) in new_rows.chunks(KEYS_AT_ONCE).zip(digests.chunks(KEYS_AT_ONCE)) {
+            for (row, came_before) in rows.iter().zip(self.remember(digests)?) {
+                is_repeat[*row] = came_before;
+            }
         }
 
         let mut refused = Vec::new();
