@@ -11,6 +11,7 @@
 //! empty batches, and refuses a change of columns.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt64Array};
@@ -156,7 +157,9 @@ impl Decoder {
     /// `None` for a dictionary, and for data that holds only a descriptor.
     pub(crate) fn decode(&mut self, data: FlightData) -> Result<Option<Message>> {
         if !data.data_header.is_empty() {
-            self.decode_arrow(&data)
+            // Arrow's reader trusts some offsets in its input, and panics if those are wrong.
+            catch_unwind(AssertUnwindSafe(|| self.decode_arrow(&data)))
+                .unwrap_or_else(|_| Err(bad_rows("a message is damaged")))
         } else if !data.data_body.is_empty() {
             Ok(Some(Message::Block(data.data_body)))
         } else if !data.app_metadata.is_empty() {

@@ -1,9 +1,10 @@
-//! What a decoder makes of widths that our own encoder would never send.
+//! What a decoder makes of messages that our own encoder would never send.
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, UnionArray};
 use arrow_flight::FlightData;
+use arrow_schema::{DataType, Field};
 
 use crate::codec::{Decoder, Dialect, Encoder};
 use crate::interface::{Failure, Message, Result};
@@ -58,4 +59,30 @@ fn buffers_that_overlap_count_at_their_sum() {
     batch.data_header = header.into();
     let refusal = decode([columns, batch], 2 * body).err();
     assert!(matches!(refusal, Some(Failure::Invalid(_))), "{refusal:?}");
+}
+
+#[test]
+fn a_header_with_any_bit_changed_gives_rows_or_a_refusal() {
+    let numbers: ArrayRef = Arc::new(Int64Array::from(vec![Some(1), None]));
+    let variants = [(0, Arc::new(Field::new("n", DataType::Int64, true)))].into_iter().collect();
+    let (ids, offsets) = (vec![0, 0].into(), Some(vec![0, 1].into()));
+    let union = UnionArray::try_new(variants, ids, offsets, vec![numbers.clone()]).unwrap();
+    let texts: ArrayRef = Arc::new(StringArray::from(vec![Some("owl"), None]));
+    let rows = RecordBatch::try_from_iter([("n", numbers), ("s", texts), ("u", Arc::new(union))]);
+    let sound = Encoder::new(Dialect::Own).encode(Message::Rows(rows.unwrap())).unwrap();
+
+    for (at, message) in sound.iter().enumerate() {
+        let mut refusals = 0;
+        for bit in 0..message.data_header.len() * 8 {
+            let (mut messages, mut header) = (sound.clone(), message.data_header.to_vec());
+            header[bit / 8] ^= 1 << (bit % 8);
+            messages[at].data_header = header.into();
+            match decode(messages.try_into().unwrap(), 1 << 20) {
+                Ok(_) => {}
+                Err(Failure::BadRows { .. } | Failure::Invalid(_)) => refusals += 1,
+                Err(other) => panic!("bit {bit} of message {at}: {other:?}"),
+            }
+        }
+        assert!(refusals > 100, "{refusals} in message {at}");
+    }
 }
