@@ -2,8 +2,11 @@
 
 use tablehold::Isolation::{self, ReadCommitted, RepeatableRead, Serializable};
 use tablehold::SaveMode::{Append, Ignore, Overwrite};
+use tablehold::arrow::array::StringArray;
+use tablehold::arrow::schema::DataType;
 use tablehold::{
-    Conflict, CopyOptions, Database, Error, Input, Result, RowId, Transaction, col, lit,
+    Conflict, CopyOptions, Database, Error, Input, MergeOptions, PartitionMode, Result, RowId,
+    Transaction, Writer, col, lit,
 };
 
 use crate::support::*;
@@ -168,6 +171,48 @@ fn what_a_failed_statement_gave_away_counts_as_read() {
 }
 
 #[test]
+fn a_write_that_its_table_refuses_has_read_that_table() {
+    let words = || batch([("n", array(StringArray::from(vec!["owl"])))]);
+    let csv = || [Input::reader("in.csv", "id,n\n3,owl\n".as_bytes())];
+    let writes: [&dyn Fn(Writer) -> bool; 9] = [
+        &|it| it.primary_key(["id"]).save([pairs([(3, 0)])]).is_err(),
+        &|it| it.upsert().save([pairs([(3, 0)])]).is_err(),
+        &|it| it.upsert_on(["wing"]).save([pairs([(3, 0)])]).is_err(),
+        &|it| it.partition_mode(PartitionMode::Create).save([pairs([(3, 0)])]).is_err(),
+        &|it| it.save([batch([("wing", ints([1]))])]).is_err(),
+        &|it| it.save([words()]).is_err(),
+        &|it| it.load(csv(), CopyOptions::new()).is_err(),
+        &|it| it.load(csv(), CopyOptions::new().max_rejects(1)).unwrap().rejected == 1,
+        &|it| it.upsert().start_job().is_err(),
+    ];
+    for (at, is_refused) in writes.into_iter().enumerate() {
+        let ours = |tx: &Transaction| {
+            assert!(is_refused(tx.write("t").mode(Append)), "write {at}");
+            // A write that succeeds does not make up for it.
+            tx.write("t").mode(Append).save([pairs([(4, 0)])])
+        };
+        let overwrite = |db: &Database| db.write("t").mode(Overwrite).save([pairs([(7, 7)])]);
+        let alter = |db: &Database| db.alter("t").add_column("wing", DataType::Int64).run();
+        let add = |db: &Database| db.write("t").mode(Append).save([pairs([(7, 7)])]);
+        assert_eq!(race(Serializable, ours, overwrite), Some(Conflict::TableReplaced), "{at}");
+        assert_eq!(race(Serializable, ours, alter), Some(Conflict::TableAltered), "{at}");
+        assert_eq!(
+            (race(Serializable, ours, add), race(RepeatableRead, ours, alter)),
+            (None, None)
+        );
+    }
+}
+
+#[test]
+fn a_refused_merge_has_read_a_table_that_is_then_renamed() {
+    let ours = |tx: &Transaction| {
+        Ok(tx.write("t").merge(MergeOptions::new()).save([pairs([(3, 0)])]).unwrap_err())
+    };
+    let rename = |db: &Database| db.alter("t").rename_table("u").run();
+    assert_eq!(race(Serializable, ours, rename), Some(Conflict::TableDropped));
+}
+
+#[test]
 fn from_repeatable_read_up_an_overwrite_yields_to_rows_that_it_never_saw() {
     let overwrite = |tx: &Transaction| tx.write("t").mode(Overwrite).save([numbers(0..1)]);
     let add = |db: &Database| db.write("t").mode(Append).save([pairs([(7, 7)])]);
@@ -251,7 +296,7 @@ fn at_level_none_a_write_that_replaces_rows_stays_atomic() {
     for write in [
         write().upsert_on(["n"]),
         write().replace_where(lit(true)),
-        write().partition_mode(tablehold::PartitionMode::CreateOrOverwrite),
+        write().partition_mode(PartitionMode::CreateOrOverwrite),
     ] {
         let source = [Ok(pairs((0..9).map(|n| (1, n)))), Err("the feed broke")];
         assert!(matches!(write.save(source), Err(Error::Source(_))));

@@ -6,6 +6,7 @@
 //!
 //! `keys` enforces primary keys, when rows join a workspace and again when it is validated. `upserts`
 //! finds the rows that an upsert on other columns replaces. `consumers` advances a consumer.
+//! `unfinished` makes a write that was refused count as a read.
 //!
 //! A statement outside any transaction runs in an *implicit transaction* of its own.
 
@@ -14,6 +15,7 @@ mod consumers;
 mod keys;
 mod own_pieces;
 mod session;
+mod unfinished;
 mod upserts;
 mod validate;
 mod workspace;
@@ -22,4 +24,5 @@ pub(crate) use commit::{Committed, OnConflict};
 pub(crate) use consumers::Advance;
 pub(crate) use keys::{OnTakenKey, private_cache};
 pub(crate) use session::Session;
+pub(crate) use unfinished::WriteId;
 pub(crate) use workspace::{FileLease, Workspace};

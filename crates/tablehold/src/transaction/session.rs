@@ -7,6 +7,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tablehold_manifest::{Catalog, Version};
 
 use super::commit::{Committed, OnConflict};
+use super::unfinished::WriteId;
 use super::workspace::Workspace;
 use crate::common::{Error, Isolation, Result, WriteResult};
 use crate::store::{Pin, Store};
@@ -144,11 +145,22 @@ impl Session {
         Ok(Committed { result: WriteResult { version, ..result }, due })
     }
 
+    /// Notes that a write has succeeded, and so has not read its table.
+    pub(crate) fn finish_write(&self, id: WriteId) {
+        if let Some(open) = &self.open
+            && let Some(work) = open.lock().as_mut()
+        {
+            work.unfinished.finish(id);
+        }
+    }
+
     /// Commits the open transaction, and ends it.
     pub(crate) fn commit(&self) -> Result<Committed<Version>> {
         self.store.log().check_process()?;
         match self.end() {
-            Some(work) => work.commit(OnConflict::Fail, Workspace::rebase),
+            Some(work) => {
+                work.with_unfinished_writes_read().commit(OnConflict::Fail, Workspace::rebase)
+            }
             None => Ok(Committed::with_nothing_due(self.store.recent().version())),
         }
     }

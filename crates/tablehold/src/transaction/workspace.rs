@@ -9,6 +9,7 @@ use tablehold_manifest::{Catalog, Column, Definition, Draft, SaveMode, Table, ow
 
 use super::consumers::Advance;
 use super::own_pieces::OwnPieces;
+use super::unfinished::{UnfinishedWrites, WriteId};
 use crate::common::{Error, Isolation, Resources, Result};
 use crate::query::{Query, Selection};
 use crate::stage::{Staged, Staging, check_widening};
@@ -25,6 +26,7 @@ pub(crate) struct Workspace {
     /// The read set, kept only at `Serializable`: each table that was looked up, and the selections
     /// that were read from it.
     pub(super) reads: Map<String, List<Arc<Selection>>>,
+    pub(super) unfinished: UnfinishedWrites,
     pub(super) claims: Claims,
     /// The table that the commit ends by renaming, and its new name.
     pub(super) rename: Option<Arc<[String; 2]>>,
@@ -55,13 +57,14 @@ pub(super) struct Entry {
 
 impl Workspace {
     pub(super) fn new(store: &Arc<Store>, isolation: Isolation, catalog: Catalog) -> Workspace {
-        let (tables, reads, claims, advances) = Default::default();
+        let (tables, reads, unfinished, claims, advances) = Default::default();
         Workspace {
             store: store.clone(),
             isolation,
             catalog,
             tables,
             reads,
+            unfinished,
             claims,
             rename: None,
             advances,
@@ -247,6 +250,23 @@ impl Workspace {
             }
             self.reads.insert_mut(fold_name(table), reads);
         }
+    }
+
+    /// Notes that a write has looked at `table`. `None` if that cannot cause a conflict.
+    pub(crate) fn begin_write(&mut self, table: &str) -> Option<WriteId> {
+        let can_conflict = self.isolation == Isolation::Serializable
+            && self.pending(table).is_none_or(Draft::rests_on_base);
+        if can_conflict { Some(self.unfinished.begin(table)) } else { None }
+    }
+
+    /// Adds the tables of the unfinished writes to the read set.
+    pub(super) fn with_unfinished_writes_read(mut self) -> Workspace {
+        for table in self.unfinished.tables() {
+            if !self.reads.contains_key(table) {
+                self.reads.insert_mut(table.clone(), List::default());
+            }
+        }
+        self
     }
 
     /// Deletes the rows that match `rows`, and returns how many there were.

@@ -312,6 +312,10 @@ impl Load for Loader {
             self.sink.notices.extend(self.paths.notice_for_rejects().map(Notice::Input));
         }
         self.sink.notices.extend(self.tally.notices());
+        if self.tally.rejected > 0 {
+            // Another table might have taken those records.
+            self.sink.plan.count_as_read();
+        }
         Ok(WriteResult { rejected: self.tally.rejected, ..self.sink.finish(loaded.and(synced))? })
     }
 }

@@ -134,6 +134,7 @@ impl Job {
             losses.note_columns(input, &staged.definition.schema());
         }
         result.notices.splice(..0, plan.notices().into_iter().chain(losses.into_notices()));
+        plan.finish();
         Ok(result)
     }
 }

@@ -20,7 +20,7 @@ use crate::maintenance::run_due;
 use crate::stage::{Drift, Staged, Staging, needed_columns, with_columns_of};
 use crate::statement::execute::execute;
 use crate::store::Store;
-use crate::transaction::{OnConflict, Session, Workspace};
+use crate::transaction::{OnConflict, Session, Workspace, WriteId};
 
 const DEFAULT_BATCH_SIZE: usize = 1000;
 
@@ -33,6 +33,8 @@ pub(crate) struct Plan {
     existing: Option<Arc<Definition>>,
     is_skipped: bool,
     earlier: EarlierCommits,
+    /// The write, if its success takes its table out of the read set.
+    unfinished: Option<WriteId>,
 }
 
 impl Plan {
@@ -44,15 +46,30 @@ impl Plan {
         if !options.is_preview {
             session.store().log().check_writable()?;
         }
-        let look = |work: &mut Workspace| Ok((is_skipped(work, &options)?, work.clone()));
+        let look = |work: &mut Workspace| {
+            let unfinished = work.begin_write(&options.table);
+            Ok((unfinished, is_skipped(work, &options)?, work.clone()))
+        };
         // A write that overwrites partitions keeps its snapshot to the end, and may check keys in
         // it.
-        let (is_skipped, work) = match options.partition_mode {
+        let (unfinished, is_skipped, work) = match options.partition_mode {
             Some(PartitionMode::CreateOrOverwrite) => session.read(None, look)?,
             _ => session.read_unpinned(look)?,
         };
         let (existing, earlier) = (work.definition(&options.table), EarlierCommits::default());
-        Ok(Plan { session, options, work, existing, is_skipped, earlier })
+        Ok(Plan { session, options, work, existing, is_skipped, earlier, unfinished })
+    }
+
+    /// Keeps the table in the read set even if the write succeeds.
+    pub(crate) fn count_as_read(&mut self) {
+        self.unfinished = None;
+    }
+
+    /// Ends a write that has succeeded. A preview has still shown its caller the table.
+    pub(super) fn finish(self) {
+        if let Some(id) = self.unfinished.filter(|_| !self.options.is_preview) {
+            self.session.finish_write(id);
+        }
     }
 
     /// The result, if the write is to leave the table alone.

@@ -241,6 +241,7 @@ impl Sink {
         });
         match (ended, self.committed) {
             (Ok(mut result), _) => {
+                self.plan.finish();
                 self.notices.extend(self.losses.into_notices());
                 result.notices.splice(..0, self.notices);
                 Ok(result)
