@@ -2,14 +2,17 @@
 
 use tablehold::Isolation::{self, ReadCommitted, RepeatableRead, Serializable};
 use tablehold::SaveMode::{Append, Ignore, Overwrite};
-use tablehold::arrow::array::StringArray;
+use tablehold::arrow::array::{Float64Array, StringArray};
 use tablehold::arrow::schema::DataType;
 use tablehold::{
     Conflict, CopyOptions, Database, Error, Input, MergeOptions, PartitionMode, Result, RowId,
-    Transaction, Writer, col, lit,
+    Transaction, WriteResult, Writer, col, lit,
 };
 
 use crate::support::*;
+
+/// One way to run a write.
+type Write<'a, T> = &'a dyn Fn(Writer) -> T;
 
 fn stocked(db: Scratch) -> Scratch {
     db.write("T").save([pairs([(1, 10), (2, 20)])]).unwrap();
@@ -174,7 +177,7 @@ fn what_a_failed_statement_gave_away_counts_as_read() {
 fn a_write_that_its_table_refuses_has_read_that_table() {
     let words = || batch([("n", array(StringArray::from(vec!["owl"])))]);
     let csv = || [Input::reader("in.csv", "id,n\n3,owl\n".as_bytes())];
-    let writes: [&dyn Fn(Writer) -> bool; 9] = [
+    let writes: [Write<bool>; 9] = [
         &|it| it.primary_key(["id"]).save([pairs([(3, 0)])]).is_err(),
         &|it| it.upsert().save([pairs([(3, 0)])]).is_err(),
         &|it| it.upsert_on(["wing"]).save([pairs([(3, 0)])]).is_err(),
@@ -200,6 +203,30 @@ fn a_write_that_its_table_refuses_has_read_that_table() {
             (race(Serializable, ours, add), race(RepeatableRead, ours, alter)),
             (None, None)
         );
+    }
+}
+
+#[test]
+fn a_widening_that_a_row_prevents_has_read_that_row() {
+    let huge = || pairs([(3, (1 << 53) + 1)]);
+    let halves = || batch([("n", array(Float64Array::from(vec![0.5])))]);
+    let writes: [Write<Result<WriteResult>>; 3] =
+        [&|it| it.save([halves()]), &|it| it.save([numbers(0..1), halves()]), &|it| {
+            it.load([Input::reader("in.csv", "n\n0.5\n".as_bytes())], CopyOptions::new())
+        }];
+    for write in writes {
+        for db in Scratch::both().map(stocked) {
+            db.write("t").mode(Append).save([huge()]).unwrap();
+            let tx = db.begin(Serializable).unwrap();
+            assert_fails(write(tx.write("t").mode(Append).merge_schema(true)), &["cannot become"]);
+            append(&tx, "audit", 0);
+            db.delete("t", col("id").eq(3)).unwrap();
+            let outcome = tx.commit();
+            assert!(matches!(
+                outcome,
+                Err(Error::Conflict { cause: Conflict::ReadRowGone(_), .. })
+            ));
+        }
     }
 }
 

@@ -124,6 +124,18 @@ impl Workspace {
         Ok(self.remade_draft(table).alter(new)?)
     }
 
+    /// Fails unless each value of `rows`, a view of a table, stays the same under the later
+    /// definition `new`. A refusal shows the caller a value, so it reads the rows.
+    ///
+    /// The caller has pinned the snapshot, or is ready for an error.
+    pub(crate) fn check_widening(&mut self, rows: &Table, new: &Definition) -> Result<()> {
+        let outcome = check_widening(&(&self.store).into(), rows, new);
+        if outcome.is_err() {
+            self.note_read(&rows.definition().name, Some(&Arc::default()));
+        }
+        outcome
+    }
+
     /// Renames a table when the workspace commits. No later statement may use the workspace.
     pub(crate) fn rename(&mut self, table: &str, new: &str) -> Result<()> {
         Definition::validate_name(new)?;
@@ -162,7 +174,7 @@ impl Workspace {
         if new != old
             && let Some(rows) = self.draft(hidden).view()?
         {
-            check_widening(&(&self.store).into(), &rows, &new).map_err(|error| match error {
+            self.check_widening(&rows, &new).map_err(|error| match error {
                 Error::Invalid(reason) => {
                     Error::Invalid(format!("{reason}, in a delete that a merge remembers"))
                 }

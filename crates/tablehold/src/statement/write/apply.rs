@@ -11,7 +11,7 @@ use super::partitions::{check_partitioned, prepare_partitions};
 use super::request::{Placement, Replace, WriteOptions};
 use crate::common::{Error, Notice, Result, WriteResult};
 use crate::query::{Query, Selection, UpsertKeys};
-use crate::stage::{Staged, check_widening, with_columns_of};
+use crate::stage::{Staged, with_columns_of};
 use crate::transaction::{OnTakenKey, Workspace};
 
 /// What the earlier commits of a write have done, if it commits in steps.
@@ -65,7 +65,7 @@ pub(super) fn apply(
             let all = with_columns_of(found, &staged.definition.schema())?;
             if !all.has_constraints_of(found) {
                 let rows = work.view(table)?;
-                check_widening(&work.store().into(), &rows, &all)?;
+                work.check_widening(&rows, &all)?;
             }
             work.alter(table, &all)?;
             all

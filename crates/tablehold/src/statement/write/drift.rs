@@ -12,7 +12,7 @@ use tablehold_manifest::Definition;
 use super::plan::Plan;
 use super::sink::Sink;
 use crate::common::Result;
-use crate::stage::{Drift, check_widening, has_only_nulls, needed_columns, with_columns_of};
+use crate::stage::{Drift, has_only_nulls, needed_columns, with_columns_of};
 use crate::store::Site;
 
 impl Plan {
@@ -84,9 +84,7 @@ impl Plan {
             return Ok(());
         };
         self.session().read(None, |work| match work.view(&self.options.table) {
-            Ok(table) if table.definition() == planned => {
-                check_widening(&work.store().into(), &table, wider)
-            }
+            Ok(table) if table.definition() == planned => work.check_widening(&table, wider),
             _ => Ok(()),
         })
     }
