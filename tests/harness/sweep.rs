@@ -108,8 +108,11 @@ impl<'a> Sweep<'a> {
         self.script[..at].iter().try_for_each(|step| world.step(*step))?;
         // A short write can leave the head unreadable, and then readers do wait for its repair.
         let had_faults = self.script[..at].iter().any(|step| matches!(step, Step::Inject(..)));
+        // So can a power cut. A writable opener repairs the head, but a read-only one cannot.
+        let had_cut = self.script[..at].iter().any(|step| matches!(step, Step::CutPower));
+        let may_lack_head = had_faults || had_cut && matches!(self.script[at], Step::ReadOnly);
         // The first opener recovers, and for that it waits while `verify` copies the log.
-        let may_wait = had_faults || matches!(self.script[at], Step::Verify);
+        let may_wait = may_lack_head || matches!(self.script[at], Step::Verify);
         let watched = watch(&world, operation, may_wait, random);
         world.inject(operation, fault);
         world.step(self.script[at])?;
