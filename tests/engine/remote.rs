@@ -164,3 +164,24 @@ fn a_split_has_one_part_of_no_rows_and_no_ticket_for_uncommitted_ones() {
     tx.write("t").mode(Append).save([numbers(0..1)]).unwrap();
     assert_fails(tx.scan("t").split(1).unwrap()[0].ticket(), &["uncommitted"]);
 }
+
+#[test]
+fn a_job_that_adds_rows_has_not_read_its_table_but_an_empty_one_has() {
+    for tasks in [1, 0] {
+        let db = Scratch::new();
+        db.write("t").save([numbers(0..1)]).unwrap();
+        let tx = db.begin(Isolation::Serializable).unwrap();
+        let job = start(tx.write("t").mode(Append));
+        let receipts = Vec::from_iter((0..tasks).map(|task| stage(&db, &job, task, 2..3)));
+        job.commit(receipts).unwrap();
+        tx.write("audit").save([numbers(0..1)]).unwrap();
+
+        db.write("t").mode(Overwrite).save([numbers(1..2)]).unwrap();
+        if tasks == 0 {
+            assert_fails(tx.commit(), &["conflicts", "overwritten"]);
+        } else {
+            tx.commit().unwrap();
+            assert_eq!(read_numbers(db.scan("t")), [1, 2]);
+        }
+    }
+}
