@@ -151,9 +151,10 @@ def main() -> None:
     parser.add_argument("--keys", nargs="+", choices=KEYS, default=list(KEYS))
     parser.add_argument("--languages", nargs="+", choices=LANGUAGES, default=LANGUAGES)
     parser.add_argument("--scales", nargs="+", type=float, default=[1, 10], help="default: 1 10")
-    parser.add_argument("--rounds", type=int, default=3, help="default: 3")
+    parser.add_argument("--rounds", type=int, help="default: 3, and 1 from scale 10")
     args = parser.parse_args()
     for scale in args.scales:
+        rounds = args.rounds or (3 if scale < 10 else 1)
         print(f"\n| {scale * 1.5:g} million rows | Key | From | Ours | MiB | Rivals | Ratio |")
         print("|---|---|---|--:|--:|--:|--:|")
         for job in args.jobs:
@@ -163,7 +164,7 @@ def main() -> None:
                 kinds, languages, rivals = ["integer"], ["Python"], [LESSER_JOBS[job]]
             for kind in kinds:
                 inputs = make_inputs(kind, scale, probes=800_000 if scale < 10 else 120_000)
-                for row in compare(job, languages, rivals, inputs, args.rounds):
+                for row in compare(job, languages, rivals, inputs, rounds):
                     print(f"| {job} | {kind} | {row} |", flush=True)
     remove(FOLDER / "scratch")
 

@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("--data", choices=DATASETS, action="append", help="default: all")
     parser.add_argument("--job", choices=JOBS, action="append", help="default: all")
     parser.add_argument("--scale", type=float, default=1, help="default: 1")
-    parser.add_argument("--rounds", type=int, default=5, help="default: 5")
+    parser.add_argument("--rounds", type=int, default=3, help="default: 3")
     parser.add_argument("--folder", type=Path, default=FOLDER)
     parser.add_argument("--chart", type=Path, help="default: chart.svg in the folder")
     parser.add_argument("--python", action="store_true", help="against itself, from Python")

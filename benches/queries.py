@@ -162,7 +162,7 @@ def main() -> None:
     parts = ["engines", "sql", "writes"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="TPC-H's scale factor")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each of the 22 queries")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each of the 22 queries")
     parser.add_argument("--only", choices=parts, action="append", help="run only this part")
     options = parser.parse_args()
     parts = options.only or parts
