@@ -1,0 +1,5 @@
+//! Crashes and failures of the simulated disk.
+
+mod cases;
+mod scripts;
+mod sweeps;
