@@ -185,8 +185,8 @@ impl Model {
                 return (Outcome::Tidied, vec![self.clone(), self.flushed()]);
             }
             Action::Compact(..) => return (Outcome::Tidied, self.with_flushes()),
-            // It may start, and advance twice if a commit that was in doubt appears meanwhile.
-            Action::Consume(_) => return (Outcome::Tidied, self.with_idle_commits(3)),
+            // It may start, and advance.
+            Action::Consume(_) => return (Outcome::Tidied, self.with_idle_commits(2)),
         };
         for Table { rows, metadata, .. } in next.tables.values_mut() {
             metadata.retain(|(odd, _), _| rows.iter().any(|n| n % 2 == *odd));

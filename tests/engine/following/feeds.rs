@@ -256,6 +256,51 @@ fn a_derived_table_gets_each_change_once_whatever_fault_strikes() {
     }
 }
 
+/// Cuts `job` off at each of its operations, with each fault that other processes outlive. `check` then
+/// gets a handle that was open all the while, and so has recovered nothing.
+fn after_each_fault(job: fn(&Database) -> Result<()>, check: fn(&Database, &str)) {
+    let first = Disk::new(0);
+    let db = simulated(&first).open("/db").unwrap();
+    append(&db, 1);
+    derive(&db).unwrap();
+    append(&db, 2);
+    drop(db);
+    for operation in 0.. {
+        let mut is_past_the_end = true;
+        for fault in Fault::ALL.iter().filter(|fault| **fault != Fault::PowerCut) {
+            let disk = first.copy(operation);
+            let [db, survivor] = [(); 2].map(|()| simulated(&disk).open("/db").unwrap());
+            let start = disk.operations();
+            disk.inject(start + operation, *fault);
+            let _ = job(&db);
+            is_past_the_end &= disk.operations() <= start + operation;
+            disk.repair();
+            check(&survivor, &format!("{fault:?} at {operation}"));
+        }
+        if is_past_the_end {
+            return assert!(operation > 5);
+        }
+    }
+}
+
+#[test]
+fn a_feed_that_takes_over_from_a_failed_one_does_not_conflict_with_it() {
+    after_each_fault(derive, |db, fault| {
+        derive(db).expect(fault);
+        assert_eq!(read_numbers(db.scan("derived")), [1, 2], "{fault}");
+    });
+}
+
+#[test]
+fn a_feed_finds_its_consumer_kept_or_gone_after_a_failed_removal() {
+    let remove = |db: &Database| db.remove_consumer("c", None).map(drop);
+    after_each_fault(remove, |db, fault| {
+        let batches = consumer(db).start().expect(fault).map(|changes| signed(&mut changes?));
+        let values = batches.collect::<Result<Vec<_>>>().expect(fault).concat();
+        assert!(values == [2] || values == [1, 2], "{fault}: {values:?}");
+    });
+}
+
 #[test]
 fn a_consumer_goes_on_in_a_recovered_database_and_in_a_backup() {
     let db = Scratch::new();

@@ -98,12 +98,14 @@ impl Follow {
         Follow { is_automatic, ..self }
     }
 
-    /// Starts the feed. If its consumer is new, that is a commit.
+    /// Starts the feed. With a consumer, it waits for any commit that is under way, as a write does. If the
+    /// consumer is new, starting is a commit.
     pub fn start(self) -> Result<Feed> {
         let (store, name) = (&self.store, self.consumer.as_deref());
         Error::unless_visible(&self.table)?;
         if name.is_some() {
-            store.log().check_writable()?;
+            // A feed that died in its last commit has moved the consumer, and no reader sees that yet.
+            store.recover_last_commit()?;
         }
         let (_all, latest) = (store.pin_all()?, store.latest()?);
         if let Some(consumer) = name.and_then(|name| latest.consumer(&self.table, name)) {
