@@ -302,6 +302,19 @@ fn a_feed_finds_its_consumer_kept_or_gone_after_a_failed_removal() {
 }
 
 #[test]
+fn a_vacuum_after_a_failed_start_takes_nothing_from_the_new_consumer() {
+    let start = |db: &Database| consumer(db).consumer("new").since(Version(1)).start().map(drop);
+    after_each_fault(start, |db, fault| {
+        vacuum(db);
+        // If the consumer was never made, this makes it, and gives the same rows as inserts.
+        let feed = consumer(db).consumer("new").start().expect(fault);
+        let values =
+            Vec::from_iter(feed.flat_map(|changes| signed(&mut changes.unwrap()).unwrap()));
+        assert!(values == [2] || values == [1, 2], "{fault}: {values:?}");
+    });
+}
+
+#[test]
 fn a_consumer_goes_on_in_a_recovered_database_and_in_a_backup() {
     let db = Scratch::new();
     let [replica, recovered, backup] =

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
-use tablehold_manifest::{DataFile, Version, folders_above};
+use tablehold_manifest::{DataFile, Feature, Version, folders_above};
 use tablehold_vfs::OpenMode;
 use tablehold_wal as wal;
 
@@ -184,8 +184,13 @@ impl Vacuum {
     /// The first version from `oldest` on that a consumer needs, or else `taken`.
     ///
     /// The caller holds the vacuum lock, and has locked the versions before `taken`. A new consumer
-    /// pins its position until it has committed, so the latest catalog has every one that counts.
+    /// pins its position until it has committed or died. So once a dead one's commit is recovered,
+    /// the latest catalog has every one that counts.
     fn spare_consumers(&self, oldest: Version, taken: Version) -> Result<Version> {
+        // Recovery can wait, and can need room, so it is left out where there can be no consumer.
+        if self.store.features()?.contains(&Feature::Consumers) {
+            self.store.recover_last_commit()?;
+        }
         let latest = self.store.latest()?;
         let positions = latest.consumers().filter(|it| it.is_behind()).map(|it| it.position);
         let positions = Vec::from_iter(positions.filter(|it| (oldest..taken).contains(it)));
