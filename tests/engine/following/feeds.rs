@@ -13,8 +13,13 @@ fn consumer(db: &Database) -> Follow {
     db.follow("t").consumer("c").timeout(Duration::ZERO)
 }
 
+fn try_drain(follow: Follow) -> Result<Vec<i64>> {
+    let batches = follow.start()?.map(|changes| signed(&mut changes?));
+    Ok(batches.collect::<Result<Vec<_>>>()?.concat())
+}
+
 fn drain(follow: Follow) -> Vec<i64> {
-    follow.start().unwrap().flat_map(|changes| signed(&mut changes.unwrap()).unwrap()).collect()
+    try_drain(follow).unwrap()
 }
 
 #[test]
@@ -295,8 +300,7 @@ fn a_feed_that_takes_over_from_a_failed_one_does_not_conflict_with_it() {
 fn a_feed_finds_its_consumer_kept_or_gone_after_a_failed_removal() {
     let remove = |db: &Database| db.remove_consumer("c", None).map(drop);
     after_each_fault(remove, |db, fault| {
-        let batches = consumer(db).start().expect(fault).map(|changes| signed(&mut changes?));
-        let values = batches.collect::<Result<Vec<_>>>().expect(fault).concat();
+        let values = try_drain(consumer(db)).expect(fault);
         assert!(values == [2] || values == [1, 2], "{fault}: {values:?}");
     });
 }
@@ -307,9 +311,7 @@ fn a_vacuum_after_a_failed_start_takes_nothing_from_the_new_consumer() {
     after_each_fault(start, |db, fault| {
         vacuum(db);
         // If the consumer was never made, this makes it, and gives the same rows as inserts.
-        let feed = consumer(db).consumer("new").start().expect(fault);
-        let values =
-            Vec::from_iter(feed.flat_map(|changes| signed(&mut changes.unwrap()).unwrap()));
+        let values = try_drain(consumer(db).consumer("new")).expect(fault);
         assert!(values == [2] || values == [1, 2], "{fault}: {values:?}");
     });
 }
